@@ -71,9 +71,7 @@ def main() -> None:
             for place, plan in enumerate(sorted(ratios, key=ratios.__getitem__)):
                 if place < 4 or plan == candidates[0]:
                     today = "today" if plan == candidates[0] else ""
-                    print(
-                        f"  {ratios[plan]:.3f} {today:5} {plan}, parked {plan.parked}, resident {plan.resident}"
-                    )
+                    print(f"  {ratios[plan]:.3f} {today:5} {plan}, resident {plan.resident}")
 
 
 if __name__ == "__main__":

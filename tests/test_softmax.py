@@ -18,11 +18,12 @@ from softmax_lab.kernels.plans import choose
 WHERE = "cuda" if device.gpu() else "cpu"
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 CARDS = {
-    arch: device.Card(arch, capability, 100)
+    arch: device.Card(arch, capability, 132)
     for arch, capability in [("sm_75", (7, 5)), ("sm_80", (8, 0)), ("sm_90", (9, 0))]
 }
-# Several rows to a warp, a row to a block, a cluster, one that parks, and one that reads again.
-WIDTHS = [3, 100, 4097, 50_257, 128_256, 1_000_000]
+# Through shared memory, several rows to a warp, a row to a block, a cluster, one that parks, one of five blocks,
+# and one that reads again.
+WIDTHS = [3, 33, 100, 4097, 50_257, 128_256, 263_001, 1_100_000]
 needs_gpu = pytest.mark.skipif(WHERE == "cpu", reason="needs a GPU")
 
 
@@ -81,6 +82,35 @@ def test_nothing_outside_is_touched_and_each_result_is_written_once(rows, power,
     simulation = dispatch.simulated(x, choose(*x.shape, dtype, CARDS[arch]))
     assert_right(simulation.result, x)
     assert not simulation.hazards and (simulation.writes["B"] == 1).all()
+
+
+@pytest.mark.parametrize(
+    "rows, columns, dtype",
+    [(301, 17, torch.bfloat16), (129, 63, torch.float16), (256, 31, torch.float32), (131, 1, torch.float32)],
+)
+def test_narrow_odd_rows_over_several_blocks(rows, columns, dtype):
+    plan = choose(rows, columns, dtype, CARDS["sm_75"])
+    assert plan.kernel == "rows_through_shared"
+    x = scores(rows, columns, dtype=dtype)
+    check(x)
+    simulation = dispatch.simulated(x.cpu(), plan)
+    assert not simulation.hazards
+    assert (simulation.reads["A"] == 1).all() and (simulation.writes["B"] == 1).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    "multiprocessors", [7, 16, 78, 114, 132]
+)  # slices of a card, then an H20 and two H100s
+def test_a_cluster_fits_one_of_the_cards_eight_groups(multiprocessors, dtype):
+    card = device.Card("a Hopper", (9, 0), multiprocessors)
+    for columns in range(60_001, 1_200_000, 20_000):
+        plan = choose(1, columns, dtype, card)
+        if plan.kernel == "row_across_cluster":
+            assert plan.cluster / plan.resident <= multiprocessors / 8
+            assert plan.rereads or plan.reach * (1 + plan.parked) >= columns // plan.vector
+        else:
+            assert (plan.kernel, multiprocessors) == ("row_in_two_launches", 7)
 
 
 @pytest.mark.parametrize("dim", [0, 1, 2, 3, -1, -3])
@@ -145,9 +175,10 @@ def test_bad_input_is_named(x, dim, error, words):
 @pytest.mark.skipif(not bridge.can_lower(), reason="TileLang cannot generate CUDA here")
 @pytest.mark.parametrize("arch", CARDS)
 def test_every_kernel_lowers_with_vector_loads(arch):
-    plans = [choose(1, columns, dtype, CARDS[arch]) for columns in WIDTHS[1:] for dtype in DTYPES]
+    plans = [choose(1, columns, dtype, CARDS[arch]) for columns in (17, *WIDTHS[2:]) for dtype in DTYPES]
     kinds = {(plan.kernel, plan.dtype, bool(plan.parked), plan.rereads): plan for plan in plans}
     assert any(plan.cluster > 1 for plan in kinds.values()) == (arch == "sm_90")
+    assert len({plan.kernel for plan in plans}) == 3
     for plan in kinds.values():
         source = bridge.lower_to_cuda(dispatch.traced(plan), arch)
         assert "float4*)(A" in source or "uint4*)(A" in source

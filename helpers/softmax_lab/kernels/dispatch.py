@@ -90,7 +90,7 @@ def simulated(x: torch.Tensor, plan: Plan | None = None) -> Simulation:
 
 
 def arguments(x: torch.Tensor, plan: Plan) -> tuple[torch.Tensor, ...]:
-    if plan.kernel == "rows_in_registers":
+    if plan.kernel in ("rows_in_registers", "rows_through_shared"):
         return (x,)
     rows, columns = x.shape
     return x, x.new_empty((rows * plan.partials_per_row(columns), 2), dtype=torch.float32)

@@ -1,6 +1,6 @@
 # mypy: ignore-errors
 # (TileLang reads annotations as declarations, which a type checker cannot follow.)
-"""Three ways to share a row among threads. N and M are run-time sizes, so one kernel serves many shapes."""
+"""Four ways to share a row among threads. N and M are run-time sizes, so one kernel serves many shapes."""
 
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from .pieces import (
     merge_in_block,
     merge_stored,
     minus_infinity,
+    move,
     normalised,
     park,
     scaled,
@@ -27,7 +28,7 @@ from .plans import Plan
 OPTIONS = {
     "tl.enable_fast_math": True,  # exp2 as one instruction; results below 1e-38 become 0
     "tl.disable_safe_memory_legalize": True,  # `load` and `store` do their own guarding, a vector at a time
-    "tl.disable_thread_storage_sync": True,  # the one barrier that is needed is written out
+    "tl.disable_thread_storage_sync": True,  # the barriers that are needed are written out
 }
 
 
@@ -39,6 +40,7 @@ def rows_in_registers(A, plan: Plan):
     B = T.empty((N, M), plan.dtype)
     rows_per_block = plan.threads // plan.lanes
     with T.Kernel(T.ceildiv(N, rows_per_block), threads=plan.threads) as block:
+        T.annotate_min_blocks_per_sm(plan.resident)
         scores = T.alloc_local((plan.held,), plan.dtype)
         weights = T.alloc_local((plan.held,), T.float32)
         state = T.alloc_local((2,), T.float32)
@@ -51,6 +53,36 @@ def rows_in_registers(A, plan: Plan):
         own_max = state[0]
         merge_in_block(state, thread, plan)
         finish(flat(B), state, own_max, weights, at, lane, plan)
+    return B
+
+
+@tilelang.jit(pass_configs=OPTIONS)
+def rows_through_shared(A, plan: Plan):
+    """A narrow row of odd width is mostly edges. So a block moves all its rows as one, by way of shared memory."""
+    N, M = T.dynamic("N, M")
+    A: T.Tensor((N, M), plan.dtype)
+    B = T.empty((N, M), plan.dtype)
+    rows_per_block = plan.threads // plan.lanes
+    with T.Kernel(T.ceildiv(N, rows_per_block), threads=plan.threads) as block:
+        staged = T.alloc_shared((plan.threads * plan.held,), plan.dtype)
+        scores = T.alloc_local((plan.held,), plan.dtype)
+        weights = T.alloc_local((plan.held,), T.float32)
+        state = T.alloc_local((2,), T.float32)
+        thread = T.get_thread_binding()
+        lane = thread % plan.lanes
+        rows = T.alloc_var(T.int32, init=T.min(N - block * rows_per_block, rows_per_block))
+        start = T.alloc_var(T.int64, init=T.cast(block * rows_per_block, T.int64) * M)
+        at = locate(thread // plan.lanes, rows, M, plan)
+
+        move(staged, 0, flat(A), start, rows * M, thread, plan.in_bulk)
+        T.sync_threads()
+        load(scores, staged, at, lane, plan)
+        summarise(state, weights, scores, plan)
+        own_max = state[0]
+        merge_in_block(state, thread, plan)
+        finish(staged, state, own_max, weights, at, lane, plan)
+        T.sync_threads()
+        move(flat(B), start, staged, 0, rows * M, thread, plan.in_bulk)
     return B
 
 

@@ -139,17 +139,28 @@ def store(B: Any, value: Any, at: Row, lane: Any, plan: Plan) -> None:
     """The mirror of `load`. `value(i)` is the result for this thread's score number i."""
     V = plan.vector
     rounded = T.alloc_local((V,), B.dtype)
+    # Given this sum as a formula, nvcc 13 splits each thread's first vector into four narrow stores.
+    own = T.alloc_var(T.int64, init=at.first + lane)
     for k in T.unroll(plan.depth):
         vector = k * plan.lanes + lane
         for e in T.unroll(V):
             rounded[e] = value(k * V + e)
         if vector < at.vectors:
             for e in T.vectorized(V):
-                B[(at.first + vector) * V + e] = rounded[e]
+                B[(own + k * plan.lanes) * V + e] = rounded[e]
     for k in T.unroll(plan.edge_depth):
         edge = k * plan.lanes + lane
         if edge < at.edges:
             B[edge_position(at, edge, plan)] = value(plan.depth * V + k)
+
+
+@T.macro
+def move(target: Any, to: Any, source: Any, start: Any, count: Any, thread: Any, plan: Plan) -> None:
+    """target[to : to + count] = source[start : start + count], where both begin on a whole vector."""
+    V = plan.vector
+    moving = T.alloc_local((plan.held,), source.dtype)
+    load(moving, source, Row(start, start // V, count // V, 0, count % V), thread, plan)
+    store(target, lambda i: moving[i], Row(to, to // V, count // V, 0, count % V), thread, plan)
 
 
 @T.macro

@@ -1,7 +1,8 @@
 """Which kernel, and which sizes, for a shape on a card."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import torch
 
@@ -9,12 +10,42 @@ from ..device import Card
 
 WARP = 32
 VECTOR_BYTES = 16  # the widest load that a thread can make
+_LINE_BYTES = 128  # of the cache
 
-# By scores in a vector: (threads, blocks, depth, parked, resident). The first that holds the row is taken.
+
+class Cluster(NamedTuple):
+    threads: int
+    blocks: int
+    depth: int
+    parked: int
+    resident: int
+
+    @property
+    def vectors(self) -> int:
+        return self.threads * self.blocks * self.depth * (1 + self.parked)
+
+
+# By scores in a vector; found by timing on an H100. The first that holds the row is taken.
 _CLUSTERS = {
-    4: [(128, 8, 16, 0, 1), (256, 4, 16, 1, 2), (256, 8, 16, 1, 2), (256, 16, 16, 1, 2)],
-    8: [(256, 2, 4, 3, 4), (128, 8, 4, 3, 8), (256, 8, 4, 3, 4), (256, 16, 4, 3, 4)],
+    4: [
+        Cluster(128, 8, depth=16, parked=0, resident=4),
+        Cluster(128, 16, depth=16, parked=0, resident=4),
+        Cluster(256, 8, depth=16, parked=1, resident=2),
+        Cluster(256, 16, depth=16, parked=1, resident=2),
+        Cluster(256, 16, depth=13, parked=2, resident=2),
+        Cluster(512, 16, depth=16, parked=1, resident=1),
+    ],
+    # A 16-bit score costs as much arithmetic for half the bytes, so idle threads show: these steps are finer.
+    8: [
+        Cluster(256, 4, depth=4, parked=1, resident=4),
+        Cluster(256, 4, depth=4, parked=2, resident=4),
+        Cluster(128, 8, depth=4, parked=3, resident=8),
+        Cluster(256, 8, depth=4, parked=2, resident=4),
+        Cluster(256, 8, depth=4, parked=3, resident=4),
+        *(Cluster(512, blocks, depth=4, parked=3, resident=2) for blocks in (5, 6, 8, 9, 10, 12, 16)),
+    ],
 }
+_MOST_GROUPS = 8  # Hopper's multiprocessors come in groups, and a cluster must fit in one
 
 
 @dataclass(frozen=True)
@@ -48,6 +79,12 @@ class Plan:
         """The scores that one thread holds."""
         return self.depth * self.vector + self.edge_depth
 
+    @property
+    def in_bulk(self) -> "Plan":
+        """For moving all that a block holds as one long row, in full vectors."""
+        vector = VECTOR_BYTES // getattr(torch, self.dtype).itemsize
+        return replace(self, vector=vector, ragged=True, lanes=self.threads, depth=ceildiv(self.held, vector))
+
     def partials_per_row(self, columns: int) -> int:
         if self.kernel == "row_in_two_launches":
             return max(ceildiv(columns // self.vector, self.reach), 1)
@@ -56,7 +93,9 @@ class Plan:
     def __str__(self) -> str:
         blocks = f"{self.cluster} blocks of " if self.cluster > 1 else ""
         share = f", {self.lanes} a row" if self.lanes < self.threads else ""
-        return f"{self.kernel}: {blocks}{self.threads} threads{share}, {self.depth}×{self.vector} scores each"
+        parked = f" and {self.parked * self.depth}×{self.vector} parked" if self.parked else ""
+        scores = f"{self.depth}×{self.vector} scores each{parked}"
+        return f"{self.kernel}: {blocks}{self.threads} threads{share}, {scores}"
 
 
 def ceildiv(a: int, b: int) -> int:
@@ -77,30 +116,50 @@ def vector_length(columns: int, dtype: torch.dtype) -> int:
 def choose(rows: int, columns: int, dtype: torch.dtype, card: Card) -> Plan:
     """`rows` plays no part, so a new row count never needs a new kernel."""
     name = str(dtype).removeprefix("torch.")
-    vector = vector_length(columns, dtype)
+    vector = VECTOR_BYTES // dtype.itemsize
     ragged, vectors = columns % vector != 0, columns // vector
     sized = partial(Plan, dtype=name, vector=vector, ragged=ragged)
 
+    if ragged and columns * dtype.itemsize < _LINE_BYTES:
+        lanes = ceildiv(columns, 32)
+        depth = ceildiv(columns, lanes)
+        return sized("rows_through_shared", vector=1, ragged=False, threads=128, lanes=lanes, depth=depth)
     if vectors <= 512 * (16 if vector == 4 else 13):  # what 512 threads' registers hold, as fp32
         lanes = _lanes_in_block(vectors, vector)
-        return sized("rows_in_registers", threads=max(lanes, 128), lanes=lanes, depth=ceildiv(vectors, lanes))
-    if card.capability[0] != 9 or vectors > 2**20:
+        depth = ceildiv(vectors, lanes)
+        # Left alone, nvcc spends a few registers too many for two such blocks to share a multiprocessor.
+        resident = 2 if lanes == 512 and vector == 8 and depth <= 6 else 1
+        return sized(
+            "rows_in_registers", threads=max(lanes, 128), lanes=lanes, depth=depth, resident=resident
+        )
+    clusters = _clusters(vector, card)
+    if not clusters or vectors > 2**20:
         return sized("row_in_two_launches", threads=256, lanes=256, depth=8)
-    roomy = (size for size in _CLUSTERS[vector] if vectors <= size[0] * size[1] * size[2] * (1 + size[3]))
-    threads, blocks, depth, parked, resident = next(roomy, _CLUSTERS[vector][-1])
-    needed = ceildiv(vectors, threads * blocks * (1 + parked))
+    cluster = next((each for each in clusters if vectors <= each.vectors), clusters[-1])
+    lanes = cluster.threads * cluster.blocks
+    needed = ceildiv(vectors, lanes * (1 + cluster.parked))
     return sized(
         "row_across_cluster",
-        threads=threads,
-        lanes=threads * blocks,
-        depth=min(depth, needed),
-        parked=parked,
-        rereads=needed > depth,
-        resident=resident,
+        threads=cluster.threads,
+        lanes=lanes,
+        depth=min(cluster.depth, needed),
+        parked=cluster.parked,
+        rereads=needed > cluster.depth,
+        resident=cluster.resident,
     )
+
+
+def _clusters(vector: int, card: Card) -> list[Cluster]:
+    """Those that the card can start. Its largest group has at least an even share of the multiprocessors."""
+    if card.capability[0] != 9:
+        return []
+    group = card.multiprocessors // _MOST_GROUPS
+    return [each for each in _CLUSTERS[vector] if each.blocks <= group * each.resident]
 
 
 def _lanes_in_block(vectors: int, vector: int) -> int:
     """About 32 scores a thread; but a narrow row takes up to 8 lanes, so that each load fills a whole cache line."""
-    usual = min(_power_of_two(ceildiv(vectors * vector, 32)), 512)
+    if vectors > 512:
+        return 256 if vectors * vector <= 12288 else 512
+    usual = _power_of_two(ceildiv(vectors * vector, 32))
     return max(usual, min(_power_of_two(vectors), 8))

@@ -10,12 +10,12 @@ import torch
 
 from ..device import Card
 from ..kernels import dispatch
-from ..kernels.plans import Plan, ceildiv, choose
+from ..kernels.plans import VECTOR_BYTES, Plan, ceildiv, choose
 from .race import ROUNDS, SAMPLES, failure, verify
 from .rig import Rig
 from .standings import Problem, Result
 
-_NARROW = 128  # columns; up to here a ragged row's edges are a large part of it
+_NARROW = 256  # columns; up to here a ragged row's edges are a large part of it
 _SCORES_A_MULTIPROCESSOR = 32768  # that its registers hold as fp32, with room left to work
 _SHARED_BYTES = 200_000
 
@@ -23,44 +23,52 @@ _SHARED_BYTES = 200_000
 def alternatives(problem: Problem, card: Card) -> list[Plan]:
     """Today's plan comes first."""
     today = choose(problem.rows, problem.columns, problem.dtype, card)
-    others = list(_in_one_block(problem.columns, today))
+    vector = VECTOR_BYTES // problem.dtype.itemsize
+    in_vectors = replace(today, vector=vector, ragged=problem.columns % vector != 0)
+    others = list(_in_one_block(problem.columns, in_vectors))
+    if in_vectors.ragged and problem.columns <= _NARROW:
+        others += _through_shared(problem.columns, today.dtype)
     if card.capability[0] == 9:
-        others += _across_clusters(problem, today)
+        others += _across_clusters(problem, in_vectors)
     return list(dict.fromkeys([today, *others]))
 
 
-def _in_one_block(columns: int, today: Plan) -> Iterator[Plan]:
-    """More or fewer lanes a row; and for a narrow ragged row, shorter vectors, which leave fewer edge scores."""
-    shorter = (max(today.vector // 2, 1), 1) if today.ragged and columns <= _NARROW else ()
-    for vector, power in itertools.product((today.vector, *shorter), range(11)):
-        lanes, ragged = 2**power, columns % vector != 0
-        depth = ceildiv(columns // vector, lanes)
-        plan = Plan("rows_in_registers", today.dtype, vector, ragged, max(lanes, 128), lanes, depth)
-        fewest = min(8, columns / 8)
-        if fewest <= columns / lanes and plan.held <= min(65, _SCORES_A_MULTIPROCESSOR // lanes + 1):
+def _in_one_block(columns: int, like: Plan) -> Iterator[Plan]:
+    """More or fewer lanes a row."""
+    for lanes in (2**power for power in range(11)):
+        depth = ceildiv(columns // like.vector, lanes)
+        plan = Plan("rows_in_registers", like.dtype, like.vector, like.ragged, max(lanes, 128), lanes, depth)
+        fewest, most = min(8, columns / 8), min(65, _SCORES_A_MULTIPROCESSOR // lanes + 1)
+        if depth and fewest <= columns / lanes and plan.held <= most:
             yield plan
 
 
-def _across_clusters(problem: Problem, today: Plan) -> Iterator[Plan]:
+def _through_shared(columns: int, dtype: str) -> Iterator[Plan]:
+    """With more than 16 lanes a row, a block's rows would not begin on a whole vector."""
+    for lanes in (1, 2, 4, 8, 16):
+        if 8 <= columns / lanes <= 40:
+            yield Plan("rows_through_shared", dtype, 1, False, 128, lanes, ceildiv(columns, lanes))
+
+
+def _across_clusters(problem: Problem, like: Plan) -> Iterator[Plan]:
     """Those that fill a multiprocessor's registers, and that the row fills more than half. The largest may reread."""
-    vectors = problem.columns // today.vector
+    vectors = problem.columns // like.vector
     for threads, blocks, held, parked in itertools.product((128, 256, 512), (4, 8, 16), (32, 64), (0, 1, 3)):
         resident = _SCORES_A_MULTIPROCESSOR // (threads * held)
         if parked * held * problem.dtype.itemsize * threads * resident > _SHARED_BYTES:
             continue
-        lanes, depth = threads * blocks, held // today.vector
+        lanes, depth = threads * blocks, held // like.vector
         needed = ceildiv(vectors, lanes * (1 + parked))
         if depth / 2 < needed <= (depth if blocks < 16 or not parked else 2 * depth):
-            sizes = {"depth": min(depth, needed), "parked": parked, "resident": resident}
-            yield Plan(
-                "row_across_cluster",
-                today.dtype,
-                today.vector,
-                today.ragged,
-                threads,
-                lanes,
+            yield replace(
+                like,
+                kernel="row_across_cluster",
+                threads=threads,
+                lanes=lanes,
+                depth=min(depth, needed),
                 rereads=needed > depth,
-                **sizes,
+                parked=parked,
+                resident=resident,
             )
 
 

@@ -28,9 +28,10 @@ _POWERS_OF_TWO = (
     2**20,
 )
 _ONE_PAST = (17, 129, 1025, 4097, 16385, 32769, 65537, 262145)  # where padding to a power of two costs most
-_ODD = (33, 77, 197, 577, 2999, 9999, 50257, 100003, 999999)
+_JUST_OUTGROWN = (8201, 16401, 33001, 66001, 132001, 263001, 530001, 650001)  # where a plan is emptiest
+_ODD = (23, 33, 63, 77, 197, 577, 2999, 9999, 50257, 100003, 999999)
 _IN_BETWEEN = (48, 384, 768, 1536, 6000, 12288, 24000, 200064, 400000)
-WIDTHS = tuple(sorted(_POWERS_OF_TWO + _ONE_PAST + _ODD + _IN_BETWEEN))
+WIDTHS = tuple(sorted(_POWERS_OF_TWO + _ONE_PAST + _JUST_OUTGROWN + _ODD + _IN_BETWEEN))
 SWEEP = tuple(
     Problem(round(MATRIX_BYTES / (width * DTYPES[precision].itemsize)), width, precision)
     for precision in ("fp32", "bf16")
