@@ -142,17 +142,17 @@ def test_tables_and_pictures_show_failures_and_the_card():
     assert "3.00 at worst (16384×128 fp32)" in alt and "Made-up card, 2000-01-01" in alt
 
 
-def test_the_width_sweep_is_whole_or_says_what_it_lacks():
-    recording = recorded_widths()
-    lacking = [each for each in SWEEP if each not in {heat.problem for heat in recording.heats}]
-    assert all(str(each) in summarise_widths(recording) for each in lacking)
+def test_a_sweep_that_was_cut_short_says_what_it_lacks():
+    whole = recorded_widths()
+    assert "Not measured" not in summarise_widths(whole)
+    assert summarise_widths(replace(whole, heats=whole.heats[:-1])).endswith(f"Not measured: {SWEEP[-1]}.")
 
 
 @pytest.mark.parametrize(("replay", "planned"), [(recorded_rivals, TWELVE), (recorded_widths, SWEEP)])
 def test_the_recording_is_correct_and_of_todays_kernels(replay, planned):
     recording = replay()
     problems = [heat.problem for heat in recording.heats]
-    assert problems == list(planned[: len(problems)]) and len(problems) >= len(TWELVE) and recording.correct
+    assert problems == list(planned) and recording.correct
     stale = [
         str(each)
         for each, heat in zip(problems, recording.heats, strict=True)
