@@ -27,6 +27,11 @@ def test_every_alternative_is_a_softmax(problem):
         assert verify(scores, dispatch.simulated(scores, plan).result).outcome == "correct", plan
 
 
+def test_a_cluster_of_just_enough_blocks_is_offered():
+    others = alternatives(Problem(1, 263_001, "bf16"), HOPPER)[1:]
+    assert any((plan.threads, plan.cluster, plan.parked) == (256, 9, 3) for plan in others)
+
+
 def test_a_card_without_clusters_is_offered_none():
     older = replace(HOPPER, capability=(8, 0))
     assert all(plan.cluster == 1 for plan in alternatives(Problem(1, 32768, "fp32"), older))

@@ -53,23 +53,24 @@ def _through_shared(columns: int, dtype: str) -> Iterator[Plan]:
 def _across_clusters(problem: Problem, like: Plan) -> Iterator[Plan]:
     """Those that fill a multiprocessor's registers, and that the row fills more than half. The largest may reread."""
     vectors = problem.columns // like.vector
-    for threads, blocks, held, parked in itertools.product((128, 256, 512), (4, 8, 16), (32, 64), (0, 1, 3)):
-        resident = _SCORES_A_MULTIPROCESSOR // (threads * held)
+    for threads, held, parked in itertools.product((128, 256, 512), (32, 64), range(4)):
+        resident, depth = _SCORES_A_MULTIPROCESSOR // (threads * held), held // like.vector
         if parked * held * problem.dtype.itemsize * threads * resident > _SHARED_BYTES:
             continue
-        lanes, depth = threads * blocks, held // like.vector
-        needed = ceildiv(vectors, lanes * (1 + parked))
-        if depth / 2 < needed <= (depth if blocks < 16 or not parked else 2 * depth):
-            yield replace(
-                like,
-                kernel="row_across_cluster",
-                threads=threads,
-                lanes=lanes,
-                depth=min(depth, needed),
-                rereads=needed > depth,
-                parked=parked,
-                resident=resident,
-            )
+        fewest = ceildiv(vectors, threads * depth * (1 + parked))
+        for blocks in sorted({4, 8, 16, min(max(fewest, 4), 16)}):
+            needed = ceildiv(vectors, threads * blocks * (1 + parked))
+            if depth / 2 < needed <= (depth if blocks < 16 or not parked else 2 * depth):
+                yield replace(
+                    like,
+                    kernel="row_across_cluster",
+                    threads=threads,
+                    lanes=threads * blocks,
+                    depth=min(depth, needed),
+                    rereads=needed > depth,
+                    parked=parked,
+                    resident=resident,
+                )
 
 
 def time_plans(problem: Problem, plans: Sequence[Plan], rig: Rig) -> tuple[float, dict[Plan, Result]]:
