@@ -31,13 +31,21 @@ def serving(home, *arguments):
         process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while "is running at" not in (home / "log").read_text():
+        while not (description := read_when_whole(home / "runtime" / f"jpserver-{process.pid}.json")):
             assert process.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
             time.sleep(0.2)
-        yield json.loads((home / "runtime" / f"jpserver-{process.pid}.json").read_text())
+        yield description
     finally:
         process.terminate()
         process.wait(PATIENCE_SECONDS)
+
+
+def read_when_whole(path):
+    """Jupyter logs that it is running before it writes this file, and does not write it in one step."""
+    try:
+        return json.loads(path.read_text())
+    except (FileNotFoundError, json.JSONDecodeError):
+        return None
 
 
 def find_browser():
