@@ -20,9 +20,9 @@ class Cluster(NamedTuple):
     parked: int
     resident: int
 
-    @property
-    def vectors(self) -> int:
-        return self.threads * self.blocks * self.depth * (1 + self.parked)
+    def depth_for(self, vectors: int) -> int:
+        """The depth at which it would hold so long a row."""
+        return ceildiv(vectors, self.threads * self.blocks * (1 + self.parked))
 
 
 # By scores in a vector; found by timing on an H100. The first that holds the row is taken.
@@ -115,38 +115,52 @@ def vector_length(columns: int, dtype: torch.dtype) -> int:
 @lru_cache(maxsize=4096)
 def choose(rows: int, columns: int, dtype: torch.dtype, card: Card) -> Plan:
     """`rows` plays no part, so a new row count never needs a new kernel."""
-    name = str(dtype).removeprefix("torch.")
     vector = VECTOR_BYTES // dtype.itemsize
-    ragged, vectors = columns % vector != 0, columns // vector
-    sized = partial(Plan, dtype=name, vector=vector, ragged=ragged)
+    vectors = columns // vector
 
-    if ragged and columns * dtype.itemsize < _LINE_BYTES:
-        lanes = ceildiv(columns, 32)
-        depth = ceildiv(columns, lanes)
-        return sized("rows_through_shared", vector=1, ragged=False, threads=128, lanes=lanes, depth=depth)
+    if columns % vector and columns * dtype.itemsize < _LINE_BYTES:
+        return through_shared(columns, dtype, lanes=ceildiv(columns, 32))
     if vectors <= 512 * (16 if vector == 4 else 13):  # what 512 threads' registers hold, as fp32
-        lanes = _lanes_in_block(vectors, vector)
-        depth = ceildiv(vectors, lanes)
+        plan = in_registers(columns, dtype, _lanes_in_block(vectors, vector))
         # Left alone, nvcc spends a few registers too many for two such blocks to share a multiprocessor.
-        resident = 2 if lanes == 512 and vector == 8 and depth <= 6 else 1
-        return sized(
-            "rows_in_registers", threads=max(lanes, 128), lanes=lanes, depth=depth, resident=resident
-        )
+        return replace(plan, resident=2) if plan.lanes == 512 and vector == 8 and plan.depth <= 6 else plan
     clusters = _clusters(vector, card)
     if not clusters or vectors > 2**20:
-        return sized("row_in_two_launches", threads=256, lanes=256, depth=8)
-    cluster = next((each for each in clusters if vectors <= each.vectors), clusters[-1])
-    lanes = cluster.threads * cluster.blocks
-    needed = ceildiv(vectors, lanes * (1 + cluster.parked))
-    return sized(
-        "row_across_cluster",
+        return _in_vectors("row_in_two_launches", columns, dtype)(threads=256, lanes=256, depth=8)
+    roomy = (each for each in clusters if each.depth_for(vectors) <= each.depth)
+    return across_cluster(columns, dtype, next(roomy, clusters[-1]))
+
+
+def through_shared(columns: int, dtype: torch.dtype, lanes: int) -> Plan:
+    """With more than 16 lanes a row, a block's rows would not begin on a whole vector."""
+    name, depth = str(dtype).removeprefix("torch."), ceildiv(columns, lanes)
+    return Plan("rows_through_shared", name, vector=1, ragged=False, threads=128, lanes=lanes, depth=depth)
+
+
+def in_registers(columns: int, dtype: torch.dtype, lanes: int) -> Plan:
+    depth = ceildiv(whole_vectors(columns, dtype), lanes)
+    return _in_vectors("rows_in_registers", columns, dtype)(threads=max(lanes, 128), lanes=lanes, depth=depth)
+
+
+def across_cluster(columns: int, dtype: torch.dtype, cluster: Cluster) -> Plan:
+    needed = cluster.depth_for(whole_vectors(columns, dtype))
+    return _in_vectors("row_across_cluster", columns, dtype)(
         threads=cluster.threads,
-        lanes=lanes,
+        lanes=cluster.threads * cluster.blocks,
         depth=min(cluster.depth, needed),
         parked=cluster.parked,
         rereads=needed > cluster.depth,
         resident=cluster.resident,
     )
+
+
+def whole_vectors(columns: int, dtype: torch.dtype) -> int:
+    return columns * dtype.itemsize // VECTOR_BYTES
+
+
+def _in_vectors(kernel: str, columns: int, dtype: torch.dtype) -> partial[Plan]:
+    vector = VECTOR_BYTES // dtype.itemsize
+    return partial(Plan, kernel, str(dtype).removeprefix("torch."), vector, ragged=columns % vector != 0)
 
 
 def _clusters(vector: int, card: Card) -> list[Cluster]:
@@ -159,7 +173,7 @@ def _clusters(vector: int, card: Card) -> list[Cluster]:
 
 def _lanes_in_block(vectors: int, vector: int) -> int:
     """About 32 scores a thread; but a narrow row takes up to 8 lanes, so that each load fills a whole cache line."""
-    if vectors > 512:
+    if vectors > 512:  # limits found by timing
         return 256 if vectors * vector <= 12288 else 512
     usual = _power_of_two(ceildiv(vectors * vector, 32))
     return max(usual, min(_power_of_two(vectors), 8))

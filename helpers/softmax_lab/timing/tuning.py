@@ -10,7 +10,17 @@ import torch
 
 from ..device import Card
 from ..kernels import dispatch
-from ..kernels.plans import VECTOR_BYTES, Plan, ceildiv, choose
+from ..kernels.plans import (
+    VECTOR_BYTES,
+    Cluster,
+    Plan,
+    across_cluster,
+    ceildiv,
+    choose,
+    in_registers,
+    through_shared,
+    whole_vectors,
+)
 from .race import ROUNDS, SAMPLES, failure, verify
 from .rig import Rig
 from .standings import Problem, Result
@@ -22,55 +32,38 @@ _SHARED_BYTES = 200_000
 
 def alternatives(problem: Problem, card: Card) -> list[Plan]:
     """Today's plan comes first."""
-    today = choose(problem.rows, problem.columns, problem.dtype, card)
-    vector = VECTOR_BYTES // problem.dtype.itemsize
-    in_vectors = replace(today, vector=vector, ragged=problem.columns % vector != 0)
-    others = list(_in_one_block(problem.columns, in_vectors))
-    if in_vectors.ragged and problem.columns <= _NARROW:
-        others += _through_shared(problem.columns, today.dtype)
+    columns, dtype = problem.columns, problem.dtype
+    plans = [choose(problem.rows, columns, dtype, card), *_in_one_block(columns, dtype)]
+    if columns * dtype.itemsize % VECTOR_BYTES and columns <= _NARROW:
+        plans += (
+            through_shared(columns, dtype, lanes) for lanes in (1, 2, 4, 8, 16) if 8 <= columns / lanes <= 40
+        )
     if card.capability[0] == 9:
-        others += _across_clusters(problem, in_vectors)
-    return list(dict.fromkeys([today, *others]))
+        plans += _across_clusters(columns, dtype)
+    return list(dict.fromkeys(plans))
 
 
-def _in_one_block(columns: int, like: Plan) -> Iterator[Plan]:
+def _in_one_block(columns: int, dtype: torch.dtype) -> Iterator[Plan]:
     """More or fewer lanes a row."""
     for lanes in (2**power for power in range(11)):
-        depth = ceildiv(columns // like.vector, lanes)
-        plan = Plan("rows_in_registers", like.dtype, like.vector, like.ragged, max(lanes, 128), lanes, depth)
+        plan = in_registers(columns, dtype, lanes)
         fewest, most = min(8, columns / 8), min(65, _SCORES_A_MULTIPROCESSOR // lanes + 1)
-        if depth and fewest <= columns / lanes and plan.held <= most:
+        if plan.depth and fewest <= columns / lanes and plan.held <= most:
             yield plan
 
 
-def _through_shared(columns: int, dtype: str) -> Iterator[Plan]:
-    """With more than 16 lanes a row, a block's rows would not begin on a whole vector."""
-    for lanes in (1, 2, 4, 8, 16):
-        if 8 <= columns / lanes <= 40:
-            yield Plan("rows_through_shared", dtype, 1, False, 128, lanes, ceildiv(columns, lanes))
-
-
-def _across_clusters(problem: Problem, like: Plan) -> Iterator[Plan]:
+def _across_clusters(columns: int, dtype: torch.dtype) -> Iterator[Plan]:
     """Those that fill a multiprocessor's registers, and that the row fills more than half. The largest may reread."""
-    vectors = problem.columns // like.vector
+    vectors = whole_vectors(columns, dtype)
     for threads, held, parked in itertools.product((128, 256, 512), (32, 64), range(4)):
-        resident, depth = _SCORES_A_MULTIPROCESSOR // (threads * held), held // like.vector
-        if parked * held * problem.dtype.itemsize * threads * resident > _SHARED_BYTES:
+        resident, depth = _SCORES_A_MULTIPROCESSOR // (threads * held), whole_vectors(held, dtype)
+        if parked * held * dtype.itemsize * threads * resident > _SHARED_BYTES:
             continue
         fewest = ceildiv(vectors, threads * depth * (1 + parked))
         for blocks in sorted({4, 8, 16, min(max(fewest, 4), 16)}):
-            needed = ceildiv(vectors, threads * blocks * (1 + parked))
-            if depth / 2 < needed <= (depth if blocks < 16 or not parked else 2 * depth):
-                yield replace(
-                    like,
-                    kernel="row_across_cluster",
-                    threads=threads,
-                    lanes=threads * blocks,
-                    depth=min(depth, needed),
-                    rereads=needed > depth,
-                    parked=parked,
-                    resident=resident,
-                )
+            cluster = Cluster(threads, blocks, depth, parked, resident)
+            if depth / 2 < cluster.depth_for(vectors) <= (depth if blocks < 16 or not parked else 2 * depth):
+                yield across_cluster(columns, dtype, cluster)
 
 
 def time_plans(problem: Problem, plans: Sequence[Plan], rig: Rig) -> tuple[float, dict[Plan, Result]]:
