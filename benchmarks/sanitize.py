@@ -13,7 +13,8 @@ import torch
 from softmax_lab import device, softmax
 from softmax_lab.kernels import dispatch
 
-SHAPES = [(301, 17), (131, 33), (37, 77), (3, 4097), (3, 50_257), (3, 263_001), (2, 999_999), (2, 1_100_001)]
+SHAPES = [(5, 3), (301, 17), (131, 33), (37, 77)]
+SHAPES += [(3, 4097), (3, 50_257), (3, 100_003), (3, 263_001), (2, 999_999), (2, 1_100_001)]
 
 card = device.card()
 for planned_for in (card, replace(card, capability=(8, 0))):  # the second has no clusters

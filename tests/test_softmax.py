@@ -22,8 +22,8 @@ CARDS = {
     for arch, capability in [("sm_75", (7, 5)), ("sm_80", (8, 0)), ("sm_90", (9, 0))]
 }
 # Through shared memory, several rows to a warp, a row to a block, a cluster, one that parks, one of five blocks,
-# and one that reads again.
-WIDTHS = [3, 33, 100, 4097, 50_257, 128_256, 263_001, 1_100_000]
+# the largest, and one that reads again.
+WIDTHS = [3, 33, 100, 4097, 50_257, 128_256, 263_001, 1_000_000, 1_100_000]
 needs_gpu = pytest.mark.skipif(WHERE == "cpu", reason="needs a GPU")
 
 
@@ -99,9 +99,7 @@ def test_narrow_odd_rows_over_several_blocks(rows, columns, dtype):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize(
-    "multiprocessors", [7, 16, 78, 114, 132]
-)  # slices of a card, then an H20 and two H100s
+@pytest.mark.parametrize("multiprocessors", [7, 16, 78, 114, 132])  # from a slice of a card to a whole one
 def test_a_cluster_fits_one_of_the_cards_eight_groups(multiprocessors, dtype):
     card = device.Card("a Hopper", (9, 0), multiprocessors)
     for columns in range(60_001, 1_200_000, 20_000):

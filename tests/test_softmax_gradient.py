@@ -126,8 +126,9 @@ def test_the_kernels_touch_only_what_they_should(columns, reads):
     assert (simulation.writes["SLOPES"] == 1).all()
 
 
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90"])
 @pytest.mark.parametrize("columns", [1001, 50_257])
-def test_the_kernels_lower_to_cuda(columns):
+def test_the_kernels_lower_to_cuda(columns, arch):
     if not bridge.can_lower():
         pytest.skip("TileLang cannot generate CUDA on this platform")
-    assert "uint4" in bridge.lower_to_cuda(gradient.traced(gradient.choose(columns, torch.bfloat16)))
+    assert "uint4" in bridge.lower_to_cuda(gradient.traced(gradient.choose(columns, torch.bfloat16)), arch)
