@@ -505,9 +505,9 @@ for rows, times in result.times.items():
 #
 # No one kernel is best for every shape, so a library keeps several and chooses. `softmax_lab.softmax` is
 # called like `torch.softmax`, takes fp32, fp16 and bf16, and chooses among the three that you now know: a row
-# in one block's registers, a row across a cluster, and two launches. A fourth serves very short rows of odd
-# width, which hold hardly one whole vector: it loads many of them as one long run. Given a tensor on the CPU, the
-# function runs its kernels in the simulator.
+# in one block's registers, a row across a cluster, and two launches. Very short rows of odd width do not suit
+# lesson 09's vector loads, so a fourth kernel loads many such rows as if they were one. Given a tensor on the CPU,
+# the function runs its kernels in the simulator.
 
 # %%
 weights = softmax(logits.cuda() if gpu() else logits, dim=-1).cpu()
