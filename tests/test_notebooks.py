@@ -1,32 +1,22 @@
 """What must hold for every lesson in notebooks/source."""
 
 import ast
-import json
 import pkgutil
 import re
 from importlib import import_module
 
-import nbformat
 import pytest
 
+from notebook_runs import assert_runs_untouched
 from softmax_lab import exercises
 from softmax_lab.classroom.audit import audit
-from softmax_lab.classroom.execute import COLOUR_CODE, execute, problems
+from softmax_lab.classroom.execute import execute, problems
 from softmax_lab.classroom.lesson import Course, read_lesson
 from softmax_lab.classroom.notebooks import learner_notebook, solution_notebook
 from softmax_lab.ninetoothed_bridge import library as ninetoothed
 
 COURSE = Course()
 every_lesson = pytest.mark.parametrize("path", COURSE.sources(), ids=lambda path: path.stem)
-
-RECORD_MISTAKES = """\
-_mistakes = []
-get_ipython().events.register(
-    "post_run_cell",
-    lambda result: result and result.error_in_exec
-    and _mistakes.append(getattr(result.error_in_exec, "mistake", repr(result.error_in_exec))),
-)"""
-PRINT_MISTAKES = "import json; print(json.dumps(_mistakes))"
 
 
 def contracts(number):
@@ -38,14 +28,6 @@ def contracts(number):
 def skip_unless_it_can_run(path):
     if "ninetoothed" in path.stem and not ninetoothed.available():
         pytest.skip("NineToothed needs Triton, and so Linux")
-
-
-def shown_text(cell):
-    parts = []
-    for output in cell.outputs:
-        parts += [output.get("text", ""), output.get("data", {}).get("text/plain", "")]
-        parts += output.get("traceback", [])
-    return COLOUR_CODE.sub("", "\n".join(parts))
 
 
 def test_the_generated_files_are_current_and_leak_no_answer():
@@ -103,26 +85,6 @@ def test_the_solution_runs_cleanly(path):
 
 @pytest.mark.slow
 @every_lesson
-def test_an_untouched_notebook_fails_at_its_checks_and_nowhere_else(path):
-    """So "Run all" stops at the first check, and a learner who skips every exercise can run the rest."""
+def test_run_all_gets_to_the_end_of_an_untouched_notebook(path):
     skip_unless_it_can_run(path)
-    lesson = read_lesson(path)
-    notebook = learner_notebook(lesson)
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(RECORD_MISTAKES))
-    notebook.cells.append(nbformat.v4.new_code_cell(PRINT_MISTAKES))
-    executed = execute(notebook, allow_errors=True)
-    _, *cells, summary = executed.cells
-
-    is_check = [bool(cell.check) for cell in lesson.cells]
-    executed.cells = [cell for cell, checks in zip(cells, is_check, strict=True) if not checks]
-    assert problems(executed) == []
-
-    failed = [
-        cell for cell in cells if any(output.output_type == "error" for output in cell.get("outputs", []))
-    ]
-    mistakes = dict(zip([cell.id for cell in failed], json.loads(shown_text(summary)), strict=True))
-    for name in lesson.exercises:
-        assert mistakes.get(f"check-{name}") == "unfinished"
-        (message,) = (shown_text(cell) for cell in cells if cell.id == f"check-{name}")
-        assert f'hint("{name}")' in message
-        assert "Traceback" not in message and "softmax_lab/" not in message
+    assert_runs_untouched(read_lesson(path))

@@ -6,11 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from . import answer_store, exercises, progress_log
-from .checking.report import CheckFailed, boxed, prose_html
+from .checking.contract import Exercise
+from .checking.report import CheckFailed, Report, boxed, prose_html
 from .checking.verdict import judge
+from .execution.interrupts import held_back, one_line_on_interrupt
 from .execution.status import in_notebook
+from .run_all import go_on_after_checks
 
 _hints_given: Counter[str] = Counter()
+_unsaved: dict[str, Any] = {}  # answers that passed, and that the disk did not take
 
 
 def _show(text: str, **rich: str) -> None:
@@ -34,24 +38,40 @@ def _solutions_are_off() -> bool:
     return os.environ.get("SOFTMAX_LAB_SOLUTIONS") == "off"
 
 
-def check(exercise: str, answer: Any) -> None:
-    """Run `answer` on the exercise's cases and show a report. Raises CheckFailed unless it passes."""
-    found = exercises.find(exercise)
-    report = judge(found, answer, _seed())
+def check(exercise: str, answer: Any, *, remember: bool = True) -> None:
+    """Run `answer` on the exercise's cases and show a report. Raises CheckFailed unless it passes.
+
+    With `remember=False`, as in a demonstration, it leaves your progress and your stored answer as they are.
+    """
+    with one_line_on_interrupt():
+        with held_back():  # a library that is interrupted while it loads stays broken
+            found = exercises.find(exercise)
+        report = judge(found, answer, _seed())
+        if remember:
+            with held_back():
+                report = replace(report, notes=(*report.notes, *_remember(found, answer, report)))
+        _show(report.text(), html=report.html())
+    if not report.passed:
+        if in_notebook():
+            go_on_after_checks()
+        raise CheckFailed(report)
+
+
+def _remember(exercise: Exercise, answer: Any, report: Report) -> list[str]:
+    """Gives a note for whatever could not be saved."""
+    notes = []
     try:
         progress_log.record(report)
     except OSError as error:
-        report = replace(report, notes=(*report.notes, f"Your progress was not saved: {error.strerror}."))
+        notes.append(f"Your progress was not saved: {error.strerror}.")
     if report.passed:
         try:
-            answer_store.save(found, answer)
+            answer_store.save(exercise, answer)
+            _unsaved.pop(exercise.id, None)
         except answer_store.CannotStore as error:
-            report = replace(
-                report, notes=(*report.notes, f"This answer was not kept for later lessons: {error}.")
-            )
-    _show(report.text(), html=report.html())
-    if not report.passed:
-        raise CheckFailed(report)
+            _unsaved[exercise.id] = answer
+            notes.append(f"This answer was not kept for later lessons: {error}.")
+    return notes
 
 
 def hint(exercise: str) -> None:
@@ -83,11 +103,13 @@ def solution(exercise: str) -> None:
 def load_answer(exercise: str) -> Any:
     """Your last passing answer to an exercise, or else the course's. It says which."""
     found = exercises.find(exercise)
-    reason = "you have not passed that exercise yet"
     try:
-        if (answer := answer_store.load(found)) is not None:
+        if (answer := _unsaved.get(found.id) or answer_store.load(found)) is not None:
             print(f"Using your answer to {exercise}.")
             return answer
+        reason = "you have not passed that exercise yet"
+        if progress_log.progress().states[found.id] == "passed":
+            reason = "you passed it, but that answer is not stored here. Run its check again to use yours"
     except Exception as error:
         reason = f"your stored answer, {answer_store.answer_path(found)}, could not be loaded ({error})"
     print(f"Using the course's answer to {exercise}: {reason}.")

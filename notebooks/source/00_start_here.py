@@ -97,8 +97,9 @@ check("shares", shares)
 # A check runs your function on several inputs, some of them chosen to be awkward. It has three outcomes:
 # **right** (✓), **not attempted** (○) and **wrong** (✗).
 #
-# A check that does not pass raises `CheckFailed`, so *Run All* stops at the first exercise that needs you.
-# Here `suppress` lets the notebook carry on, so that we can look at an exercise not attempted.
+# A check that does not pass raises `CheckFailed`, and shows a red line below its report. *Run All* still goes
+# on to the end. The next two checks are demonstrations: `suppress` hides the red line, and `remember=False`
+# keeps them out of your progress. First, an exercise that is **not attempted**.
 
 
 # %%
@@ -107,7 +108,7 @@ def not_started(x):
 
 
 with suppress(CheckFailed):
-    check("shares", not_started)
+    check("shares", not_started, remember=False)
 
 # %% [markdown]
 # ### A wrong answer
@@ -122,7 +123,7 @@ def share_of_the_winner(x):
 
 
 with suppress(CheckFailed):
-    check("shares", share_of_the_winner)
+    check("shares", share_of_the_winner, remember=False)
 
 # %% [markdown]
 # The report shows the *smallest* input that went wrong. Work that one out by hand and you will usually find
@@ -156,7 +157,10 @@ print(to_shares(votes))
 # %% [markdown]
 # ### You can stop and come back
 #
-# Every check is remembered, in a folder beside the notebooks. `progress()` shows where you are in the course.
+# Save the notebook (**Ctrl+S**) and stop whenever you like. Your text is still there next time, but Python
+# starts with no variables. So click the cell where you stopped, and choose *Run ▸ Run All Above Selected Cell*.
+#
+# Your checks are remembered, in a folder beside the notebooks. `progress()` shows where you are in the course.
 
 # %%
 progress()

@@ -126,4 +126,6 @@ class CheckFailed(AssertionError):
             return [
                 f"Your turn: write your answer to {self.report.exercise} in the cell above, then run both cells."
             ]
+        if self.report.status == "unchecked":
+            return [f"{self.report.exercise} was not checked. The report above says why."]
         return [f"{self.report.exercise} has not passed yet. The report above says why."]

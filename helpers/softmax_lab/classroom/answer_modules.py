@@ -2,10 +2,10 @@
 
 import ast
 import builtins
-import symtable
 import sys
 from dataclasses import dataclass
 
+from ..execution.function_source import global_names
 from .lesson import Lesson, LessonError
 from .regions import with_answers
 
@@ -35,11 +35,11 @@ def answer_modules(lesson: Lesson) -> dict[str, str]:
 
 
 def _module(lesson: str, exercise: str, setup: list[Statement], answer: str) -> str:
-    defined, used = _names(answer)
+    defined, used = global_names(answer)
     needed = used - defined
     kept: list[Statement] = []
     for statement in reversed(setup):
-        defines, uses = _names(statement.text)
+        defines, uses = global_names(statement.text)
         if (defines | _changed_in_place(statement.node)) & needed:
             kept.insert(0, statement)
             defined |= defines
@@ -65,19 +65,6 @@ def _statements(source: str) -> list[Statement]:
         statements.append(Statement(node, "\n".join(lines[start:end]).strip("\n")))
         start = end
     return statements
-
-
-def _names(source: str) -> tuple[set[str], set[str]]:
-    """The global names that this code binds, and those that it reads."""
-    top = symtable.symtable(source, "<cell>", "exec")
-    defined = {s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported()}
-    used: set[str] = set()
-    scopes = [top]
-    while scopes:
-        scope = scopes.pop()
-        used |= {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
-        scopes += scope.get_children()
-    return defined, {name for name in used if not name.startswith(("__", "."))}
 
 
 def _changed_in_place(node: ast.stmt) -> set[str]:

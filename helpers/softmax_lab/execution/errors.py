@@ -42,8 +42,3 @@ class TimedOut(RunFailed):
 
 class WorkerDied(RunFailed):
     pass
-
-
-class Interrupted(KeyboardInterrupt):
-    def _render_traceback_(self) -> list[str]:
-        return ["Stopped. Your variables are as they were; run the cell again when you are ready."]

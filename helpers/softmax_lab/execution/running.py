@@ -9,7 +9,8 @@ from .. import device
 from .. import tilelang_bridge as bridge
 from ..simulator.record import Simulation
 from . import steps, worker
-from .errors import AnswerRaised, CannotRun, Interrupted
+from .errors import AnswerRaised, CannotRun
+from .interrupts import one_line_on_interrupt
 from .launching import launch_on_gpu, moved, simulate_traced
 from .status import status_line
 
@@ -59,11 +60,8 @@ def _cuda_source(kernel: Any, args: tuple[Any, ...], arch: str) -> str:
 
 def in_worker(function: Callable[..., Any], *args: Any) -> Any:
     """With the limits on an answer, and a line that says what is taking the time."""
-    try:
-        with status_line() as show:
-            return worker.call(function, *args, on_progress=show, memory=worker.ANSWER_MEMORY)
-    except KeyboardInterrupt:
-        raise Interrupted from None
+    with one_line_on_interrupt(), status_line() as show:
+        return worker.call(function, *args, on_progress=show, memory=worker.ANSWER_MEMORY)
 
 
 def run(kernel: Any, *args: Any) -> Any:

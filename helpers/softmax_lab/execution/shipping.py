@@ -1,18 +1,15 @@
 """Packs a call, with the learner's functions, kernels and their source lines, for another process."""
 
-import ast
 import contextlib
 import functools
-import inspect
 import io
 import linecache
 import marshal
 import pickle
 import struct
 import sys
-import textwrap
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 import cloudpickle
@@ -20,6 +17,7 @@ import cloudpickle
 from ..ninetoothed_bridge import library as ninetoothed
 from ..tilelang_bridge import plain_function, redecorator
 from .errors import CannotRun
+from .function_source import globals_named_by
 
 
 def write_frame(stream: IO[bytes], data: bytes) -> None:
@@ -38,21 +36,6 @@ def read_frame(stream: IO[bytes]) -> bytes | None:
     return data if len(data) == size else None
 
 
-def globals_named_by(function: Any) -> dict[str, Any]:
-    """From the source, because Python compiles nothing for `A: T.Tensor(shape, dtype)`, which TileLang reads."""
-    tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
-    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - {
-        *function.__code__.co_varnames
-    }
-    names -= {*function.__code__.co_cellvars, *function.__code__.co_freevars}
-    codes = [function.__code__]
-    for code in codes:  # an inner function's own variables are not globals either
-        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
-    read = {name for code in codes for name in code.co_names}
-    names -= {name for code in codes for name in code.co_varnames} - read
-    return {name: function.__globals__[name] for name in sorted(names) if name in function.__globals__}
-
-
 def is_cached_function(item: Any) -> bool:
     """Whether this is a function under `@functools.cache` or `@functools.lru_cache`."""
     return isinstance(item, functools._lru_cache_wrapper)
@@ -68,7 +51,7 @@ def _remake(decorator: Callable[[Any], Any], function: Any, names: dict[str, Any
     return decorator(function)
 
 
-class _Packer(cloudpickle.Pickler):
+class Packer(cloudpickle.Pickler):
     def __init__(self, stream: IO[bytes]) -> None:
         super().__init__(stream)
         self.sources: dict[str, list[str]] = {}
@@ -89,18 +72,22 @@ class _Packer(cloudpickle.Pickler):
         return super().reducer_override(item)
 
 
-def pack(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[dict[str, list[str]], bytes]:
-    # The worker may hold an older import of the learner's module, or none: send its functions whole.
-    homes = {sys.modules.get(arg.__module__) for arg in args if isinstance(arg, types.FunctionType)}
-    modules = [
-        home for home in homes if home and home.__name__.partition(".")[0] not in ("softmax_lab", "torch")
-    ]
-    stream = io.BytesIO()
-    packer = _Packer(stream)
+@contextlib.contextmanager
+def by_value(items: Iterable[Any]) -> Iterator[None]:
+    """The reader may hold an older import of the learner's module, or none: send its functions whole."""
+    homes = {sys.modules.get(item.__module__) for item in items if isinstance(item, types.FunctionType)}
     with contextlib.ExitStack() as stack:
-        for module in modules:
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        for home in filter(None, homes):
+            if home.__name__.partition(".")[0] not in ("softmax_lab", "torch"):
+                cloudpickle.register_pickle_by_value(home)
+                stack.callback(cloudpickle.unregister_pickle_by_value, home)
+        yield
+
+
+def pack(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[dict[str, list[str]], bytes]:
+    stream = io.BytesIO()
+    packer = Packer(stream)
+    with by_value(args):
         try:
             packer.dump((function, args))
         except (pickle.PicklingError, TypeError, OSError, RuntimeError) as error:
