@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,17 @@ from playwright.sync_api import expect, sync_playwright
 PATIENCE_SECONDS = 300
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 QUIET_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},  # cells off the screen are in the page too
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
+
+
+def show_every_cell(home):
+    for name, values in SETTINGS.items():
+        path = home / "config/lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(values))
 
 
 @contextmanager
@@ -64,6 +76,17 @@ def browser_page(width=1280, height=720):
         expect.set_options(timeout=PATIENCE_SECONDS * 1000)
         yield page
         browser.close()
+
+
+def wait_for_kernel(page):
+    # The toolbar's indicator says "idle" even before there is a kernel, and Run All then does nothing.
+    expect(page.get_by_role("button", name=re.compile(r"Python.* \| Idle"))).to_be_visible()
+
+
+def run_all(page):
+    wait_for_kernel(page)
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator('.lm-Menu [data-command="runmenu:run-all"]').click()
 
 
 def slider_changes_picture(panel):

@@ -1,7 +1,5 @@
 """A real browser against the JupyterLab that `softmax-lab start` opens."""
 
-import json
-import re
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -9,34 +7,19 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from lab_browser import serving, slider_changes_picture
+from lab_browser import run_all, serving, show_every_cell, slider_changes_picture
 from softmax_lab.classroom.lesson import Course, read_lesson
 from softmax_lab.classroom.notebooks import as_text, solution_notebook
 
 pytestmark = pytest.mark.slow
 
-SETTINGS = {
-    "notebook-extension/tracker": {"windowingMode": "none"},  # cells off the screen are in the page too
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-}
-
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     home = tmp_path_factory.mktemp("jupyter")
-    for name, values in SETTINGS.items():
-        path = home / "config/lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
-        path.parent.mkdir(parents=True)
-        path.write_text(json.dumps(values))
+    show_every_cell(home)
     with serving(home, "start", home / "my lessons") as description:
         yield description
-
-
-def run_all(page):
-    # The toolbar's indicator says "idle" even before there is a kernel, and Run All then does nothing.
-    expect(page.get_by_role("button", name=re.compile(r"Python.* \| Idle"))).to_be_visible()
-    page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.locator('.lm-Menu [data-command="runmenu:run-all"]').click()
 
 
 def test_the_server_is_on_loopback_and_wants_its_token(server):
@@ -46,18 +29,16 @@ def test_the_server_is_on_loopback_and_wants_its_token(server):
         direct.open(f"{server['url']}api/contents")
 
 
-def test_it_opens_on_lesson_00_where_run_all_stops_at_the_first_exercise(server, page):
+def test_it_opens_on_lesson_00_where_run_all_gets_to_the_end(server, page):
     lesson = read_lesson(Course().sources(["00"])[0])
     page.goto(f"{server['url']}?token={server['token']}")
     expect(page.locator(".lm-TabBar-tab.jp-mod-current")).to_contain_text(lesson.name)
     run_all(page)
     assert page.locator("body").get_attribute("data-jp-deck-mode") is None
-    code = [cell for cell in lesson.cells if cell.kind == "code"]
-    first = next(index for index, cell in enumerate(code) if cell.check)
-    cells = page.locator(".jp-CodeCell")
-    expect(cells.nth(first).locator(".jp-OutputArea")).to_contain_text(f'hint("{code[first].check}")')
-    expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
-    expect(cells.locator(".jp-InputPrompt", has_text=re.compile(r"\d"))).to_have_count(first + 1)
+    last_number = sum(cell.kind == "code" for cell in lesson.cells)
+    expect(page.locator(".jp-CodeCell .jp-InputPrompt").last).to_have_text(f"[{last_number}]:")
+    expect(page.locator(".jp-OutputArea", has_text="○ shares: not attempted").first).to_be_attached()
+    expect(page.locator(".jp-OutputArea", has_text="0 passed, ✗ 0 tried")).to_have_count(1)
 
 
 def test_moving_a_slider_in_lesson_02_changes_the_picture(server, page):

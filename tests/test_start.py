@@ -96,3 +96,13 @@ def test_a_reset_in_a_clone_makes_the_lesson_again(tmp_path, monkeypatch):
 def test_a_reset_of_what_is_not_there(tmp_path, capsys, name, words):
     assert main(["reset", name, str(tmp_path)]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_a_reset_from_the_root_of_a_clone(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    main(["start", "notebooks", "--no-launch"])
+    assert main(["reset", "05"]) == 0
+    assert len(list(tmp_path.glob("notebooks/05*"))) == 2
+    main(["start", "--no-launch"])
+    assert main(["reset", "05"]) == 2
+    assert "Say which" in capsys.readouterr().err

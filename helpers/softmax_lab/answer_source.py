@@ -87,8 +87,8 @@ def _binding(name: str, value: Any) -> str:
         return f"import {value.__name__}" + (f" as {name}" if name != value.__name__ else "")
     module = getattr(value, "__module__", None) or "__main__"
     home = sys.modules.get(module) if module != "__main__" else None
-    if home and getattr(home, getattr(value, "__name__", ""), None) is value:
-        return f"from {module} import {value.__name__} as {name}"
+    if home and getattr(home, own_name := getattr(value, "__name__", ""), None) is value:
+        return f"from {module} import {own_name} as {name}"
     if home and isinstance(value, enum.Enum):
         return f"{name} = __import__({module!r}, fromlist=['_']).{type(value).__name__}.{value.name}"
     return ninetoothed.as_code(name, value) or f"{name} = {_expression(value)}"

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
+from .health import host
+
 DEVICE_VARIABLE = "SOFTMAX_LAB_DEVICE"
 
 # TileLang's T.gemm is reported to fail on a T4 (7.5), the usual free notebook GPU.
@@ -33,22 +35,39 @@ def card(index: int = 0) -> Card:
     return Card(found.name, (found.major, found.minor), found.multi_processor_count)
 
 
-def gpu() -> Card | None:
-    """The card that kernels run on, or None when they run in the simulator."""
+def _choice() -> str:
     choice = os.environ.get(DEVICE_VARIABLE, "").strip().lower() or "auto"
     if choice not in ("auto", "cpu", "cuda"):
         raise ValueError(f"{DEVICE_VARIABLE} is {choice!r}; it can be 'auto', 'cpu' or 'cuda'.")
-    if choice == "cpu":
+    return choice
+
+
+def _visible_card() -> Card | None:
+    if _choice() == "cpu":
         return None
     import torch
 
     if torch.version.cuda and torch.cuda.is_available():
         return card()
-    if choice == "cuda":
+    if _choice() == "cuda":
         raise RuntimeError(
             f"{DEVICE_VARIABLE} is 'cuda', but torch finds no NVIDIA GPU: run `softmax-lab doctor`."
         )
     return None
+
+
+_missing_compiler = cache(host.missing_compiler)
+
+
+def gpu() -> Card | None:
+    """The card that kernels run on, or None when they run in the simulator."""
+    found = _visible_card()
+    return None if found and _choice() == "auto" and _missing_compiler() else found
+
+
+def idle_card() -> Card | None:
+    """A card that kernels do not run on, because nothing here can compile for it."""
+    return None if gpu() else _visible_card()
 
 
 def gpu_for(features: Collection[str]) -> Card | None:
@@ -58,6 +77,8 @@ def gpu_for(features: Collection[str]) -> Card | None:
 
 
 def where_kernels_run(features: Collection[str] = ()) -> str:
+    if idle := idle_card():
+        return f"simulated on the CPU, because there is no {_missing_compiler()} to compile for {idle.name}"
     found = gpu()
     if found and (missing := found.lacks(features)):
         return f"simulated on the CPU, because {found.name} cannot run {' or '.join(missing)}"

@@ -4,14 +4,15 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..files import backup_names
+from ..classroom.open_notebooks import is_open
+from ..files import backup_names, write_atomically
 from .start import DEFAULT_FOLDER, copy_if_missing, shipped_lessons
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("lesson", help="its number or name, as in 05 or 05_two_pass_kernel")
     parser.add_argument(
-        "folder", nargs="?", type=Path, metavar="DIR", help=f"default: here, or else {DEFAULT_FOLDER}"
+        "folder", nargs="?", type=Path, metavar="DIR", help=f"default: here, notebooks or {DEFAULT_FOLDER}"
     )
 
 
@@ -21,36 +22,48 @@ def main(arguments: argparse.Namespace) -> int:
         (each for each in lessons if name.zfill(2) in (each.stem, each.stem[:2], each.stem[3:])), None
     )
     if lesson is None:
-        print(
-            f"There is no lesson {name}. There are: {', '.join(each.stem for each in lessons)}.",
-            file=sys.stderr,
-        )
-        return 2
-    folders = [arguments.folder.expanduser()] if arguments.folder else [Path(), Path(DEFAULT_FOLDER)]
-    target = next((folder / lesson.name for folder in folders if (folder / lesson.name).is_file()), None)
-    if target is None:
+        return _refuse(f"There is no lesson {name}. There are: {', '.join(each.stem for each in lessons)}.")
+    folders = [arguments.folder.expanduser()] if arguments.folder else _usual_folders(lesson)
+    copies = [folder / lesson.name for folder in folders if (folder / lesson.name).is_file()]
+    if not copies:
         places = " or ".join(str(folder.resolve()) for folder in folders)
-        print(
-            f"{lesson.name} is not in {places}. `softmax-lab start DIR` copies what is missing.",
-            file=sys.stderr,
+        return _refuse(f"{lesson.name} is not in {places}. `softmax-lab start DIR` copies what is missing.")
+    if len(copies) > 1:
+        choices = " or ".join(f"`softmax-lab reset {name} {copy.parent}`" for copy in copies)
+        return _refuse(f"There are two copies of {lesson.name}. Say which: {choices}.")
+    (target,) = copies
+    if is_open(target):
+        return _refuse(
+            f"{target} is open in Jupyter, where it may hold work that is not saved yet. Save it, close its "
+            "tab, and run this command again. Nothing was changed."
         )
-        return 2
     try:
         # In a clone, the learner works on the very file that a fresh copy would come from.
-        fresh = _generated(lesson) if target.samefile(lesson) else lesson.read_bytes()
+        fresh = _generated(lesson) if target.samefile(lesson) else lesson.read_text(encoding="utf-8")
         backup = next(path for path in backup_names(target) if copy_if_missing(target, path))
-        target.write_bytes(fresh)
+        write_atomically(target, fresh)
     except OSError as error:
-        print(f"Cannot reset {target}: {error}.", file=sys.stderr)
-        return 2
+        return _refuse(f"Cannot reset {target}: {error}.")
     print(
-        f"{target} is fresh. Your copy is now {backup.name}. If it is open, choose File > Reload Notebook from Disk."
+        f"{target} is fresh. Your copy is now {backup.name}. If an editor still shows the old one, save that "
+        "under a new name before you open the fresh one."
     )
     return 0
 
 
-def _generated(lesson: Path) -> bytes:
+def _usual_folders(lesson: Path) -> list[Path]:
+    if Path(lesson.name).is_file():
+        return [Path()]
+    return [Path(), Path("notebooks"), Path(DEFAULT_FOLDER)]
+
+
+def _refuse(message: str) -> int:
+    print(message, file=sys.stderr)
+    return 2
+
+
+def _generated(lesson: Path) -> str:
     from ..classroom.lesson import read_lesson
     from ..classroom.notebooks import as_text, learner_notebook
 
-    return as_text(learner_notebook(read_lesson(lesson.parent / "source" / f"{lesson.stem}.py"))).encode()
+    return as_text(learner_notebook(read_lesson(lesson.parent / "source" / f"{lesson.stem}.py")))

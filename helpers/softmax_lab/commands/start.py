@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 PACKAGE = Path(__file__).resolve().parents[1]
 CHECKOUT_LESSONS = PACKAGE.parents[1] / "notebooks"
+EXTENSIONS = PACKAGE / "classroom" / "extensions"
 DEFAULT_FOLDER = "softmax-course"
 
 
@@ -42,6 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
         print(f"Cannot put the lessons in {folder}: {cause}.", file=sys.stderr)
         return 2
     print(f"Lessons in {folder}: {copied} copied, {len(lessons) - copied} already there.", flush=True)
+    options = [f"--LabApp.extra_labextensions_path={EXTENSIONS}", *options]
     return 0 if arguments.no_launch else _launch(jupyter_command(folder / lessons[0].name, options))
 
 

@@ -9,10 +9,12 @@ from .. import device
 from .. import tilelang_bridge as bridge
 from ..simulator.record import Simulation
 from . import steps, worker
-from .errors import AnswerRaised, CannotRun
+from .errors import AnswerRaised
 from .interrupts import one_line_on_interrupt
 from .launching import launch_on_gpu, moved, simulate_traced
 from .status import status_line
+
+NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
 
 
 def require_kernel(kernel: Any) -> None:
@@ -53,7 +55,7 @@ def _cuda_source(kernel: Any, args: tuple[Any, ...], arch: str) -> str:
     require_kernel(kernel)
     traced = bridge.trace(kernel, *args)
     if not bridge.can_lower():
-        raise CannotRun("TileLang's build for this platform cannot generate CUDA.")
+        return NO_CUDA
     steps.step("lowering to CUDA", steps.COMPILE_SECONDS, compiling=True)
     return bridge.lower_to_cuda(traced, arch)
 
@@ -83,6 +85,9 @@ def simulate(kernel: Any, *args: Any) -> Simulation:
 
 
 def cuda_source(kernel: Any, *args: Any, arch: str = "sm_90") -> str:
-    """The CUDA C++ that TileLang generates for these arguments. It needs no GPU."""
+    """The CUDA C++ that TileLang generates for these arguments. It needs no GPU.
+
+    Where TileLang has no CUDA generator, it gives one line, a comment that says so.
+    """
     source: str = in_worker(_cuda_source, kernel, moved(args, "meta"), arch)
     return source

@@ -1,9 +1,11 @@
-"""The NVIDIA driver and the C++ compiler. Standard library only: course.py asks before it installs."""
+"""The NVIDIA driver and the compilers. Standard library only: course.py asks before it installs."""
 
+import glob
 import os
 import shutil
 import subprocess
 from dataclasses import dataclass
+from importlib import metadata
 
 # The limits of CUDA 13, which both torch's wheels and TileLang's compiler from PyPI are built on.
 OLDEST_DRIVER = 580
@@ -12,6 +14,13 @@ OLDEST_CAPABILITY = (7, 5)
 COMPILER_ADVICE = (
     "Compiling for the GPU needs a C++ compiler, and none is on the PATH. On Debian or Ubuntu: sudo apt "
     "install g++. On Windows: install Visual Studio Build Tools and use its x64 Native Tools prompt."
+)
+NVCC_ADVICE = 'Install nvcc: run `python3 course.py` again, or `pip install ".[gpu]"` in the clone.'
+# Where TileLang looks for nvcc, after CUDA_HOME, the PATH and the installed packages.
+_TOOLKIT_FOLDERS = (
+    "/usr/local/cuda",
+    "/opt/nvidia/hpc_sdk/Linux_x86_64",
+    "C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*.*",
 )
 
 
@@ -42,6 +51,18 @@ def nvidia_driver() -> Driver | None:
 def has_cpp_compiler() -> bool:
     names = ["cl"] if os.name == "nt" else [os.environ.get("CXX") or "g++", "g++", "clang++"]
     return any(shutil.which(name) for name in names)
+
+
+def has_nvcc() -> bool:
+    if home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
+        return shutil.which("nvcc", path=os.path.join(home, "bin")) is not None
+    installed = any(metadata.distributions(name="nvidia-cuda-nvcc"))
+    return bool(shutil.which("nvcc") or installed or any(map(glob.glob, _TOOLKIT_FOLDERS)))
+
+
+def missing_compiler() -> str | None:
+    """What keeps this machine from compiling a kernel, if anything does."""
+    return "C++ compiler" if not has_cpp_compiler() else None if has_nvcc() else "nvcc"
 
 
 def _ask_driver(fields: str) -> list[str]:

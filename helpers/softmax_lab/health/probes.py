@@ -76,16 +76,19 @@ def _simulator() -> str:
 
 
 def _lowering() -> str:
-    from ..execution.running import cuda_source
+    from ..execution.running import NO_CUDA, cuda_source
 
-    if "__global__" not in cuda_source(*_trial()):
+    source = cuda_source(*_trial())
+    if source == NO_CUDA:
+        raise RuntimeError("TileLang's build for this platform cannot generate CUDA")
+    if "__global__" not in source:
         raise RuntimeError("the CUDA source holds no kernel")
     return "translated a kernel to CUDA"
 
 
 def _card() -> str:
     try:
-        card = device.gpu()
+        card = device.gpu() or device.idle_card()
     except (ValueError, RuntimeError) as error:
         raise Unhealthy(str(error), f"Unset {device.DEVICE_VARIABLE} and try again.") from None
     if card:
@@ -109,12 +112,10 @@ def _card() -> str:
 def _compilation() -> str:
     from ..execution.running import run
 
-    try:
-        _require_right(run(*_trial()))
-    except Exception as error:
-        if not host.has_cpp_compiler():
-            raise Unhealthy(str(error), f"{host.COMPILER_ADVICE} {USE_SIMULATOR}") from None
-        raise
+    if lacking := host.missing_compiler():
+        advice = host.NVCC_ADVICE if lacking == "nvcc" else host.COMPILER_ADVICE
+        raise Unhealthy(f"there is no {lacking}, so kernels run in the simulator", advice)
+    _require_right(run(*_trial()))
     return "compiled a kernel, ran it on the GPU and got the right result"
 
 
@@ -141,8 +142,8 @@ PROBES = (
     Probe(
         "GPU compiler",
         _compilation,
-        'Install nvcc with `pip install "tilelang[nvcc]"`. An nvcc in CUDA_HOME or on the PATH comes first, '
-        f"so it must suit the card and the driver. {USE_SIMULATOR}",
+        f"{host.NVCC_ADVICE} An nvcc in CUDA_HOME or on the PATH comes first, so it must suit the card and the "
+        f"driver. {USE_SIMULATOR}",
         needs=("TileLang", "GPU"),
     ),
     Probe("NineToothed", _ninetoothed, REINSTALL, needs=("PyTorch",), essential=False),

@@ -10,6 +10,12 @@ from .tracing import Traced
 
 _QUICK_FLAG = "-DSOFTMAX_LAB_QUICK_BUILD"
 _LONGEST_UNROLL = 128
+# The passes that TileLang's CUDA pipeline runs up to its layouts, less those that only a CUDA build has.
+_PASSES_TO_LAYOUTS = (
+    *("AddWrapperForSingleBufStore", "LegalizeNegativeIndex", "InjectAssumes", "Simplify"),
+    *("CanonicalizeLegacyReducer", "IfStmtBinding", "UnrollLoop", "Simplify", "PipelinePlanning"),
+    *("InjectSoftwarePipeline", "Simplify", "LayoutInference"),
+)
 
 
 class CompileError(Exception):
@@ -24,8 +30,7 @@ def can_lower() -> bool:
     return tvm.get_global_func("target.build.tilelang_cuda_without_compile", allow_missing=True) is not None
 
 
-def _lower(traced: Traced, arch: str, instruments: tuple[Any, ...] = ()) -> str:
-    import tilelang
+def _lower(traced: Traced, arch: str, stage: Callable[[Any, Any], Any], *instruments: Any) -> Any:
     from tilelang import tvm
 
     target = tvm.target.Target({"kind": "cuda", "arch": arch})
@@ -34,13 +39,28 @@ def _lower(traced: Traced, arch: str, instruments: tuple[Any, ...] = ()) -> str:
         **(traced.options["pass_configs"] or {}),
     }
     with target, tvm.transform.PassContext(opt_level=3, config=configs, instruments=list(instruments)):
-        return str(tilelang.lower(traced.function, target=target).kernel_source)
+        return stage(traced.function, target)
+
+
+def _cuda_source(function: Any, target: Any) -> str:
+    import tilelang
+
+    return str(tilelang.lower(function, target=target).kernel_source)
+
+
+def _infer_layouts(function: Any, target: Any) -> None:
+    from tilelang import transform, tvm
+
+    module = tvm.tirx.transform.BindTarget(target)(tvm.IRModule({"kernel": function}))
+    module = transform.MaterializeKernelLaunch(lower_thread_binding=True, default_threads=128)(module)
+    for name in _PASSES_TO_LAYOUTS:
+        module = getattr(transform, name)()(module)
 
 
 def lower_to_cuda(traced: Traced, arch: str = "sm_90") -> str:
     """Needs neither a GPU nor nvcc."""
     try:
-        return _lower(traced, arch)
+        return str(_lower(traced, arch, _cuda_source))
     except Exception as error:
         raise CompileError(str(error)) from error
 
@@ -104,5 +124,5 @@ def parallel_loop_layouts(traced: Traced, arch: str) -> list[Any]:
 
     # A kernel that fails earlier has no layouts, and the caller assumes the worst.
     with contextlib.suppress(Exception):
-        _lower(traced, arch, (StopAfterLayouts(),))
+        _lower(traced, arch, _cuda_source if can_lower() else _infer_layouts, StopAfterLayouts())
     return loops

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..simulator import program as ir
 from ..simulator.arithmetic import ACROSS_THREADS, CONTROL, OPERATIONS, numpy_type
-from .compiling import parallel_loop_layouts
+from .compiling import can_lower, parallel_loop_layouts
 from .tracing import Traced, output_positions
 
 _SCOPES: dict[str, Any] = {
@@ -276,6 +276,12 @@ class _Translator:
         return parallel_loop_layouts(self.traced, self.arch)
 
     def thread_of(self, nest: list[Any], line: ir.Line) -> ir.Expr | None:
+        if not self.layouts and not can_lower():
+            raise ir.SimulationError(
+                "Steps of this `T.Parallel` loop depend on each other. That is safe only if one thread takes them "
+                "all, and TileLang's build for this platform cannot tell whether it would.",
+                line,
+            )
         for loop in self.layouts:
             layout = loop.annotations["parallel_loop_layout"]
             inputs = list(layout.get_forward_vars())
