@@ -46,7 +46,7 @@ def test_right_kernels_pass_and_races_fail_without_the_cuda_passes(bare_platform
         "from corpus import CORPUS\nfrom softmax_lab import exercises\n"
         "from softmax_lab.checking.verdict import judge\n"
         "for entry in CORPUS:\n"
-        "    if entry.mistakes in ((), ('data_race',)):\n"
+        "    if {*entry.mistakes} <= {'data_race'}:\n"
         "        report = judge(exercises.find(entry.exercise), entry.answer)\n"
         "        assert report.mistake == next(iter(entry.mistakes), None), report.text()\n"
         "        print(report.status)"
