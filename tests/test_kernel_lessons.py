@@ -76,6 +76,8 @@ SLIPS = {
         **PADDING_SLIPS,
         **LSE_SLIPS,
         "leaves out log2(e)": (" * LOG2_E", ""),
+        "takes every tile to be 256 wide": ("k * BLOCK_M + j", "k * 256 + j"),
+        "takes every block to have 16 rows": ("block * BLOCK_N + i", "block * 16 + i"),
         "does not read the tile again": (
             "tile[i, j] = A[block * BLOCK_N + i, k * BLOCK_M + j]",
             "tile[i, j] += 0",

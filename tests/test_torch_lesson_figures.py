@@ -38,10 +38,14 @@ def test_the_window_is_where_exp_really_works(dtype):
     ("shift", "dtype", "outcome"),
     [(20, "fp32", "right"), (20, "fp16", "NaN"), (-120, "bf16", "NaN"), (-105, "fp32", "misplaced")],
 )
-def test_the_shift_slider_runs_both_functions_in_the_chosen_dtype(shift, dtype, outcome):
-    panel = shift_slider(naive, lambda x: naive(x - x.max()))
+def test_the_shift_slider_shows_every_dtype_with_an_answer_that_takes_only_fp32(shift, dtype, outcome):
+    panel = shift_slider(naive, lambda x: naive((x - x.max()) @ torch.eye(x.shape[1])))
     panel.controls["shift"].value, panel.controls["dtype"].value = shift, dtype
     assert panel.picture.alt.endswith(f"{outcome}; Stable: right.")
+
+
+def test_the_shift_slider_runs_the_answer_that_it_is_given():
+    assert shift_slider(naive, lambda x: x * torch.nan).picture.alt.endswith("Stable: NaN.")
 
 
 def test_a_frame_leaves_nothing_behind():
@@ -80,6 +84,16 @@ def test_loads_follow_computation_not_slicing():
     loads = record_loads(two_passes, torch.ones(3, 10))
     assert loads == [range(4), range(4, 8), range(8, 10)] * 2
     assert "fetched 2 times" in loads_in_order({"mine": loads}, 10).alt
+
+
+@pytest.mark.parametrize("read", [torch.Tensor.exp, torch.Tensor.tolist, torch.Tensor.numpy])
+def test_a_pass_counts_once_when_rows_are_taken_one_by_one(read):
+    def one_pass(x):
+        for row in x:
+            for tile in row.split(4):
+                read(tile)
+
+    assert record_loads(one_pass, torch.ones(3, 10)) == [range(4), range(4, 8), range(8, 10)]
 
 
 def test_a_whole_row_operation_shows_as_one_wide_load():

@@ -10,7 +10,8 @@ from torch.overrides import TorchFunctionMode
 def record_loads(function: Callable[..., Any], x: torch.Tensor, *args: Any) -> list[range]:
     """The column ranges of `x` that `function(x, *args)` fetches, given a workspace that holds one at a time.
 
-    Slicing alone fetches nothing, and several operations in a row on the same slice fetch it once.
+    Slicing alone fetches nothing, and several operations in a row on the same slice fetch it once. Only the
+    first row is watched, so a function that takes the rows one by one counts like one that takes them together.
     """
     if x.ndim != 2 or x.numel() == 0:
         raise ValueError(f"record_loads needs a matrix with rows and columns, not shape {tuple(x.shape)}.")
@@ -38,20 +39,23 @@ class _Watcher(TorchFunctionMode):
         kwargs = kwargs or {}
         result = func(*args, **kwargs)
         if self._reads_values(func.__name__, result):
-            for tensor in filter(self._is_view, _tensors_in([args, list(kwargs.values())])):
+            for tensor in filter(self._holds_first_row, _tensors_in([args, list(kwargs.values())])):
                 columns = self._columns(tensor)
                 if self.loads[-1:] != [columns]:
                     self.loads.append(columns)
         return result
 
     def _reads_values(self, name: str, result: Any) -> bool:
-        if name in ("__setitem__", "item", "tolist"):
+        if name in ("__setitem__", "item", "tolist", "numpy", "__array__", "__float__"):
             return True
         borrows_only_the_shape = name.endswith("_like") or name.startswith("new_")
         return not borrows_only_the_shape and not all(map(self._is_view, _tensors_in(result)))
 
     def _is_view(self, tensor: torch.Tensor) -> bool:
         return tensor.numel() > 0 and tensor.untyped_storage().data_ptr() == self.address
+
+    def _holds_first_row(self, tensor: torch.Tensor) -> bool:
+        return self._is_view(tensor) and int(tensor.storage_offset()) < self.width
 
     def _columns(self, view: torch.Tensor) -> range:
         first = int(view.storage_offset())

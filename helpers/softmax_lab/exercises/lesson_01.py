@@ -39,7 +39,7 @@ def _temperature_cases(generator: torch.Generator) -> list[Case]:
     return [
         Case(f"{case.name} at temperature {temperature}", (*case.args, temperature))
         for case in _matrix_cases(generator)
-        for temperature in (0.5, 3.0)
+        for temperature in (0.5, 3)  # a Python number may be an int
     ]
 
 

@@ -1,6 +1,7 @@
 """Lesson 02: the limits of exp, and the shift by the row's maximum."""
 
 import math
+from dataclasses import replace
 
 import torch
 
@@ -22,6 +23,13 @@ def rows_far_apart() -> Case:
     return Case("rows that sit at -300, 0 and 300", (x,), LARGE_SCORES)
 
 
+def as_wide_as_gpt2(generator: torch.Generator) -> Case:
+    """The lessons go on to GPT-2's rows, where an answer whose time grows as M² would hang the notebook."""
+    return Case(
+        "a row of 50,257 scores, as wide as GPT-2's", (torch.randn(1, 50257, generator=generator) - 150,)
+    )
+
+
 def _dtype_cases(_generator: torch.Generator) -> list[Case]:
     return [Case(str(dtype), (dtype,)) for dtype in (torch.float16, torch.float32, torch.bfloat16)]
 
@@ -35,11 +43,15 @@ def _row_cases(generator: torch.Generator) -> list[Case]:
         "rows that sit at -300, 0 and 300": rows_far_apart().args[0],
         "scores near -150, like GPT-2's": 3 * torch.randn(5, 301, generator=generator) - 150,
     }
-    return spelled_out([Case(name, (x,)) for name, x in rows.items()])
+    return [*spelled_out([Case(name, (x,)) for name, x in rows.items()]), as_wide_as_gpt2(generator)]
 
 
 def _softmax_cases(generator: torch.Generator) -> list[Case]:
-    return [*level_1_matrices(generator), *spelled_out([rows_far_apart()])]
+    return [
+        *level_1_matrices(generator),
+        *spelled_out([rows_far_apart()]),
+        replace(as_wide_as_gpt2(generator), tolerance=LARGE_SCORES),
+    ]
 
 
 def _overflow_score(dtype: torch.dtype) -> float:

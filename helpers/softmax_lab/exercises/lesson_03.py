@@ -14,7 +14,7 @@ from ..checking.diagnosis.passes import ignores_tiles, misses_two_passes
 from ..checking.diagnosis.softmax import softmax_mistakes
 from ..checking.diagnosis.torch_calls import borrowed_softmax
 from ..checking.softmax_cases import level_1_matrices
-from .lesson_02 import LARGE_SCORES, rows_far_apart
+from .lesson_02 import LARGE_SCORES, as_wide_as_gpt2, rows_far_apart
 from .small_cases import spelled_out
 
 
@@ -33,6 +33,7 @@ def _tiled_cases(generator: torch.Generator) -> list[Case]:
         in_tiles(rows_far_apart().name, rows_far_apart().args[0], 2),
         in_tiles("5 random rows of 23", 3 * torch.randn(5, 23, generator=generator), 4),
         *(Case(case.name, (*case.args, 256), case.tolerance) for case in level_1_matrices(generator)),
+        in_tiles("a row as wide as GPT-2's", as_wide_as_gpt2(generator).args[0], 8192),
     ]
 
 

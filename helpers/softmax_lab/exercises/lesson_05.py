@@ -7,7 +7,7 @@ import torch
 from ..checking.contract import Case, Exercise, Tolerance
 from ..checking.diagnosis import adapters
 from ..checking.diagnosis.softmax import softmax_mistakes, spike_remark
-from ..checking.softmax_cases import level_1
+from ..checking.softmax_cases import level_1, level_1_tolerance
 from .lesson_03 import wrong_bases
 
 LOG2_E = math.log2(math.e)
@@ -36,6 +36,12 @@ def _row_cases(generator: torch.Generator) -> list[Case]:
         Case("17 random rows of 513", (large(), 16, 256)),
         Case("scores near -150, like GPT-2's", (large() - 150, 16, 256)),
     ]
+
+
+def in_other_tiles(generator: torch.Generator) -> Case:
+    """Several blocks and tiles of another size: the lessons go on to turn both knobs."""
+    x = torch.randn(5, 14, generator=generator)
+    return Case("a random 5×14 matrix with BLOCK_N=2, BLOCK_M=4", (x, 2, 4), level_1_tolerance(x))
 
 
 def _weights_cases(generator: torch.Generator) -> list[Case]:
@@ -94,7 +100,7 @@ EXERCISES = [
         function="tl_softmax",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
-        cases=level_1,
+        cases=lambda generator: [*level_1(generator), in_other_tiles(generator)],
         reference=lambda a, block_n, block_m: torch.softmax(a, dim=1),
         detectors=(softmax_mistakes(adapters.kernel),),
         remarks=(spike_remark(adapters.kernel),),

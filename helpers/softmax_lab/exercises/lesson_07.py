@@ -10,6 +10,7 @@ from ..checking.diagnosis import adapters
 from ..checking.diagnosis.softmax import softmax_mistakes
 from ..checking.softmax_cases import level_2, reference_softmax
 from . import lineup
+from .lesson_05 import in_other_tiles
 
 
 def _judge_tiny_failure(_case: Case, x: Any) -> str | None:
@@ -101,7 +102,7 @@ EXERCISES = [
         function="tl_softmax",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
-        cases=level_2,
+        cases=lambda generator: [*level_2(generator), in_other_tiles(generator)],
         reference=reference_softmax,
         detectors=(softmax_mistakes(adapters.kernel),),
         hints=(

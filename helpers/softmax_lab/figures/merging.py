@@ -65,7 +65,9 @@ def _draw_node(axes: Axes, node: _Node, colour: str) -> _Node:
 
 def _draw_tree(axes: Axes, pairs: Sequence[Pair], merge: Merge, in_pairs: bool) -> _Node:
     def join(a: _Node, b: _Node) -> _Node:
-        joined = _Node(merge(*a.pair, *b.pair), (a.x + b.x) / 2, max(a.depth, b.depth) + 1)
+        # A learner's merge is checked on tensors with an element for each row, never on bare numbers.
+        merged = merge(*(value.reshape(1) for value in (*a.pair, *b.pair)))
+        joined = _Node(merged, (a.x + b.x) / 2, max(a.depth, b.depth) + 1)
         for child in (a, b):
             axes.plot(
                 [child.x, child.x, joined.x], [child.depth, joined.depth, joined.depth], color=GREY, lw=1.2

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import torch
+from matplotlib.collections import PolyCollection
 
 from .matrices import MOST_CELLS_ACROSS, draw_cell, grid_axes, group_colour
 from .scores import short
@@ -39,6 +40,11 @@ def tiled_row(rows: Mapping[str, torch.Tensor], tile_width: int) -> Picture:
     return Picture.of(figure, f"A row of {width} in tiles of {tile_width}. {'; '.join(described)}.")
 
 
+def _bar(place: int, load: range) -> list[tuple[float, float]]:
+    top, bottom = place - 0.4, place + 0.4
+    return [(load.start, top), (load.stop, top), (load.stop, bottom), (load.start, bottom)]
+
+
 @styled()
 def loads_in_order(recordings: Mapping[str, Sequence[range]], width: int) -> Picture:
     """For each recording, a bar across the columns of every fetch, with time running down."""
@@ -47,7 +53,8 @@ def loads_in_order(recordings: Mapping[str, Sequence[range]], width: int) -> Pic
     titles = []
     for axes, (name, loads) in zip(all_axes, recordings.items(), strict=True):
         lengths = [len(load) for load in loads]
-        axes.barh(range(1, len(loads) + 1), lengths, left=[load.start for load in loads], color=BLUE)
+        # One collection, since a loop over single scores makes too many bars to draw one by one.
+        axes.add_collection(PolyCollection([_bar(*each) for each in enumerate(loads, 1)], color=BLUE, lw=0.5))
         titles.append(f"{name}: each score fetched {sum(lengths) / width:.3g} times")
         axes.set(title=titles[-1], xlim=(0, width), xlabel="column")
         axes.xaxis.set_major_formatter("{x:,.0f}")

@@ -18,13 +18,18 @@ LARGEST_SHIFT = 120
 
 
 def shift_slider(naive: Softmax, stable: Softmax) -> Panel:
-    """Both functions take and return a matrix, and are run in the chosen dtype at every move."""
+    """Both functions take and return a matrix, and are run at every move.
+
+    `stable` is a learner's answer, checked in fp32 alone. In a narrower dtype, `naive` after the shift stands in.
+    """
     scores = torch.tensor(SCORES)
     figure = ShiftedScoresFigure(scores)
 
     def draw(shift: int, dtype: str) -> Picture:
         shifted = (scores + shift).to(FORMATS[dtype])
-        return figure.draw(shifted, naive(shifted[None].clone())[0], stable(shifted[None].clone())[0])
+        x = shifted[None]
+        mended = stable(x.clone()) if x.dtype == torch.float32 else naive(x - x.max())
+        return figure.draw(shifted, naive(x.clone())[0], mended[0])
 
     slider = ipywidgets.IntSlider(87, min=-LARGEST_SHIFT, max=LARGEST_SHIFT, description="shift")
     slider.layout.width = "560px"
