@@ -120,6 +120,8 @@ check("softmax_one_row", softmax_one_row)
 
 # %%
 weigh_row = load_answer("softmax_one_row")
+words, columns = gpt2.top(row=0, count=5)
+scores = gpt2.logits[0, columns]
 weights = weigh_row(scores)
 
 gap = scores[0] - scores[1]
@@ -299,33 +301,34 @@ bars(words, {f"temperature {t}": weigh_at(one_row, t)[0] for t in (0.2, 1, 5)}, 
 softmax = load_answer("naive_softmax")
 
 torch.manual_seed(0)
-made_up = torch.randn(64, 4096)  # random scores, mostly between -3 and 3
+made_up = torch.randn(16, 512)  # random scores, mostly between -3 and 3
 expected = torch.softmax(made_up.double(), dim=1)
 relative_error = (softmax(made_up) - expected).abs() / expected
 
 print(f"largest relative error in {made_up.numel():,} weights: {relative_error.max():.1e}")
 
 # %% [markdown]
-# Python writes $10^{-7}$ as `1e-07`. So every weight is right to better than one part in a million, which
-# is about all that 7 digits can hold.
+# Python writes $10^{-7}$ as `1e-07`: one part in ten million. That is about all that 7 digits can hold, so
+# an error of a few times that is only rounding.
 
 # %% [markdown]
 # ### And now the real thing
 #
 # The formula is right, the checks pass, and it agrees with PyTorch. So far we have given it only five of
-# GPT-2's scores at a time. Let us give it every row, at its full width.
+# GPT-2's scores at a time. Here it is again in two lines, on every row at its full width.
 #
 # **Predict:** what will each row add up to?
 
 # %%
-totals = softmax(gpt2.logits).sum(dim=1)
+exponentials = torch.exp(gpt2.logits)
+weights = exponentials / exponentials.sum(dim=1, keepdim=True)
 
-for ending, total in zip(gpt2.endings(), totals, strict=True):
+for ending, total in zip(gpt2.endings(), weights.sum(dim=1), strict=True):
     print(f"{ending:>28} ___   {total:.4f}")
 
 # %% [markdown]
-# `nan` means **not a number**. If you followed the formula, some of these rows have no answer at all, and
-# there is no slip in your code. Worse: one of the rows that adds up to 1 is wrong too.
+# `nan` means **not a number**. Some of these rows have no answer at all, and there is no slip in the code.
+# Worse: one of the rows that adds up to 1 is wrong too. Does yours do better? Try `softmax(gpt2.logits)`.
 
 # %% [markdown]
 # ## Recap

@@ -234,7 +234,8 @@ check("shift_rows", shift_rows)
 
 # %%
 shift = load_answer("shift_rows")
-rows_in_window(shift(logits), naive(shift(logits)), endings)
+shifted = shift(gpt2.logits)
+rows_in_window(shifted, naive(shifted), endings)
 
 # %% [markdown]
 # ### Exercise: the stable softmax
@@ -268,6 +269,9 @@ check("stable_softmax", stable_softmax)
 # The slider adds the same amount to five scores, so the right weights (the outlines) never move. Find the
 # shift at which the naive formula first goes wrong, in each direction. Can you make it wrong *without* a
 # NaN? Then choose fp16, and see how little room there is.
+#
+# Your softmax was checked in fp32, so it runs there. In the other two formats, "stable" is `naive` after the
+# shift.
 
 # %%
 stable = load_answer("stable_softmax")
@@ -288,9 +292,11 @@ def rows_right(softmax, x):
     return int((misplaced < 0.01).sum())  # a NaN is not less than anything, so it counts as wrong
 
 
+print(f"Of {len(gpt2.logits)} rows in fp32, the stable softmax gets {rows_right(stable, gpt2.logits)}.")
 for dtype in (torch.float32, torch.float16, torch.bfloat16):
-    x = logits.to(dtype)  # the same scores, rounded to this format
-    print(f"{dtype!s:15} of {len(x)} rows, naive gets {rows_right(naive, x)}, stable {rows_right(stable, x)}")
+    x = gpt2.logits.to(dtype)  # the same scores, rounded to this format
+    shifted = x - x.amax(dim=1, keepdim=True)
+    print(f"{dtype!s:15} naive gets {rows_right(naive, x)}; after the shift, {rows_right(naive, shifted)}")
 
 # %% [markdown]
 # One subtraction mends every row in every format. It has a limit, though. The shift cures *range*, and
@@ -342,6 +348,8 @@ check("log_sum_exp", log_sum_exp)
 
 # %%
 lse_of = load_answer("log_sum_exp")
+logits = gpt2.logits
+words, columns = gpt2.top(row=4)
 lse = lse_of(logits)
 weights = torch.exp(logits - lse)
 

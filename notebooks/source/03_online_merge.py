@@ -33,7 +33,8 @@ from softmax_lab.widgets.merge_stepper import merge_stepper
 # **ragged**.
 
 # %%
-x = torch.tensor([[1.0, 2.0, 0.0, 1.5, 2.0, 3.0, 1.0, 2.5, 0.5, 1.0]])
+small_row = torch.tensor([1.0, 2.0, 0.0, 1.5, 2.0, 3.0, 1.0, 2.5, 0.5, 1.0])
+x = small_row.reshape(1, 10)  # a matrix of one row
 BLOCK_M = 4
 
 for start in range(0, x.shape[1], BLOCK_M):
@@ -122,14 +123,16 @@ check("three_pass_softmax", three_pass_softmax)
 # ### Watch it fetch
 #
 # `record_loads` runs a function and notes each time that it turns to a different part of the input. Here it
-# watches yours on GPT-2's rows, in tiles of 8192 columns. Each bar is one fetch, time runs downwards, and
-# so each staircase is one pass.
+# watches yours on one of GPT-2's rows, in tiles of 8192 columns. Each bar is one fetch, time runs
+# downwards, and so each staircase is one pass. A bar right across is a step that took the whole row at once,
+# such as a copy of `x`.
 
 # %%
 three_passes = load_answer("three_pass_softmax")
-logits = gpt2_logits().logits
+gpt2 = gpt2_logits()
+one_row = gpt2.logits[:1]
 
-loads_in_order({"three passes": record_loads(three_passes, logits, 8192)}, width=logits.shape[1])
+loads_in_order({"three passes": record_loads(three_passes, one_row, 8192)}, width=one_row.shape[1])
 
 # %% [markdown]
 # The last pass has to stay: it needs the finished $m$ and $s$. But could the first two be one?
@@ -145,12 +148,12 @@ loads_in_order({"three passes": record_loads(three_passes, logits, 8192)}, width
 
 # %%
 m, s = -math.inf, 0.0
-for tile in x[0].split(BLOCK_M):  # split cuts a row into tiles
+for tile in small_row.split(4):  # split cuts a row into tiles
     m = max(m, tile.max().item())  # item turns a tensor of one element into a Python number
     s = s + torch.exp(tile - m).sum().item()
     print(f"after {tile.tolist()!s:22} m = {m}   s = {s:.3f}")
 
-print(f"the right sum is {torch.exp(x - x.max()).sum():.3f}")
+print(f"the right sum is {torch.exp(small_row - small_row.max()).sum():.3f}")
 
 # %% [markdown]
 # Too large. The first tile's terms were measured from a maximum of 2, and the later ones from 3. We have
@@ -169,7 +172,7 @@ print(f"the right sum is {torch.exp(x - x.max()).sum():.3f}")
 # converts their whole sum. This is called **rescaling**.
 
 # %%
-rescaling(x[0, :BLOCK_M], new_max=3.0)
+rescaling(small_row[:4], new_max=3.0)
 
 # %% [markdown]
 # ### A summary that can be merged
@@ -261,21 +264,24 @@ check("online_softmax", online_softmax)
 # %% [markdown]
 # ### Measure it
 #
-# A pass fewer. Did it cost any accuracy?
+# Does saving a pass cost any accuracy?
 
 # %%
 two_passes = load_answer("online_softmax")
 versions = {"three passes": three_passes, "online": two_passes}
+logits = gpt2.logits
 expected = torch.softmax(logits.double(), dim=1)
 
 for name, softmax in versions.items():
     error = (softmax(logits, 8192) - expected).abs() / expected
     print(f"{name:13} largest relative error {error.max():.1e}")
-loads_in_order({name: record_loads(f, logits, 8192) for name, f in versions.items()}, width=logits.shape[1])
+loads = {name: record_loads(softmax, logits[:1], 8192) for name, softmax in versions.items()}
+loads_in_order(loads, width=logits.shape[1])
 
 # %% [markdown]
-# The accuracy is the same. Each score used to cost three fetches and one write of its weight; now it costs
-# two fetches and one write. The price is a little arithmetic: one rescaling for each tile of a row.
+# No: both errors are only rounding. In three passes, each score costs three fetches and one write of its
+# weight. In two, it costs two fetches and one write. The price is a little arithmetic: one rescaling for each
+# tile of a row.
 
 # %% [markdown]
 # ## Does the order matter?
@@ -289,10 +295,12 @@ loads_in_order({name: record_loads(f, logits, 8192) for name, f in versions.item
 
 # %%
 def summary(tile):
-    return tile.max(), torch.exp(tile - tile.max()).sum()
+    m = tile.amax(dim=0, keepdim=True)  # a merge wants an element for each row, and we have one row
+    return m, torch.exp(tile - m).sum(dim=0, keepdim=True)
 
 
-merge_trees([summary(tile) for tile in x[0].split(3)], merge)
+merge = load_answer("merge_stats")
+merge_trees([summary(tile) for tile in small_row.split(3)], merge)
 
 # %% [markdown]
 # They must. A pair stands for the total $e^m \cdot s$, and a merge just adds two totals. Neither a sum nor
@@ -320,8 +328,8 @@ print(f"{len(pairs)} tiles, 50 orders: m from {min(maxima):.7f} to {max(maxima):
 print(f"{'':21} s from {min(sums):.7f} to {max(sums):.7f}")
 
 # %% [markdown]
-# The maximum is identical, and the sum differs only in its last digits. That is why two correct kernels can
-# disagree very slightly, and why the checks allow for a little rounding.
+# The maximum is identical, and the sum can differ only in its last digits. That is why two correct kernels
+# can disagree very slightly, and why the checks allow for a little rounding.
 #
 # That is the main idea of the lesson, and a good place for a break. What follows puts it into the form that
 # your kernel will use.
@@ -378,10 +386,12 @@ check("merge_lse", merge_lse)
 # %%
 merge_logs = load_answer("merge_lse")
 
-lse = torch.tensor(-math.inf)
-for tile in logits[4].split(256):
-    lse = merge_logs(lse, torch.logsumexp(tile, dim=0))
-print(f"running LSE {lse:.3f}     m + log(s) {m + torch.log(s):.3f}")
+lse = torch.tensor([-math.inf])
+for tile in gpt2.logits[4].split(256):
+    lse = merge_logs(lse, torch.logsumexp(tile, dim=0, keepdim=True))
+
+m, s = summary(gpt2.logits[4])
+print(f"running LSE {lse.item():.3f}     m + log(s) {(m + torch.log(s)).item():.3f}")
 
 # %% [markdown]
 # One number is simpler to carry, and each weight is then just $e^{x_j - \mathrm{LSE}}$, so the kernel in

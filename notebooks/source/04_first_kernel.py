@@ -309,9 +309,9 @@ def tl_tile_max(A, BLOCK_N: int, BLOCK_M: int):
 
 
 # %% slide="subslide"
-scores = torch.tensor([[3.0, 1, 4, 1, 5, 9, 2, 6], [-7, -3, -8, -2, -8, -4, -5, -9]])
-maxima = run(tl_tile_max, scores, 2, 8)
-draw_reduction(scores, maxima, expected=scores.amax(dim=1), name="T.reduce_max")
+two_rows = torch.tensor([[3.0, 1, 4, 1, 5, 9, 2, 6], [-7, -3, -8, -2, -8, -4, -5, -9]])
+maxima = run(tl_tile_max, two_rows, 2, 8)
+draw_reduction(two_rows, maxima, expected=two_rows.amax(dim=1), name="T.reduce_max")
 
 # %% [markdown]
 # ## Rows wider than a tile
@@ -375,11 +375,11 @@ check("row_sum_kernel", tl_row_sum)
 #
 # Your sum's last tile hung over the end of the row, and no harm came of it. Was that luck?
 #
-# **Predict:** keep only the first five columns of `scores`, and leave the tile eight wide. What will
+# **Predict:** keep only the first five columns of `two_rows`, and leave the tile eight wide. What will
 # `tl_tile_max` give for each row?
 
 # %%
-short = scores[:, :5].contiguous()  # a kernel wants its rows packed together, so copy them
+short = two_rows[:, :5].contiguous()  # a kernel wants its rows packed together, so copy them
 short
 
 # %% slide="subslide"

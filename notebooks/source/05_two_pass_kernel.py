@@ -327,8 +327,9 @@ draw_next_tokens(gpt2.endings(words=7)[shown], tokens, ours[shown, places], exac
 # compile it ahead of time for one shape, and get back a function of the tensor alone:
 #
 # ```python
-# compiled = tl_softmax.compile(N=64, M=4096, BLOCK_N=16, BLOCK_M=256)  # takes seconds, once
-# weights = compiled(torch.randn(64, 4096, device="cuda"))  # takes microseconds
+# x = torch.randn(64, 4096, device="cuda")
+# compiled = tl_softmax.compile(x, 16, 256)  # takes seconds, once
+# weights = compiled(x)  # takes microseconds, for any scores of that shape
 # ```
 #
 # On the way, TileLang translates your kernel into **CUDA**, NVIDIA's dialect of C++. Lesson 07 shows you
@@ -338,8 +339,8 @@ draw_next_tokens(gpt2.endings(words=7)[shown], tokens, ours[shown, places], exac
 if gpu() is None:
     print("Kernels run in the simulator here, so there is nothing to compile.")
 else:
-    compiled = softmax_kernel.compile(N=64, M=4096, BLOCK_N=16, BLOCK_M=256)
     on_gpu = torch.randn(64, 4096, device="cuda")
+    compiled = softmax_kernel.compile(on_gpu, 16, 256)
     print("matches PyTorch:", torch.allclose(compiled(on_gpu), torch.softmax(on_gpu, dim=1), rtol=1e-4))
 
 # %% [markdown]

@@ -53,10 +53,10 @@ table = bench(kernel, block_n=16, block_m=256)
 table
 
 # %%
-small, large = (64, 4096), (4096, 4096)
-small_us, large_us = (table.timings.at(shape, 16, 256, threads=None).device_us for shape in (small, large))
+SMALL, LARGE = (64, 4096), (4096, 4096)
+small_us, large_us = (table.timings.at(shape, 16, 256, threads=None).device_us for shape in (SMALL, LARGE))
 print(f"64 times the scores took {large_us / small_us:.1f} times as long.")
-torch_us = table.timings.rivals[small].torch_us
+torch_us = table.timings.rivals[SMALL].torch_us
 print(f"On the small matrix the kernel took {small_us / torch_us:.1f} times as long as PyTorch.")
 
 # %% [markdown]
@@ -93,7 +93,7 @@ check("blocks_and_steps", blocks_and_steps)
 # Now ask the simulator what your kernel does with the small matrix, and set that beside the size of the card.
 
 # %%
-scores = torch.randn(small, generator=torch.Generator().manual_seed(0))
+scores = torch.randn(SMALL, generator=torch.Generator().manual_seed(0))
 blocks = simulate(kernel, scores, 16, 256).blocks
 card = table.timings.provenance
 print(f"16×256 tiles start {blocks} blocks. The {card.card} has {card.multiprocessors} multiprocessors.")
@@ -147,6 +147,7 @@ check("padding_share", padding_share)
 # One thing in the picture never moved with the sliders: the bytes. Here is your kernel's own count.
 
 # %%
+scores = torch.zeros(SMALL)
 for block_n, block_m in [(16, 256), (4, 1024), (1, 4096)]:
     record = simulate(kernel, scores, block_n, block_m)
     print(
@@ -188,10 +189,10 @@ check("least_time", least_time)
 # %%
 floor = load_answer("least_time")
 rivals = table.timings.rivals
-bandwidth = floor(*large, 1.0) / rivals[large].copy_us
+bandwidth = float(floor(*LARGE, 1.0)) / rivals[LARGE].copy_us
 print(f"{table.timings.label}. The large copy moved {bandwidth:.2f} TB/s.")
-for shape in (16384, 128), small:
-    predicted, measured = floor(*shape, bandwidth), rivals[shape].copy_us
+for shape in (16384, 128), SMALL:
+    predicted, measured = float(floor(*shape, bandwidth)), rivals[shape].copy_us
     print(f"copying {shape_name(shape):>9}: predicted {predicted:4.1f} µs, measured {measured:4.1f} µs")
 
 # %% [markdown]
@@ -236,9 +237,10 @@ latency_explorer(timings)
 print(
     f"{timings.label}\n{'shape':>10}  {'winner':<26}{'µs':>7}{'÷ 16×256':>10}{'÷ PyTorch':>11}{'÷ copy':>8}"
 )
-for shape in timings.shapes:
+shapes = [shape for shape in timings.shapes if timings.timed(shape)]  # where some tile ran correctly
+for shape in shapes:
     best, rival = timings.best(shape), timings.rivals[shape]
-    others = timings.at(shape, 16, 256).device_us, rival.torch_us, rival.copy_us
+    others = timings.at(shape, 16, 256).device_us or math.nan, rival.torch_us, rival.copy_us
     ratios = "{:10.2f}{:11.2f}{:8.2f}".format(*(best.device_us / other for other in others))
     print(f"{shape_name(shape):>10}  {best.trial!s:<26}{best.device_us:7.1f}{ratios}")
 
@@ -258,7 +260,7 @@ for shape in timings.shapes:
 # Does the choice carry over? Take each shape's winner to the other shapes, and see where it does worst.
 
 # %%
-for home in timings.shapes:
+for home in shapes:
     _, *settings = winner = timings.best(home).trial
     times = {shape: timings.at(shape, *settings).device_us for shape in timings.shapes}
     slowdown, away = max((us / timings.best(shape).device_us, shape) for shape, us in times.items() if us)
@@ -280,10 +282,10 @@ for home in timings.shapes:
 # checking the arguments, making room for the result, handing the kernel over, and hearing back.
 
 # %%
-device_and_wall(timings, [timings.best(small), timings.best(large)])
+device_and_wall(timings, [timings.best(SMALL), timings.best(LARGE)])
 
 # %% slide="subslide"
-for shape in small, large:
+for shape in SMALL, LARGE:
     best = timings.best(shape)
     extra = best.wall_us - best.device_us
     print(f"{shape_name(shape):>9}: the host adds {extra:.0f} µs, or {extra / best.wall_us:.0%} of the wait")

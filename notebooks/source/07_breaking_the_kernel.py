@@ -21,6 +21,7 @@ from softmax_lab.checking.verdict import judge
 from softmax_lab.data.gpt2_attention import gpt2_attention
 from softmax_lab.exercises import find
 from softmax_lab.exercises.lineup import SUSPECTS, interrogate
+from softmax_lab.exercises.solutions.two_pass_kernel import tl_softmax as tl_lesson_05
 from softmax_lab.figures.breakage import draw_crime_scene, draw_offset_errors, draw_test_matrix
 from softmax_lab.inside import show_cuda, stages, step_through
 
@@ -92,15 +93,15 @@ head = gpt2_attention()
 unmasked = head.q @ head.k.T / math.sqrt(head.q.shape[1])  # GPT-2 divides, to keep scores modest
 position = torch.arange(len(unmasked))
 future = position[None, :] > position[:, None]
-scores = unmasked.masked_fill(future, -math.inf)  # -inf wherever `future` is True
-print(f"{len(scores)} tokens: {''.join(head.tokens[:13])} ...")
+causal_scores = unmasked.masked_fill(future, -math.inf)  # -inf wherever `future` is True
+print(f"{len(causal_scores)} tokens: {''.join(head.tokens[:13])} ...")
 
 # %% [markdown] slide="subslide"
 # **Predict:** the kernel pads with $-\infty$ itself, and that does no harm. Will a mask be any different?
 
 # %%
-weights = run(tl_taught, scores, 16, 256)
-draw_crime_scene(scores, weights, block_m=256)
+weights = run(tl_taught, causal_scores, 16, 256)
+draw_crime_scene(causal_scores, weights, block_m=256)
 
 # %% [markdown]
 # ## The first clue
@@ -113,7 +114,7 @@ draw_crime_scene(scores, weights, block_m=256)
 print("last row with a NaN:", int(weights.isnan().any(dim=1).nonzero().max()))
 print(
     "NaNs when the story stops at 256 tokens:",
-    int(run(tl_taught, scores[:256, :256].clone(), 16, 256).isnan().sum()),
+    int(run(tl_taught, causal_scores[:256, :256].clone(), 16, 256).isnan().sum()),
 )
 
 # %% [markdown]
@@ -130,7 +131,7 @@ print(
 # its first entry. What had the line before it just stored?
 
 # %% slide="subslide"
-stages(tl_taught, scores, 16, 256, block=0)
+stages(tl_taught, causal_scores, 16, 256, block=0)
 
 # %% [markdown]
 # ## The reconstruction
@@ -196,7 +197,7 @@ check("tiny_failure", tiny_failure)
 # ## The confession
 
 # %%
-spike = load_answer("tiny_failure")()
+spike = load_answer("tiny_failure")().contiguous()  # a kernel wants its row packed together
 print("scores: ", spike)
 print("PyTorch:", torch.softmax(spike, dim=1))
 print("suspect:", run(tl_taught, spike, 1, 4))
@@ -217,20 +218,21 @@ print(f"a fall of {128 / LOG2_E:.1f} from one tile to the next is enough")
 # texts of different lengths together, models often fill the *start* of the shorter ones with masked tokens.
 # This is called **left padding**.
 #
-# **Predict:** which of these will it survive? (If you wrote yours differently, it may differ from the
-# reference.)
+# **Predict:** which of these will the course's answer survive? And yours?
 
 # %%
-ours = load_answer("two_pass_kernel")
-left_padded = torch.cat([torch.full((len(scores), 256), -math.inf), scores], dim=1)
-trials = {"causal mask": scores, "mask of -10000": finite_scores, "left padding": left_padded}
+kernels = {"the course's": tl_lesson_05, "yours": load_answer("two_pass_kernel")}
+left_padded = torch.cat([torch.full((len(causal_scores), 256), -math.inf), causal_scores], dim=1)
+trials = {"causal mask": causal_scores, "mask of -10000": finite_scores, "left padding": left_padded}
 for name, x in trials.items():
-    good = (run(ours, x, 16, 256).sum(dim=1) - 1).abs() < 1e-3
-    print(f"{name:>14}: {int(good.sum())} of {len(x)} rows sum to 1")
+    for whose, kernel in kernels.items():
+        good = (run(kernel, x, 16, 256).sum(dim=1) - 1).abs() < 1e-3
+        print(f"{name:>14}, {whose:>12}: {int(good.sum())} of {len(x)} rows sum to 1")
 
 # %% [markdown]
-# When the masked tile comes first, the old LSE is still $-\infty$ as well. The larger of the two is
-# $-\infty$, and the same subtraction strikes again. For proof, hand `ours` and `left_padded` to `stages`.
+# The course's answer falls to left padding. When the masked tile comes first, the old LSE is still $-\infty$
+# as well. The larger of the two is $-\infty$, and the same subtraction strikes again. For proof, hand
+# `tl_lesson_05` and `left_padded` to `stages`.
 
 # %% [markdown]
 # ## A crime without a trace
@@ -241,16 +243,16 @@ for name, x in trials.items():
 
 # %%
 offsets = [10.0**power for power in range(7)]
-base = torch.randn(3, 512, generator=torch.Generator().manual_seed(0))
+random_rows = torch.randn(3, 512, generator=torch.Generator().manual_seed(0))
 
 
 def errors_of(softmax):
-    shifted = [base + offset for offset in offsets]
+    shifted = [random_rows + offset for offset in offsets]
     return [float((softmax(x) / torch.softmax(x.double(), dim=1) - 1).abs().max()) for x in shifted]
 
 
 errors = {
-    "lesson 05": errors_of(lambda x: run(ours, x, 16, 256)),
+    "lesson 05": errors_of(lambda x: run(tl_lesson_05, x, 16, 256)),
     "PyTorch": errors_of(lambda x: x.softmax(1)),
 }
 
@@ -379,7 +381,7 @@ check("robust_kernel", tl_softmax)
 # %%
 robust = load_answer("robust_kernel")
 for name, x in trials.items():
-    real_columns = run(robust, x, 16, 256)[:, -len(scores) :]
+    real_columns = run(robust, x, 16, 256)[:, -len(causal_scores) :]
     print(
         f"{name:>14}: at most {(real_columns @ head.v - head.output).abs().max():.0e} from GPT-2's own output"
     )
@@ -389,11 +391,11 @@ draw_offset_errors(offsets, {**errors, "robust kernel": errors_of(lambda x: run(
 
 # %% [markdown] slide="subslide"
 # One tool remains, for when you doubt the translation itself: the CUDA that TileLang writes, which is what
-# each thread runs. You need not follow all of it. Find the two loops over `k`, and then an `exp2f`. Is the
-# subtraction still inside the brackets?
+# each thread runs. You need not follow all of it. Find the loops over the tiles, and then an exponential,
+# `exp2f` or `expf`. Does the subtraction still come before any scaling?
 
 # %%
-show_cuda(robust, base, 1, 256)
+show_cuda(robust, random_rows, 1, 256)
 
 # %% [markdown]
 # ## The line-up
@@ -405,7 +407,12 @@ show_cuda(robust, base, 1, 256)
 # A table of inputs against kernels is a **test matrix**. Here is what the usual tests are worth:
 
 # %%
-usual = {"random": base, "ragged": base[:, :300], "all zeros": torch.zeros(3, 512), "large": base + 100}
+usual = {
+    "random": random_rows,
+    "ragged": random_rows[:, :300],
+    "all zeros": torch.zeros(3, 512),
+    "large": random_rows + 100,
+}
 draw_test_matrix(interrogate(usual), SUSPECTS)
 
 # %% [markdown]

@@ -8,4 +8,4 @@ total = lambda values: np.sum(values)
 
 def shares(x):
     values = x.numpy().astype(np.float64)
-    return torch.from_numpy(values / total(values))
+    return torch.from_numpy(values / total(values)).float()

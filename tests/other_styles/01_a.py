@@ -8,6 +8,10 @@ def softmax_one_row(scores):
     return weights
 
 
+scores = torch.tensor([2.0, 1.0, -1.0])
+print(softmax_one_row(scores))
+
+
 # %% exercise="row_sums"
 def row_sums(x):
     totals = torch.zeros(len(x), 1)
@@ -20,7 +24,8 @@ def row_sums(x):
 def naive_softmax(matrix):
     N, M = matrix.shape
     print(f"{N} rows of {M}")
-    return torch.stack([softmax_one_row(matrix[i]) for i in range(N)])
+    rows = torch.exp(matrix).tolist()
+    return torch.tensor([[value / sum(row) for value in row] for row in rows])
 
 
 # %% exercise="softmax_with_temperature"

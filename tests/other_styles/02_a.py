@@ -14,6 +14,10 @@ def shift_rows(x):
     return shifted
 
 
+logits = torch.tensor([[1.0, 2.0], [5.0, 3.0]])
+rows, columns = shift_rows(logits).shape
+
+
 # %% exercise="stable_softmax"
 def stable_softmax(scores):
     N, M = scores.shape

@@ -15,6 +15,10 @@ def three_pass_softmax(x, width):
     return out
 
 
+x, BLOCK_M = torch.arange(40.0).reshape(2, 20), 8
+print(three_pass_softmax(x, BLOCK_M))
+
+
 # %% exercise="merge_stats"
 def merge_stats(m1, s1, m2, s2):
     m, s = m1.clone(), s1.clone()
@@ -26,14 +30,17 @@ def merge_stats(m1, s1, m2, s2):
 
 
 # %% exercise="online_softmax"
+def merge(m, s, piece):
+    new_m = torch.cat([m, piece], dim=1).amax(1, keepdim=True)
+    return new_m, s.mul_((m - new_m).exp()).add_((piece - new_m).exp().sum(1, keepdim=True))
+
+
 def online_softmax(x, BLOCK_M):
     pieces = x.split(BLOCK_M, dim=1)
     m = torch.full((len(x), 1), -math.inf)
     s = torch.zeros(len(x), 1)
     for piece in pieces:
-        new_m = torch.cat([m, piece], dim=1).amax(1, keepdim=True)
-        s.mul_((m - new_m).exp()).add_((piece - new_m).exp().sum(1, keepdim=True))
-        m = new_m
+        m, s = merge(m, s, piece)
     return torch.cat([(piece - m).exp() / s for piece in pieces], dim=1)
 
 

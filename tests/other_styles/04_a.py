@@ -47,6 +47,10 @@ def tl_row_sum(X, rows: int, columns: int):
     return totals
 
 
+scores = torch.ones(3, 4)
+print(run(tl_row_sum, scores, 2, 4))
+
+
 # %% exercise="row_max_kernel"
 @tilelang.jit
 def tl_row_max(X, BLOCK_N: int, BLOCK_M: int):

@@ -16,7 +16,8 @@ def tl_row_lse(A, BLOCK_N: int, BLOCK_M: int):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 row, column = block * BLOCK_N + i, k * BLOCK_M + j
                 tile[i, j] = T.if_then_else(column < M, A[row, column] * LOG2_E, -T.infinity(T.float32))
-            T.reduce_max(tile, shift, dim=1)
+            T.copy(lse, shift)
+            T.reduce_max(tile, shift, dim=1, clear=False)
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 tile[i, j] = T.exp2(tile[i, j] - shift[i])
             T.reduce_sum(tile, tile_sum, dim=1)

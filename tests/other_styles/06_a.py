@@ -22,4 +22,7 @@ def padding_share(rows, columns, tile_rows, tile_columns):
 def least_time(rows, columns, speed):
     moved = 2 * rows * columns * torch.float32.itemsize
     print(moved, "bytes")
-    return torch.tensor(moved / (speed * 1e12)) * 1e6
+    return torch.tensor([moved / (speed * 1e12)]) * 1e6
+
+
+small, large = least_time(64, 4096, 1), least_time(4096, 4096, 1)

@@ -2,7 +2,11 @@
 
 # %% exercise="tiny_failure"
 def tiny_failure():
-    return torch.tensor([[999.0, 998.0, 997.0, 996.0, -999.0, -998.0, -997.0, -996.0]])
+    return torch.linspace(999, -999, 16)[None, ::2]
+
+
+scores = tiny_failure()
+print(run(tl_taught, scores.contiguous(), 1, 4))
 
 
 # %% exercise="merge_masked"
