@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from softmax_lab.checking.compare import mismatches
-from softmax_lab.checking.softmax_cases import level_1, level_2, reference_softmax
+from softmax_lab.checking.softmax_cases import reference_softmax
 from softmax_lab.checking.verdict import judge
 from softmax_lab.data.gpt2_attention import gpt2_attention
 from softmax_lab.execution.answer_file import answer_from_file
@@ -31,12 +31,12 @@ def test_the_solution_passes(exercise):
 
 
 @pytest.mark.parametrize("letter", lineup.SUSPECTS)
-def test_each_suspect_passes_level_1(letter):
-    assert failures(lineup.SUSPECTS[letter].fault, level_1) == []
+def test_each_suspect_passes_lesson_05s_check(letter):
+    assert failures(lineup.SUSPECTS[letter].fault, find("two_pass_kernel").cases) == []
 
 
 def test_the_sound_kernel_passes_level_2():
-    assert failures(None, level_2) == []
+    assert failures(None, find("robust_kernel").cases) == []
 
 
 def test_the_lessons_suspect_is_the_packages():
