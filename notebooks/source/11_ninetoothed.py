@@ -14,8 +14,9 @@
 # GPU. With no GPU, the same kernel runs in Triton's **interpreter**, which acts out one block at a time on the
 # CPU, much as our simulator does for TileLang.
 #
-# Triton exists for Linux only. Elsewhere the next cell stops and says so. No other lesson needs this one: you
-# can read it, with its outputs, in the `solutions` folder, or go on to lesson 12.
+# Triton exists for Linux only. Elsewhere each cell that needs it says so and is skipped, and the exercises cannot
+# be checked. No other lesson needs this one: you can read it, with its outputs, in the `solutions` folder, or go
+# on to lesson 12.
 
 # %% setup=true
 import functools
@@ -27,11 +28,12 @@ from softmax_lab import check, hint, load_answer, solution
 from softmax_lab.data import gpt2_logits
 from softmax_lab.figures.arrangements import draw_blocks_at_work, draw_tiled_vector
 from softmax_lab.figures.two_languages import draw_add_times, draw_softmax_times, side_by_side
-from softmax_lab.ninetoothed_bridge.library import kernel_body, prepare_ninetoothed, where_it_runs
+from softmax_lab.ninetoothed_bridge.library import kernel_body, where_it_runs
+from softmax_lab.ninetoothed_bridge.skipping import prepare_or_skip
 from softmax_lab.timing.two_languages import ROWS, time_both_languages
 from softmax_lab.widgets.tile_explorer import tile_explorer
 
-prepare_ninetoothed()
+prepare_or_skip()
 
 # %% setup=true
 import ninetoothed
@@ -219,7 +221,7 @@ add = load_answer("ninetoothed_add")
 lhs, rhs = torch.randn(2, 98_432, generator=torch.Generator().manual_seed(0)).half()
 (blocks,) = Tensor(shape=lhs.shape).tile((1024,)).shape
 print(f"{blocks} blocks; the last has {len(lhs) % 1024} real elements")
-print("equal to PyTorch's sum:", torch.equal(add(lhs, rhs), lhs + rhs))
+print("equal to PyTorch's sum:", torch.equal(add(lhs, rhs).cpu(), lhs + rhs))
 
 # %% [markdown]
 # ## Let the machine choose
@@ -236,7 +238,8 @@ def arrange_tuned(x, output):
 
 
 tuned_double = ninetoothed.make(arrange_tuned, apply_double, (Tensor(1), Tensor(1)))
-tuned_double(numbers, doubled.zero_())
+doubled = torch.zeros(10)
+tuned_double(torch.arange(10.0), doubled)
 doubled
 
 # %% [markdown] slide="subslide"
@@ -399,7 +402,7 @@ check("ninetoothed_online", nt_online_softmax)
 online = load_answer("ninetoothed_online")
 logits = gpt2_logits().logits[:4]
 exact = torch.softmax(logits.double(), dim=1)
-error = ((online(logits, 4096) - exact).abs() / exact).max()
+error = ((online(logits, 4096).cpu() - exact).abs() / exact).max()
 print(f"{len(logits)} rows of {logits.shape[1]} scores; largest relative error: {error:.1e}")
 
 # %% [markdown]

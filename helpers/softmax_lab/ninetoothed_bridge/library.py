@@ -23,21 +23,25 @@ Launcher = Callable[[Any, tuple[Any, ...], dict[str, Any]], None]
 _launcher: ContextVar[Launcher | None] = ContextVar("launcher", default=None)
 
 
-def _cannot_load(error: BaseException) -> CannotRun:
+class Unavailable(CannotRun):
+    """NineToothed cannot run on this machine."""
+
+
+def _cannot_load(error: BaseException) -> Unavailable:
     cause = f"NineToothed cannot be loaded here ({error})."
     cure = (
         "Run `softmax-lab doctor` for the fix."
         if sys.platform == "linux"
         else "It is built on Triton, which exists for Linux only. On Windows, WSL 2 will do."
     )
-    return CannotRun(
+    return Unavailable(
         f"{cause} {cure} No other lesson needs it: read lesson 11 with its outputs in notebooks/solutions, "
         "or go on to lesson 12."
     )
 
 
 def prepare_ninetoothed() -> None:
-    """Call before `ninetoothed.make`. Raises CannotRun, with what to do, where NineToothed cannot be loaded."""
+    """Call before `ninetoothed.make`. Raises Unavailable, with what to do, where NineToothed cannot run."""
     try:
         import_module("ninetoothed")
         from .triton_internals import load_driver
@@ -47,7 +51,7 @@ def prepare_ninetoothed() -> None:
         try:
             load_driver()
         except Exception as error:
-            raise CannotRun(
+            raise Unavailable(
                 f"Triton cannot use this GPU ({error}). It needs a C compiler and Python's headers. "
                 f"With {device.DEVICE_VARIABLE}=cpu, its interpreter runs instead."
             ) from None
@@ -57,12 +61,13 @@ def prepare_ninetoothed() -> None:
 def available() -> bool:
     try:
         prepare_ninetoothed()
-    except CannotRun:
+    except Unavailable:
         return False
     return True
 
 
 def where_it_runs() -> str:
+    prepare_ninetoothed()
     card = device.gpu()
     return f"on {card.name}" if card else "in Triton's interpreter, on the CPU"
 

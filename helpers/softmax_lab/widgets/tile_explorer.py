@@ -7,6 +7,7 @@ import ipywidgets
 from ..figures.arrangements import draw_tiled_matrix
 from ..figures.style import Picture
 from ..ninetoothed_bridge.layout import positions
+from ..ninetoothed_bridge.library import prepare_ninetoothed
 from .panel import Panel
 
 SHAPE = (4, 7)
@@ -21,6 +22,8 @@ def _draw(height: int, width: int, twice: bool) -> Picture:
 
 
 def tile_explorer(height: int = 2, width: int = 4, twice: bool = False) -> Panel:
+    prepare_ninetoothed()  # fail here, and not while drawing
+
     def choice(name: str, value: int) -> ipywidgets.Dropdown:
         layout = ipywidgets.Layout(width="170px")
         return ipywidgets.Dropdown(options=[1, 2, 4, -1], value=value, description=name, layout=layout)
