@@ -94,6 +94,25 @@ def test_with_a_card_the_race_is_run_in_a_worker(monkeypatch):
     assert race.label == "Measured here, on Fake card" and list(race.times) == [Heat(3, 2048)]
 
 
+def test_a_kernel_that_the_card_refuses_leaves_the_lesson_its_recording(monkeypatch, capsys):
+    heat = Heat(3, 2048)
+    refused = reading_once._traces(heat, *KERNELS)["row in registers"].fingerprint
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    monkeypatch.setattr(reading_once, "gpu", lambda: FakeRig().card)
+    monkeypatch.setattr(reading_once, "Rig", lambda card: FakeRig({refused: "refuse"}))
+    monkeypatch.setattr(reading_once, "QUICK_HEATS", (heat,))
+    assert reading_once.race(*KERNELS) == reading_once.recorded_race()
+    printed = capsys.readouterr().out
+    assert "recording is shown instead" in printed and "no layout" in printed
+
+
+def test_only_a_kernel_that_reads_twice_races_as_the_two_pass_one(capsys):
+    assert reading_once.reading_twice(tl_softmax) is tl_softmax
+    stand_in = reading_once.reading_twice(tl_three_pass)
+    assert "it makes 4 trips" in capsys.readouterr().out
+    assert reading_once.reading_twice(stand_in) is stand_in
+
+
 def test_a_wrong_kernel_gets_no_time():
     @dataclass(frozen=True)
     class BrokenRig(FakeRig):

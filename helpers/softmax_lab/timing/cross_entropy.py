@@ -135,4 +135,5 @@ def time_cross_entropy(kernel: Any) -> LossTimes:
     card = gpu()
     if card is None:
         return recorded_cross_entropy()
-    return LossTimes(measure_live(measure, kernel, LIVE_SETTINGS, Rig(card)), replayed=False)
+    live = measure_live(measure, kernel, LIVE_SETTINGS, Rig(card))
+    return LossTimes(live, replayed=False) if live else recorded_cross_entropy()

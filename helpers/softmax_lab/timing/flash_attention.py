@@ -215,4 +215,5 @@ def time_flash(kernel: Any) -> FlashTimes:
     card = gpu_for({"T.gemm"})
     if card is None:
         return recorded_flash()
-    return FlashTimes(measure_live(measure_flash, kernel, Rig(card), LENGTHS[:-1]), replayed=False)
+    live = measure_live(measure_flash, kernel, Rig(card), LENGTHS[:-1])
+    return FlashTimes(live, replayed=False) if live else recorded_flash()

@@ -9,10 +9,14 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .. import exercises
+from ..answer_store import load_file
 from ..checking.compare import mismatches
 from ..checking.contract import TOLERANCES
 from ..checking.softmax_cases import reference_softmax
 from ..device import gpu
+from ..execution.errors import RunFailed
+from ..execution.running import simulate
 from ..execution.steps import step
 from ..tilelang_bridge import trace
 from .batch import SECONDS_PER_STEP
@@ -71,6 +75,22 @@ def row_settings(columns: int) -> tuple[int, int]:
     """BLOCK_M and THREADS: the next power of two, at 32 values a thread where a block's size allows."""
     block_m = max(128, 1 << (columns - 1).bit_length())
     return block_m, min(max(block_m // 32, 128), 1024)
+
+
+def reading_twice(kernel: Any) -> Any:
+    """This answer to robust_kernel if it makes two passes, which its check does not ask for. Else the course's."""
+    scores = torch.zeros(4, 4096)
+    try:
+        record = simulate(kernel, scores, *SCAN_TILE)
+    except RunFailed as error:
+        reason = f"it does not run with tiles of {SCAN_TILE[0]}×{SCAN_TILE[1]} ({error.message})"
+    else:
+        trips = (record.bytes_read + record.bytes_written) / scores.nbytes
+        if round(trips, 1) == 3:
+            return kernel
+        reason = f"it makes {trips:.2g} trips, where two reads and a write make 3"
+    print(f"The course's kernel will stand in for it as the two-pass softmax: {reason}.")
+    return load_file(exercises.solution_path("robust_kernel"), exercises.find("robust_kernel").function)
 
 
 def unfused_softmax(x: torch.Tensor) -> torch.Tensor:
@@ -147,4 +167,4 @@ def race(three_pass: Any, two_pass: Any, in_registers: Any) -> Race:
     if card is None:
         return recorded_race()
     recording = measure_live(measure, Rig(card), QUICK_HEATS, three_pass, two_pass, in_registers)
-    return Race.of(recording, f"Measured here, on {card.name}")
+    return Race.of(recording, f"Measured here, on {card.name}") if recording else recorded_race()

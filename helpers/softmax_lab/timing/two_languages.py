@@ -214,6 +214,5 @@ def _measure_answers(rig: Rig, *answers: Any) -> Recording:
 def time_both_languages(*answers: Any) -> Times:
     """With a GPU, these answers (see Entrants) timed on it. Without one, the recording, whose label says so."""
     card = gpu()
-    if card is None:
-        return Times(Recording.load(RECORDING), replayed=True)
-    return Times(measure_live(_measure_answers, Rig(card), *answers), replayed=False)
+    live = measure_live(_measure_answers, Rig(card), *answers) if card and library.available() else None
+    return Times(live or Recording.load(RECORDING), replayed=live is None)

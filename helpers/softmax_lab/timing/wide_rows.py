@@ -137,4 +137,5 @@ def time_wide_rows(two_pass: Any, slice_stats: Any, finish: Any, cluster: Any) -
     if card is None:
         return recorded_wide_rows()
     entrants = Entrants(two_pass, slice_stats, finish, cluster)
-    return WideRowTimes(measure_live(measure_wide_rows, entrants, LIVE_ROWS, Rig(card)), replayed=False)
+    live = measure_live(measure_wide_rows, entrants, LIVE_ROWS, Rig(card))
+    return WideRowTimes(live, replayed=False) if live else recorded_wide_rows()
