@@ -10,7 +10,7 @@ from softmax_lab.exercises.solutions.fused_attention import fused_attention
 from softmax_lab.exercises.solutions.naive_attention import naive_attention
 from softmax_lab.exercises.solutions.reordered_matmul import reordered_matmul
 from softmax_lab.figures.attention import draw_flat_layout
-from softmax_lab.loops.cache_model import loads_by_array, misses
+from softmax_lab.loops.cache_model import lines_loaded, loads_by_array, misses
 from softmax_lab.loops.compiling import Compiled
 from softmax_lab.loops.watching import Watch
 from softmax_lab.timing.on_cpu import Cost, attention_costs, measure_once
@@ -64,6 +64,31 @@ def test_temporary_memory_is_a_matrix_of_scores_for_naive_attention_and_a_row_fo
     for length in (256, 1024):
         assert costs["naive"][length].temporary_bytes >= 4 * length**2
         assert 4 * length <= costs["fused"][length].temporary_bytes < 4 * length + 3000
+
+
+def test_a_costly_form_of_attention_is_timed_only_as_far_as_it_can_go(capsys):
+    def every_product_at_once(q, k, v):
+        scores = (q[:, :, :, None] * k[:, :, None]).sum(axis=-1) / 8
+        return np.exp(scores) / np.exp(scores).sum(axis=-1, keepdims=True) @ v
+
+    costs = attention_costs({"wide": every_product_at_once}, (4096, 8192), heads=1)
+    shorter, longer = costs["wide"]
+    assert 2 * shorter == longer < 4096
+    assert f'"wide" was timed up to {longer} tokens' in capsys.readouterr().out
+
+
+def test_a_form_may_work_in_place_on_its_arguments():
+    def doubled(x):
+        x *= 2
+        return x
+
+    x = np.ones(4)
+    assert measure_once({"in place": doubled}, (x,), lambda x: 2 * x)["in place"].temporary_bytes > 0
+
+
+def test_lines_are_counted_under_the_lessons_names():
+    counts = lines_loaded(lambda left, right: left[0] + right[:5].sum(), np.ones(4), np.ones(8))
+    assert counts == {"a": 1, "b": 2}
 
 
 def test_a_wrong_result_is_not_timed():

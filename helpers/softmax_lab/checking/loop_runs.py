@@ -88,7 +88,9 @@ class WatchedThenCompiled:
         for demand in self.demands:
             if finding := demand(watch, arrays):
                 raise Flaw(finding)
-        if undecorated(answer) is answer:
-            return _as_tensor(Compiled(answer, self.threaded, self.threaded)(*arrays))
+        # As the lessons compile it, whatever decorator it has.
+        compiled = _as_tensor(Compiled(answer, self.threaded, self.threaded)(*arrays))
+        if undecorated(answer) is answer or compare.fault(compiled, result, torch.float32, _ROUGHLY):
+            return compiled
         compile_for(answer, arrays)  # with the options that the learner chose
         return _as_tensor(answer(*arrays))

@@ -37,7 +37,11 @@ def loads_by_array(watch: Watch) -> dict[str, int]:
 
 
 def _count(function: Any, args: tuple[Any, ...]) -> dict[str, int]:
-    return loads_by_array(Watch(function, args))
+    watch = Watch(function, args)
+    inputs = (memory for memory in watch.memories.values() if memory.is_input)
+    for memory, name in zip(inputs, "ab", strict=False):
+        memory.name = name  # the lesson's figures compare functions whose parameters may have other names
+    return loads_by_array(watch)
 
 
 def lines_loaded(function: Any, *args: Any) -> dict[str, int]:
