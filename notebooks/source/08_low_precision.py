@@ -180,7 +180,7 @@ methods = {
     "serial in fp32": lambda x: serial_sum(x.float()),
 }
 lengths = [10, 30, 100, 300, 1000, 3000, 10_000]
-samples = torch.rand(64, lengths[-1], generator=torch.Generator().manual_seed(0))
+samples = torch.rand(24, lengths[-1], generator=torch.Generator().manual_seed(0))
 
 
 def errors_of(method, dtype):
@@ -314,8 +314,8 @@ def tl_safe_exp(x, m):
 # %% [markdown]
 # ### Exercise: 16 bits in, 16 bits out
 #
-# Rewrite lesson 07's robust kernel for tensors of type `dtype`, which is a name such as `"float16"` or
-# `"bfloat16"`. Choose each fragment's type, and let `tl_safe_exp` take every exponential.
+# Rewrite lesson 07's robust kernel for tensors of type `dtype`, which is a name: `"float16"`, `"bfloat16"` or
+# `"float32"`. Choose each fragment's type, and let `tl_safe_exp` take every exponential.
 #
 # The check is strict: each weight may be off by **one** rounding to `dtype`, and no more. One of its rows has
 # 65,536 equal scores. *About 24 lines, most of them from lesson 07.*
@@ -408,6 +408,6 @@ for dtype in (torch.float16, torch.bfloat16):
 #   divide by or take the logarithm of.
 # - Store in 16 bits, **widen first**, work in fp32, and **round once**.
 #
-# The bytes are now half as many, but the kernel still reads each of them twice.
+# The bytes are now half as many, but a two-pass kernel still reads each of them twice.
 #
 # **Next:** [09 · Reading once](09_reading_once.ipynb).

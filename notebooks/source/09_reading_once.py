@@ -11,6 +11,7 @@
 # put the predictions to the test.
 
 # %% setup=true
+import inspect
 import math
 import re
 
@@ -24,7 +25,8 @@ from softmax_lab.exercises.three_pass import tl_three_pass
 from softmax_lab.figures.kernel_trace import draw_trace
 from softmax_lab.figures.traffic import draw_bandwidths, draw_race, draw_row_in_registers, draw_trips
 from softmax_lab.inside import show_cuda
-from softmax_lab.timing.reading_once import TOO_WIDE, WIDE, race, row_settings
+from softmax_lab.tilelang_bridge import plain_function
+from softmax_lab.timing.reading_once import TOO_WIDE, WIDE, race, reading_twice, row_settings
 from softmax_lab.widgets.alignment_explorer import alignment_explorer
 from softmax_lab.widgets.race_explorer import race_explorer
 
@@ -83,17 +85,18 @@ draw_trips()
 # **prediction**. If only bytes matter, each softmax will take that many times the copy's time.
 
 # %%
-x = torch.randn(4, 4096, generator=torch.Generator().manual_seed(0))
-two_pass = load_answer("robust_kernel")
+four_rows = torch.randn(4, 4096, generator=torch.Generator().manual_seed(0))
+two_pass = reading_twice(load_answer("robust_kernel"))
+copy_bytes = 2 * four_rows.nbytes
 
 
 def times_a_copy(kernel, *settings):
-    record = simulate(kernel, x, *settings)
-    return (record.bytes_read + record.bytes_written) / (2 * x.nbytes)
+    record = simulate(kernel, four_rows, *settings)
+    return (record.bytes_read + record.bytes_written) / copy_bytes
 
 
 predicted = {
-    "unfused": load_answer("unfused_bytes")(*x.shape, x.itemsize) / (2 * x.nbytes),
+    "unfused": float(load_answer("unfused_bytes")(*four_rows.shape, four_rows.itemsize)) / copy_bytes,
     "three-pass": times_a_copy(tl_three_pass, 1, 1024),
     "two-pass": times_a_copy(two_pass, 1, 1024),
 }
@@ -167,12 +170,12 @@ def tl_row_softmax(A, BLOCK_M: int, THREADS: int, dtype: str):
 check("row_in_registers", tl_row_softmax)
 
 # %% [markdown] slide="subslide"
-# In lesson 05's trace, every score was read twice. Here is the trace of your new, shorter kernel.
+# In lesson 05's trace, every score was read twice. Here is the trace of your new kernel.
 
 # %%
 in_registers = load_answer("row_in_registers")
 predicted["row in registers"] = times_a_copy(in_registers, *row_settings(4096), "float32")
-draw_trace(simulate(in_registers, x[:, :14].clone(), 128, 128, "float32"))
+draw_trace(simulate(in_registers, four_rows[:, :14].clone(), 256, 128, "float32"))
 
 # %% [markdown]
 # ## The race
@@ -269,7 +272,7 @@ check("achieved_bandwidth", achieved_bandwidth)
 # %% slide="subslide"
 bandwidth = load_answer("achieved_bandwidth")
 speeds = {
-    shape: {name: bandwidth(shape.rows, shape.columns, 4, time) for name, time in times.items()}
+    shape: {name: float(bandwidth(shape.rows, shape.columns, 4, time)) for name, time in times.items()}
     for shape, times in results.times.items()
     if shape.dtype == "float32"
 }
@@ -290,16 +293,17 @@ for shape in (WIDE, TOO_WIDE):
 #
 # To keep memory this busy, a kernel must also *ask* for bytes quickly enough. Look at the CUDA that TileLang
 # wrote for you. It is the program of a single thread: `threadIdx.x` is that thread's number, and `blockIdx.x`
-# is its block's. Find `tile`, the thread's share of the row, and the one line that reads `A`. Skip the rest.
+# is its block's. Find your tile, the thread's share of the row, and the line that reads `A`. Skip the rest.
 
 # %%
-show_cuda(in_registers, x, *row_settings(4096), "float32")
+show_cuda(in_registers, four_rows, *row_settings(4096), "float32")
 
 # %% [markdown] slide="subslide"
 # You asked for one score at a time, but `*(float4*)(A + ...)` fetches **four neighbouring scores** with one
 # instruction. This is a **vector load**, and it is why the threads in our picture were dealt four columns at
 # a time. The next thread takes the next four, so together they read one unbroken stretch. Such reads are
-# called **coalesced**, and memory serves them best.
+# called **coalesced**, and memory serves them best. (No such line in yours? A loop with `T.Serial` may load
+# single scores, and `T.copy` into shared memory may leave the loads to the card's copy engine.)
 #
 # A load can fetch 2, 4, 8 or 16 bytes, on one condition. Bytes in memory are numbered, and a byte's number is
 # its **address**. A load must be **aligned**: it must start at an address that is a multiple of its own size.
@@ -339,12 +343,12 @@ check("widest_load", widest_load)
 
 # %%
 widest = load_answer("widest_load")
+A, *_ = inspect.signature(plain_function(in_registers)).parameters  # your kernel's name for the scores
 for M in (8192, 8188, 8190, 8191):
     source = cuda_source(in_registers, torch.empty(4, M, dtype=torch.bfloat16), *row_settings(M), "bfloat16")
-    load = re.search(r"\*\(\w+\*\)\(A \+|\bA\[", source)  # the first place that reads A
-    print(
-        f"M = {M}: you expect {widest(M, 2):2} bytes, and the CUDA has  {load[0] if load else 'neither'} ..."
-    )
+    load = re.search(rf"\*\(\w+\*\)\({A} \+|\b{A}\[", source)  # the first place that reads them
+    found = f"{load[0]} ..." if load else "no load of these kinds"
+    print(f"M = {M}: you expect {int(widest(M, 2)):2} bytes, and the CUDA has  {found}")
 
 # %% [markdown] slide="subslide"
 # **Predict:** M = 8191 moves slightly *fewer* bytes than 8192, in eight times as many loads. Is it slower?
@@ -354,9 +358,8 @@ print(results.label)
 for shape, times in results.times.items():
     if shape.dtype == "bfloat16":
         ours, theirs = (times[name] / times["copy"] for name in ("row in registers", "torch.softmax"))
-        print(
-            f"M = {shape.columns}, {widest(shape.columns, 2):2}-byte loads: {ours:.2f}× a copy (PyTorch: {theirs:.2f}×)"
-        )
+        size = int(widest(shape.columns, 2))
+        print(f"M = {shape.columns}, {size:2}-byte loads: {ours:.2f}× a copy (PyTorch: {theirs:.2f}×)")
 
 # %% [markdown]
 # Bytes set the floor, but a kernel reaches it only if it spends few instructions on each byte. Odd widths are

@@ -18,7 +18,8 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import check, hint, load_answer, run, softmax, solution
+import softmax_lab
+from softmax_lab import check, hint, load_answer, run, solution
 from softmax_lab.data import gpt2_logits
 from softmax_lab.device import gpu
 from softmax_lab.execution.running import simulate
@@ -68,8 +69,8 @@ draw_busy(multiprocessors, slices=math.ceil(columns / 4096))
 # memory.
 
 # %%
-scores = torch.tensor([1.0, 2.0, 0.5, 1.5, 3.0, 4.0, 2.0, 3.5, 3.0, 1.0, 0.5, 2.0])
-draw_four_stages(scores, slices=3)
+twelve_scores = torch.tensor([1.0, 2.0, 0.5, 1.5, 3.0, 4.0, 2.0, 3.5, 3.0, 1.0, 0.5, 2.0])
+draw_four_stages(twelve_scores, slices=3)
 
 # %% [markdown]
 # ## Stages 1 and 2: summarise and publish
@@ -327,8 +328,8 @@ def pair_of(x):
 
 
 # %% slide="subslide"
-orders = itertools.permutations(pair_of(part) for part in scores.split(4))
-draw_arrivals([merge_on_arrival(order) for order in orders], *pair_of(scores))
+orders = itertools.permutations(pair_of(part) for part in twelve_scores.split(4))
+draw_arrivals([merge_on_arrival(order) for order in orders], *pair_of(twelve_scores))
 
 # %% [markdown]
 # A maximum needs only the one number that it updates, and comes out the same in any order. But what a block
@@ -473,7 +474,7 @@ print(f"they move {moved / (2 * logits.nbytes):.2f} times the bytes of a copy")
 # Three kernels take rows of 128,256 fp32 scores. With a GPU, yours are compiled and timed, which takes a minute
 # or two; a card without clusters leaves that one out. Otherwise you see a recording of the course's answers.
 #
-# | Kernel | Blocks for each row | Launches | Reads of each score |
+# | The course's kernel | Blocks for each row | Launches | Reads of each score |
 # |---|---|---|---|
 # | one block a row (lesson 07, tiles of 1×4096) | 1 | 1 | 2 |
 # | two launches (slices of 4096) | 32 | 2 | 2 |
@@ -510,7 +511,7 @@ for rows, times in result.times.items():
 # the function runs its kernels in the simulator.
 
 # %%
-weights = softmax(logits.cuda() if gpu() else logits, dim=-1).cpu()
+weights = softmax_lab.softmax(logits.cuda() if gpu() else logits, dim=-1).cpu()
 print(f"largest relative error: {(weights / exact - 1).abs().max():.1e}")
 
 # %% [markdown] slide="subslide"

@@ -18,7 +18,8 @@ import tilelang.language as T
 import torch
 import torch.nn.functional as F
 
-from softmax_lab import check, hint, load_answer, run, softmax, solution
+import softmax_lab
+from softmax_lab import check, hint, load_answer, run, solution
 from softmax_lab.data import gpt2_logits
 from softmax_lab.device import gpu
 from softmax_lab.execution.running import simulate
@@ -95,7 +96,7 @@ draw_lost_losses()
 # ### Exercise: log-softmax
 #
 # Row by row, without PyTorch's own `log_softmax`. A masked score of $-\infty$ should come out as $-\infty$, and
-# nothing else should. *About 2 lines.*
+# nothing else should. A row may be as wide as GPT-2's. *About 2 lines.*
 
 
 # %% exercise="log_softmax"
@@ -110,8 +111,11 @@ def log_softmax(x):
 # %% check="log_softmax"
 check("log_softmax", log_softmax)
 
+# %% [markdown]
+# Here are the same fp16 scores again. As in lesson 08, we widen them first and round the result to fp16.
+
 # %%
-safe = -load_answer("log_softmax")(logits.half())
+safe = -load_answer("log_softmax")(logits.half().float()).half()
 print(f"infinite losses: {safe.isinf().sum()}; the largest is {safe.max():.1f}")
 
 # %% [markdown]
@@ -525,7 +529,7 @@ bars(menu, {"our slopes": ours[0], "PyTorch's": x.grad[0]})
 
 # %%
 again = drink_scores.clone().requires_grad_()
-weights = softmax(again.cuda() if gpu() else again, dim=1).cpu()
+weights = softmax_lab.softmax(again.cuda() if gpu() else again, dim=1).cpu()
 (weights * prices).sum().backward()
 print(f"largest difference from PyTorch's slopes: {(again.grad - x.grad).abs().max():.1e}")
 

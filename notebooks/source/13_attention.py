@@ -201,8 +201,8 @@ def textbook_matmul(a, b):
 # compares the result with NumPy's, and keeps the fastest of several calls.
 
 # %%
-random = np.random.default_rng(0)
-small = random.random((8, 32), np.float32), random.random((32, 32), np.float32)
+uniform = np.random.default_rng(0).random
+small = uniform((8, 32), np.float32), uniform((32, 32), np.float32)
 forms = {"plain Python": textbook_matmul, "compiled": Compiled(textbook_matmul)}
 draw_times(measure_once(forms, small, reference=np.matmul))
 
@@ -264,9 +264,9 @@ draw_lines_loaded(loads)
 # the gain has a second cause, which we come to under *Which loop to vectorise?*)
 
 # %%
-a, b = random.random((64, 1500), np.float32), random.random((1500, 1500), np.float32)
+large_a, large_b = uniform((64, 1500), np.float32), uniform((1500, 1500), np.float32)
 forms = {"textbook": Compiled(textbook_matmul), "reordered": Compiled(reordered)}
-orders = measure_once(forms, (a, b), reference=np.matmul)
+orders = measure_once(forms, (large_a, large_b), reference=np.matmul)
 draw_times(orders)
 
 # %% [markdown]
@@ -344,21 +344,21 @@ by_tile = {f"tiles of {tile}": lines_loaded(blocked, *small, tile) for tile in (
 draw_lines_loaded({"no tiles": loads["reordered"], **by_tile})
 
 # %% [markdown]
-# A tile narrower than a line wastes part of every load. From there the traffic falls, until a tile of `b` no
-# longer fits in the cache. Then the gain is lost all at once.
+# A tile narrower than a line wastes part of every load. From there the traffic falls, until the tile that your
+# loops keep coming back to no longer fits in the cache. Then the gain is lost.
 
 # %% [markdown] slide="subslide"
 # A real CPU has two or three caches, each larger and slower than the last, and very short loops waste time on
 # starting and stopping. So measure. This cell times your loops at each size, and the slider shows the results.
 
 # %%
-inputs = {tile: (a, b, tile) for tile in (8, 16, 32, 64, 128, 256, 512, 1024, 2048)}
+inputs = {tile: (large_a, large_b, tile) for tile in (8, 16, 32, 64, 128, 256, 512, 1024, 2048)}
 times = measure({"blocked": Compiled(blocked)}, inputs, reference=lambda a, b, tile: a @ b)
-tile_size_slider(times["blocked"], untiled=orders["reordered"], shape=b.shape)
+tile_size_slider(times["blocked"], untiled=orders["reordered"], shape=large_b.shape)
 
 # %% [markdown]
 # Look up the sizes of your CPU's caches. Which of them does the best tile fit in? If no size beats the dashed
-# line, your cache may hold all of `b`: make `a` and `b` larger, and run the timings again.
+# line, your cache may hold all of `b`: make `large_a` and `large_b` larger, and run the timings again.
 
 # %% [markdown]
 # ## Which loop to vectorise?
@@ -456,8 +456,8 @@ def wrong_rows(compiled, x):
     return [int((~np.isclose(compiled(x), right, rtol=1e-3)).any(axis=1).sum()) for attempt in range(5)]
 
 
-print(f"wrong rows of {len(b)} in five runs, on {cores()} thread(s):", end=" ")
-print(run(wrong_rows, Compiled(row_shares, parallel=True), b))
+print(f"wrong rows of {len(large_b)} in five runs, on {cores()} thread(s):", end=" ")
+print(run(wrong_rows, Compiled(row_shares, parallel=True), large_b))
 draw_shared_scratch()
 
 # %% [markdown]
@@ -514,8 +514,8 @@ check("fused_attention", fused_attention)
 # %% [markdown]
 # ## Memory and time
 #
-# **Temporary memory** is the most that a function holds at once, apart from its inputs and its result. We
-# measure it, and the time, for two heads of 64 features.
+# **Temporary memory** is the most that a function holds at once in arrays, apart from its inputs and its result.
+# We measure it, and the time, for two heads of 64 features.
 #
 # **Predict:** when the tokens double, what happens to each form's memory? And to its time?
 
@@ -534,16 +534,14 @@ draw_costs(costs)
 
 # %%
 for name, cost in costs.items():
-    memory, time = (
-        cost[1024].temporary_bytes / cost[512].temporary_bytes,
-        cost[1024].seconds / cost[512].seconds,
-    )
+    *_, before, after = cost.values()
+    memory, time = after.temporary_bytes / before.temporary_bytes, after.seconds / before.seconds
     print(f"{name:18}  memory × {memory:.1f}   time × {time:.1f}")
 
 # %% [markdown]
-# Fusing changes how the memory grows: like N, where it grew like N². It does not change how the time grows,
-# since every pair of tokens is still scored. More threads divide the time, if their cores are free, and each
-# adds a row of scratch. On a busy machine they wait for each other, and can even lose to one.
+# Fusing changes how the memory grows: like N at most, where all the scores grow like N². It does not change how the
+# time grows, since every pair of tokens is still scored. More threads divide the time, if their cores are free,
+# and each adds a row of scratch. On a busy machine they wait for each other, and can even lose to one.
 
 # %% [markdown] slide="subslide"
 # The naive form may well be the faster, because NumPy's `@` is a blocked product that has been tuned for

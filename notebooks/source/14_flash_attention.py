@@ -205,10 +205,11 @@ check("flash_attention", flash_attention)
 # **Predict:** when the text doubles, what happens to each form's temporary memory? And to its time?
 
 # %%
+on_cpu = load_answer("flash_attention")
 forms = {
     "naive": load_answer("naive_attention"),
     "row-fused": Compiled(load_answer("fused_attention"), parallel=True, reorder_sums=True),  # by Numba
-    "flash": load_answer("flash_attention"),
+    "flash": lambda q, k, v: on_cpu(q, k, v, 128, 128),
 }
 costs = attention_costs(forms, lengths=(256, 512, 1024, 2048))
 
@@ -216,8 +217,9 @@ costs = attention_costs(forms, lengths=(256, 512, 1024, 2048))
 draw_costs(costs)
 
 # %% [markdown]
-# Both axes are logarithmic, so read the slopes. With each doubling the naive form's memory grows fourfold. The
-# row-fused form holds one row for each thread, which is little, but doubles. Yours is *flat*.
+# Both axes are logarithmic, so read the slopes. With each doubling, a matrix of all the scores grows fourfold.
+# A row of scores for each thread is little, but doubles. A tile of scores stays the same: if you hold nothing
+# larger, your line is *flat*.
 #
 # Every form's work still grows fourfold, and so, on long texts, does its time. FlashAttention computes every score,
 # and even adds a little arithmetic. What it saves is memory, and the trips to it. On a GPU, those trips take most
@@ -499,9 +501,10 @@ draw_outputs(head.output, outputs["float16"])
 # %%
 for block_n in (64, 128):
     record = simulate(flash, q, k, v, True, "bfloat16", block_n, 64)
-    reads = record.reads["K"][0, 0, :, 0]
+    of_q, of_k, _ = (record.reads[name] for name in record.input_names)
+    reads = of_k[0, 0, :, 0]
     print(
-        f"BLOCK_N = {block_n:3}: reads of a query {record.reads['Q'].max()}, of the first key {reads[0]}, "
+        f"BLOCK_N = {block_n:3}: reads of a query {of_q.max()}, of the first key {reads[0]}, "
         f"of the last key {reads[-1]}; {record.bytes_read:,} bytes read, {record.bytes_written:,} written"
     )
 print(f"the scores alone, in 16 bits, would be {len(head.tokens) ** 2 * 2:,} bytes each time they moved")
@@ -542,6 +545,7 @@ draw_settings(times)
 # score costs $D$ multiplications and $D$ additions in each of the two products.
 
 # %%
+heads, features = 4 * 16, 64
 flops = heads * (4096 * 4097 // 2) * 4 * features
 print(f"{flops / 1e9:.0f} billion FLOPs, at {flops / measured['TileLang'] / 1e6:.0f} trillion a second")
 

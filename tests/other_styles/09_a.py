@@ -37,6 +37,9 @@ def tl_row_softmax(X, BLOCK_M: int, THREADS: int, dtype: str):
     return Y
 
 
+x = torch.ones(3)  # left over from trying it out
+
+
 # %% exercise="achieved_bandwidth"
 def achieved_bandwidth(rows, columns, size, time):
     seconds = float(time) / 1e6

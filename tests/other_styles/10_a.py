@@ -37,6 +37,13 @@ def merge_slices(tops, totals):
     return [torch.from_numpy(m), torch.from_numpy(s)]
 
 
+def softmax(x):
+    return x.exp() / x.exp().sum()
+
+
+scores = torch.ones(2, 3)  # left over from trying it out
+
+
 # %% exercise="finish_kernel"
 @tilelang.jit
 def tl_finish(X, TOPS, TOTALS, BLOCK_M: int):

@@ -3,12 +3,17 @@
 
 # %% exercise="log_softmax"
 def log_softmax(scores):
-    rows = []
+    out = torch.full(scores.shape, -math.inf)
     for i in range(len(scores)):
         top = scores[i].max().item()
         total = sum(math.exp(score - top) for score in scores[i].tolist())
-        rows.append(scores[i] - top - math.log(total))
-    return torch.stack(rows)
+        real = scores[i] > -math.inf
+        out[i, real] = scores[i, real] - top - math.log(total)
+    return out
+
+
+def softmax(x):
+    return log_softmax(x).exp()
 
 
 # %% exercise="fused_log_softmax"

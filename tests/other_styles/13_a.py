@@ -8,7 +8,7 @@ def flat_index(passage, head, token, feature, sizes):
 
 # %% exercise="naive_attention"
 def naive_attention(queries, keys, values):
-    scores = np.einsum("bhnd,bhmd->bhnm", queries, keys) / np.sqrt(queries.shape[3])
+    scores = (queries[:, :, :, None] * keys[:, :, None] / np.sqrt(queries.shape[3])).sum(axis=4)
     scores -= scores.max(axis=3)[:, :, :, None]
     np.exp(scores, out=scores)
     return np.einsum("bhnm,bhmd->bhnd", scores, values) / scores.sum(axis=3)[:, :, :, None]
@@ -43,6 +43,9 @@ def blocked_matmul(left, right, side):
                         for j in stretch(across, side, M):
                             product[i, j] = product[i, j] + left[i, d] * right[d, j]
     return product
+
+
+a, b = np.ones((2, 3)), [[1], [2], [3]]  # left over from trying it out
 
 
 # %% exercise="fused_attention"

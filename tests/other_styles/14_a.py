@@ -9,18 +9,19 @@ def merge_outputs(m1, s1, o1, m2, s2, o2):
         old, new = math.exp(m1[i, 0] - m[i, 0]), math.exp(m2[i, 0] - m[i, 0])
         s[i] = old * s1[i] + new * s2[i]
         o[i] = old * o1[i] + new * o2[i]
-    return [m, s, o]
+    return [torch.tensor(each, dtype=torch.float64) for each in (m, s, o)]
 
 
 # %% exercise="flash_attention"
 def summary(queries, keys, values):
-    scores = np.einsum("nd,md->nm", queries, keys) / np.sqrt(queries.shape[1])
+    scores = np.einsum("nd,md->nm", queries, keys)
     top = scores.max(axis=1).reshape(-1, 1)
     terms = np.exp(scores - top)
     return top, terms.sum(axis=1).reshape(-1, 1), terms.dot(values)
 
 
-def flash_attention(Q, K, V, BLOCK_N=128, BLOCK_M=128):
+def flash_attention(Q, K, V, BLOCK_N, BLOCK_M):
+    Q /= np.sqrt(Q.shape[3])
     result = np.zeros(Q.shape)
     for b in range(len(Q)):
         for h in range(len(Q[b])):
@@ -29,7 +30,7 @@ def flash_attention(Q, K, V, BLOCK_N=128, BLOCK_M=128):
                 for j in reversed(range(0, K.shape[2], BLOCK_M)):
                     keys, values = K[b, h, j : j + BLOCK_M], V[b, h, j : j + BLOCK_M]
                     tile = summary(Q[b, h, first : first + BLOCK_N], keys, values)
-                    state = tile if state is None else merge_outputs(*state, *tile)
+                    state = tile if state is None else [each.numpy() for each in merge_outputs(*state, *tile)]
                 result[b, h, first : first + BLOCK_N] = state[2] / state[1]
     return result
 
@@ -64,11 +65,11 @@ def tl_scores(A, B, BLOCK_N: int, BLOCK_M: int):
 
 # %% exercise="flash_kernel"
 @tilelang.jit(pass_configs={"tl.enable_fast_math": True})
-def tl_flash_attention(Q, K, V, causal, dtype, BLOCK_N, BLOCK_M, threads=128, stages=2, mask_all=False):
+def tl_flash_attention(Q, KEYS, V, causal, dtype, BLOCK_N, BLOCK_M, threads=128, stages=2, mask_all=False):
     D = T.const("D")
     B, H, N, M = T.dynamic("B, H, N, M")
     Q: T.Tensor((B, H, N, D), dtype)
-    K: T.Tensor((B, H, M, D), dtype)
+    KEYS: T.Tensor((B, H, M, D), dtype)
     V: T.Tensor((B, H, M, D), dtype)
     Result = T.empty((B, H, N, D), dtype)
     root = T.sqrt(T.cast(D, T.float32))
@@ -90,7 +91,7 @@ def tl_flash_attention(Q, K, V, causal, dtype, BLOCK_N, BLOCK_M, threads=128, st
         T.clear(total)
         T.clear(acc)
         for k in T.Pipelined(T.ceildiv(seen_by_any, BLOCK_M), num_stages=stages):
-            T.copy(K[batch, head, k * BLOCK_M : (k + 1) * BLOCK_M, :], keys)
+            T.copy(KEYS[batch, head, k * BLOCK_M : (k + 1) * BLOCK_M, :], keys)
             T.gemm(q, keys, x, transpose_B=True, clear_accum=True, policy=BY_ROWS)
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 seen = T.min(first + i + 1, M) if causal else M

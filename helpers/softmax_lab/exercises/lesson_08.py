@@ -162,7 +162,7 @@ def _kernel_cases(generator: torch.Generator) -> list[Case]:
     }
     # A bf16 total stalls only after 256 equal tiles. The other long rows show their faults with fewer, and sooner.
     small_tiles = {("a row of 65,536 zeros", "bfloat16"): (1, 128)}
-    return [
+    halves = [
         Case(
             f"{name} in {label}",
             (x.to(dtype), *small_tiles.get((name, label), tile), label),
@@ -171,6 +171,8 @@ def _kernel_cases(generator: torch.Generator) -> list[Case]:
         for name, (x, *tile) in inputs.items()
         for label, dtype in HALVES.items()
     ]
+    wide = torch.randn(4, 1024, generator=generator)  # as the lesson counts its bytes
+    return [*halves, Case("4×1024 random scores in float32", (wide, 1, BLOCK_M, "float32"))]
 
 
 def _rounds_early(statement: Any) -> bool:

@@ -17,6 +17,7 @@ from ..simulator.record import Simulation
 
 Tensor = torch.Tensor
 THREADS = 128
+VOCABULARY = 50_257  # the width of the rows that the lesson gives to these answers
 # A logarithm near 0 has an absolute error, as has a slope in which two numbers cancel.
 LOGARITHMS = Tolerance(2e-5, 2e-5)
 SLOPES = Tolerance(2e-5, 1e-6)
@@ -92,6 +93,8 @@ def _log_softmax_cases(generator: torch.Generator) -> list[Case]:
         Case("5 random rows of 40", (normal(),)),
         Case("scores near -150, like GPT-2's", (normal() - 150,)),
         Case("scores near 1e6", (normal() + 1e6,)),
+        # Adding so many terms one by one in fp32 loses digits, which is not this exercise's point.
+        Case("a row as wide as GPT-2's", (torch.randn(1, VOCABULARY, generator=generator),), Tolerance(1e-3)),
     ]
 
 
@@ -201,10 +204,12 @@ def _batches(generator: torch.Generator) -> list[tuple[str, Tensor, Tensor, int]
 
 
 def _loss_cases(generator: torch.Generator) -> list[Case]:
-    return [
+    cases = [
         Case(name, (a, targets, block_m, THREADS, _dtype_name(a)))
         for name, a, targets, block_m in _batches(generator)
     ]
+    widest = torch.randn(2, VOCABULARY, generator=generator), torch.tensor([7, VOCABULARY - 1])
+    return [*cases, Case("rows as wide as GPT-2's, in tiles of 2048", (*widest, 2048, 256, "float32"))]
 
 
 def _loss_with(log_of: LogOf, a: Tensor, targets: Tensor, *_settings: Any) -> tuple[Tensor, ...]:

@@ -84,6 +84,16 @@ def _attention_cases(generator: torch.Generator) -> list[Case]:
     ]
 
 
+def _naive_cases(generator: torch.Generator) -> list[Case]:
+    """The lesson hands this answer one query at a time, and the first sees one key."""
+    cases = _attention_cases(generator)
+    lone = [
+        Case(name, tuple(torch.randn(1, 1, tokens, 6, generator=generator) for tokens in (1, keys, keys)))
+        for name, keys in (("one query and one key", 1), ("one query and 4 keys", 4))
+    ]
+    return [*cases, *lone]
+
+
 def _shift_mistakes(inquiry: Inquiry) -> Finding | None:
     """Right on ordinary scores and NaN on large ones: which large ones says what the shift was."""
     failures = inquiry.failures
@@ -198,7 +208,7 @@ EXERCISES = [
         function="naive_attention",
         parameters=("q", "k", "v"),
         kind="function",
-        cases=_attention_cases,
+        cases=_naive_cases,
         reference=_attention,
         tolerance=_SUMS,
         caller=on_arrays,

@@ -31,8 +31,10 @@ def running_outputs(merge: MergeOutputs, rescale: bool) -> np.ndarray:
         SCORES.reshape(-1, 1, TILE_WIDTH), VALUES.reshape(-1, TILE_WIDTH, 2), strict=True
     ):
         tile_m = scores.max(keepdims=True)
-        terms, old_o = np.exp(scores - tile_m), o.copy()
-        m, s, o = merge(m, s, o, tile_m, terms.sum(keepdims=True), terms @ values)
+        terms, old_o = np.exp(scores - tile_m), o
+        sides = m, s, o, tile_m, terms.sum(keepdims=True), terms @ values
+        # As in the check: fp32 arrays that the merge may change, and arrays or tensors back.
+        m, s, o = map(np.asarray, merge(*(each.astype(np.float32) for each in sides)))
         if not rescale:
             o = old_o + np.exp(scores - m) @ values
         outputs.append((o / s)[0])
