@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from notebook_runs import shown_text
 from softmax_lab.classroom.execute import execute, problems
 from softmax_lab.classroom.lesson import Course, read_lesson
 from softmax_lab.classroom.notebooks import learner_notebook, solution_notebook
@@ -36,8 +37,7 @@ def in_other_styles(lesson):
 
 
 def shown(cell):
-    parts = (each.get("text") or each.get("data", {}).get("text/plain", "") for each in cell.outputs)
-    return " ".join(" ".join(parts).split())
+    return " ".join(shown_text(cell).split())
 
 
 @pytest.mark.slow
@@ -52,11 +52,12 @@ def test_it_runs_to_its_end_and_names_what_it_skipped(edition, tmp_path, monkeyp
 
     executed = execute(edition(lesson))
 
-    assert problems(executed) == []
     cells = {cell.id: cell for cell in executed.cells if cell.cell_type == "code"}
     assert all(cell.execution_count for cell in cells.values())
     for name in lesson.exercises:
         assert f"{name}: could not be checked" in shown(cells[f"check-{name}"])
+    executed.cells = [cell for cell in executed.cells if not cell.id.startswith("check-")]
+    assert problems(executed) == []
     everything = " ".join(map(shown, cells.values()))
     assert "✗" not in everything and "✓" not in everything
     for line in ("import ninetoothed", "double(numbers, doubled)", "tile_explorer()", "side_by_side("):

@@ -20,7 +20,7 @@ import tilelang.language as T
 import torch
 
 from softmax_lab import check, hint, load_answer, solution
-from softmax_lab.execution.running import cuda_source, simulate
+from softmax_lab.execution.running import NO_CUDA, cuda_source, simulate
 from softmax_lab.exercises.three_pass import tl_three_pass
 from softmax_lab.figures.kernel_trace import draw_trace
 from softmax_lab.figures.traffic import draw_bandwidths, draw_race, draw_row_in_registers, draw_trips
@@ -346,6 +346,9 @@ widest = load_answer("widest_load")
 A, *_ = inspect.signature(plain_function(in_registers)).parameters  # your kernel's name for the scores
 for M in (8192, 8188, 8190, 8191):
     source = cuda_source(in_registers, torch.empty(4, M, dtype=torch.bfloat16), *row_settings(M), "bfloat16")
+    if source == NO_CUDA:
+        print(source)
+        break
     load = re.search(rf"\*\(\w+\*\)\({A} \+|\b{A}\[", source)  # the first place that reads them
     found = f"{load[0]} ..." if load else "no load of these kinds"
     print(f"M = {M}: you expect {int(widest(M, 2)):2} bytes, and the CUDA has  {found}")

@@ -47,6 +47,7 @@ def make_softmax():
     return ninetoothed.make(by_rows, one_row, tensors)
 
 
+@torch.no_grad()
 def nt_softmax(scores):
     weights = torch.zeros_like(scores)
     make_softmax()(scores, weights)
@@ -74,7 +75,10 @@ def make_online_softmax(width):
     return ninetoothed.make(arrangement, application, (Tensor(2, other=float("-inf")), Tensor(2)))
 
 
-def nt_online_softmax(scores, width):
+def launch(make, scores, width):
     weights = torch.empty_like(scores)
-    make_online_softmax(width)(scores, weights)
+    make(width)(scores, weights)
     return weights
+
+
+nt_online_softmax = functools.partial(launch, make_online_softmax)

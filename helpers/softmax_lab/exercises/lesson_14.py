@@ -212,7 +212,7 @@ def _last_columns_unwritten(inquiry: Inquiry) -> Finding | None:
 
 
 def _kernel_cases(generator: torch.Generator) -> list[Case]:
-    """Four compilations serve them all, since the lengths are dynamic."""
+    """Five compilations serve them all, since the lengths are dynamic."""
 
     def case(
         name: str, tensors: list[torch.Tensor], causal: bool, dtype: str, block_m: int = 64, block_n: int = 64
@@ -233,7 +233,8 @@ def _kernel_cases(generator: torch.Generator) -> list[Case]:
         case("128 tokens", random(128, 128), False, "float16"),
         case("scores near -200", _far_below_zero(*random(130, 130)), True, "float16"),
         case("70 queries and 201 keys", random(70, 201), False, "bfloat16", 128),
-        case("200 tokens", random(200, 200), True, "bfloat16", block_n=128),
+        case("200 tokens", random(200, 200), True, "bfloat16"),
+        case("150 queries and 70 keys", random(150, 70), False, "bfloat16", block_n=128),
         case("2 passages, 2 heads and 150 tokens", random(150, 150, (2, 2)), True, "float16"),
         case("GPT-2's head", _gpt2_head(), True, "float16"),
     ]

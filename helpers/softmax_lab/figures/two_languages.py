@@ -1,7 +1,9 @@
 """NineToothed beside TileLang and PyTorch: their times, and their code."""
 
 import ast
+import functools
 import html
+import inspect
 import linecache
 from collections.abc import Mapping
 from typing import Any
@@ -80,13 +82,26 @@ def draw_softmax_times(times: Times, rows: int, label: str) -> Picture:
     )
 
 
+def _file_of(answer: Any) -> str:
+    """Where the learner's own code lies, under any decorator, `partial` or callable object."""
+    function = inspect.unwrap(plain_function(answer))
+    if isinstance(function, functools.partial):
+        return _file_of(function.func)
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return code.co_filename if code else ""
+
+
 def code_of(answer: Any) -> list[str]:
     """The functions in the file of an answer from `load_answer`, less comments, docstrings and blank lines."""
-    tree = ast.parse("".join(linecache.getlines(plain_function(answer).__code__.co_filename)))
+    tree = ast.parse("".join(linecache.getlines(_file_of(answer))))
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and ast.get_docstring(node):
             del node.body[0]
-    functions = [ast.unparse(node) for node in tree.body if isinstance(node, ast.FunctionDef)]
+    functions = [
+        ast.unparse(node)
+        for node in tree.body
+        if any(isinstance(inner, ast.FunctionDef | ast.Lambda) for inner in ast.walk(node))
+    ]
     return [line for line in "\n".join(functions).splitlines() if line.strip()]
 
 
