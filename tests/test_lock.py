@@ -33,6 +33,10 @@ def locked(name: str) -> list[str]:
     ]
 
 
+def applies(requirement: Requirement) -> bool:
+    return not requirement.marker or requirement.marker.evaluate({"extra": ""})
+
+
 def in_step(root: Path) -> bool:
     return (root / "constraints.txt").read_text(encoding="utf-8").startswith(header(root / "pyproject.toml"))
 
@@ -85,26 +89,20 @@ def test_the_tests_run_on_the_locked_versions():
         canonicalize_name(package.name): package.version.partition("+")[0]
         for package in metadata.distributions()
     }
-    wanted = {
-        name: version
-        for name, version, pin in pins(ROOT / "constraints.txt")
-        if not pin.marker or pin.marker.evaluate()
-    }
+    wanted = {name: version for name, version, pin in pins(ROOT / "constraints.txt") if applies(pin)}
     both = here.keys() & wanted.keys()
     assert "tilelang" in both and {name: here[name] for name in both} == {name: wanted[name] for name in both}
 
 
 @pytest.mark.parametrize("service", ["colab", "kaggle"])
 def test_the_ranges_admit_what_a_hosted_notebook_brings(service):
-    ranges = {
-        canonicalize_name(wanted.name): wanted.specifier
-        for wanted in map(Requirement, PROJECT["dependencies"])
-    }
-    brought = {
-        name: version for name, version, _ in pins(ROOT / f"scripts/hosted/{service}.txt") if name in ranges
-    }
+    brought = {name: version for name, version, _ in pins(ROOT / f"scripts/hosted/{service}.txt")}
+    direct = [Requirement(line) for line in PROJECT["dependencies"]]
+    added = [each.name for each in direct if applies(each) and canonicalize_name(each.name) not in brought]
+    indirect = [Requirement(line) for name in added for line in metadata.requires(name) or []]
+    met = [(each, brought.get(canonicalize_name(each.name))) for each in direct + indirect if applies(each)]
     assert "torch" in brought
-    assert {name: version for name, version in brought.items() if version not in ranges[name]} == {}
+    assert [str(each) for each, version in met if version and version not in each.specifier] == []
 
 
 def test_locking_again_adds_what_is_new_and_keeps_the_other_pins(tmp_path):
