@@ -153,14 +153,16 @@ class Environment:
     def pip(self, *arguments: str) -> bool:
         if not self.python.exists():
             return False
-        command = [str(self.python), "-X", "utf8", "-m", "pip", "--disable-pip-version-check", *arguments]
+        # A question would go into the log, and wait there unseen.
+        command = [str(self.python), "-m", "pip", "--disable-pip-version-check", "--no-input", *arguments]
+        variables = {**os.environ, "PYTHONIOENCODING": "utf-8"}
         before, started = set(self.packages()), time.monotonic()
         with self.log.open("ab") as log, self.log.open(encoding="utf-8", errors="replace") as reader:
             log.write(f"\n$ pip {' '.join(arguments)}\n".encode())
             log.flush()
             reader.read()
             text = ""
-            with subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log) as process:
+            with subprocess.Popen(command, cwd=ROOT, env=variables, stdout=log, stderr=log) as process:
                 try:
                     while process.poll() is None:
                         text += reader.read()
