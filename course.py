@@ -166,7 +166,7 @@ class Environment:
                 try:
                     while process.poll() is None:
                         text += reader.read()
-                        added = len(set(self.packages()) - before)
+                        added = sum((new / "INSTALLER").exists() for new in set(self.packages()) - before)
                         show_status(f"    {time.monotonic() - started:.0f} s, {progress(text, added)}")
                         with contextlib.suppress(subprocess.TimeoutExpired):
                             process.wait(timeout=0.5)
