@@ -17,6 +17,7 @@ from softmax_lab import device, exercises
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.checking.trial import Outcome, Trial
 from softmax_lab.execution import launching
+from softmax_lab.execution.candidate import Candidate, in_this_process
 from softmax_lab.execution.errors import CannotRun, RunFailed
 from softmax_lab.execution.explaining import explain
 from softmax_lab.execution.worker import Worker
@@ -36,7 +37,7 @@ def compare(exercise_id: str, answer: object) -> tuple[bool, bool | None, str]:
     """The simulator's verdict; the GPU's, or None where there is no kernel to give it; and the details."""
     exercise = exercises.find(exercise_id)
     try:
-        trial = Trial(exercise, answer)
+        trial = Trial(exercise, Candidate(in_this_process(lambda: answer)))
     except RunFailed as error:
         return False, None, error.message
     simulated = []

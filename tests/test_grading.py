@@ -2,7 +2,6 @@
 
 import csv
 import json
-import multiprocessing
 import shutil
 import signal
 import subprocess
@@ -15,7 +14,7 @@ import pytest
 
 from generated_class import EXERCISES, KINDS, NOTEBOOKS, expected_sheet, notebook_of, write_class
 from softmax_lab import answer_store, cli, exercises
-from softmax_lab.classroom.grading import supervision
+from softmax_lab.classroom.grading import launchers
 from softmax_lab.classroom.grading.journal import JOURNAL_NAME
 
 RIGHT = """
@@ -269,7 +268,7 @@ def test_an_interrupted_run_leaves_no_answer_running_and_resumes(tmp_path, capsy
 
 @pytest.mark.slow
 def test_grading_works_without_fork(tmp_path, monkeypatch):
-    monkeypatch.setattr(supervision, "_context", lambda: multiprocessing.get_context("spawn"))
+    monkeypatch.setattr(launchers, "Launcher", launchers.Spawning)
     assert outcome_of_each(tmp_path, {"ada": RIGHT, "bo": WRONG}) == {"ada": "passed", "bo": "wrong_axis"}
 
 

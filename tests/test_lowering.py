@@ -7,6 +7,7 @@ from softmax_lab import device, exercises
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.checking.examination import examine
 from softmax_lab.execution.answer_file import AnswerFile
+from softmax_lab.execution.candidate import in_this_process
 
 pytestmark = pytest.mark.skipif(bool(device.gpu()), reason="with a GPU the kernel is run instead")
 
@@ -37,7 +38,9 @@ def report_on(tmp_path):
     def report(*edits):
         source = edited(ROW_SUMS, edits, everywhere=True)
         path = tmp_path / f"answer_{abs(hash(source))}.py"
-        return examine(exercises.find("row_sum_kernel"), AnswerFile(str(path), source, "kernel").load(), 0)
+        return examine(
+            exercises.find("row_sum_kernel"), in_this_process(AnswerFile(str(path), source, "kernel").load), 0
+        )
 
     return report
 

@@ -6,6 +6,7 @@ from softmax_lab import device, exercises
 from softmax_lab.checking.examination import examine
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution.answer_file import AnswerFile
+from softmax_lab.execution.candidate import in_this_process
 
 KERNEL = """\
 import tilelang
@@ -84,7 +85,6 @@ def test_name_and_line(mistake, old, new, blamed, tmp_path):
 def test_a_card_that_lacks_a_feature_hands_over_to_the_simulator(exercise_id, feature, monkeypatch):
     monkeypatch.setattr(device, "gpu", lambda: device.Card("a T4", (7, 5), 40))
     exercise, path = exercises.find(exercise_id), exercises.solution_path(exercise_id)
-    report = examine(
-        exercise, AnswerFile(str(path), path.read_text(encoding="utf-8"), exercise.function).load(), 0
-    )
+    answer = AnswerFile(str(path), path.read_text(encoding="utf-8"), exercise.function)
+    report = examine(exercise, in_this_process(answer.load), 0)
     assert report.passed and f"a T4 cannot run {feature}" in report.summary

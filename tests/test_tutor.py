@@ -10,6 +10,7 @@ import torch
 
 from softmax_lab import CheckFailed, answer_store, check, exercises, hint, load_answer, run, solution
 from softmax_lab.checking import examination
+from softmax_lab.execution.candidate import in_this_process
 from softmax_lab.execution.errors import RunFailed
 
 HALF = T.float16  # used in an annotation alone
@@ -130,14 +131,18 @@ def test_run_refuses_what_a_gpu_would(a, words):
 def test_where_cuda_cannot_be_generated_a_right_answer_passes_with_a_note(monkeypatch):
     monkeypatch.setenv("SOFTMAX_LAB_DEVICE", "cpu")
     monkeypatch.setattr(examination.bridge, "can_lower", lambda: False)
-    report = examination.examine(exercises.find("vector_add_kernel"), my_add, 0)
+    report = examination.examine(exercises.find("vector_add_kernel"), in_this_process(lambda: my_add), 0)
     assert report.passed and "was not checked" in report.text()
 
 
 @pytest.mark.parametrize(
     "source, status, passed",
     [
-        ("\ufeffdef naive_softmax(x):\r\n    print('hello')\r\n    return x.softmax(1)\r\n", 0, True),
+        (
+            "\ufeffdef naive_softmax(x):\r\n    print('hello')\r\n    return x.exp() / x.exp().sum(1, True)\r\n",
+            0,
+            True,
+        ),
         ("def naive_softmax(x):\n    return x\n", 1, False),
         ("def another_name(x):\n    return x\n", 2, False),
         ("def naive_softmax(x)\n", 2, False),

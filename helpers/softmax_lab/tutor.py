@@ -3,12 +3,15 @@
 import os
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from . import answer_store, exercises, progress_log
 from .checking.contract import Exercise
+from .checking.examination import report_of_error
 from .checking.report import CheckFailed, Report, boxed, prose_html
 from .checking.verdict import judge
+from .execution.closed_course import Delegated, course_code_in
 from .execution.interrupts import held_back, one_line_on_interrupt
 from .execution.status import in_notebook
 from .run_all import go_on_after_checks
@@ -46,8 +49,12 @@ def check(exercise: str, answer: Any, *, remember: bool = True) -> None:
     with one_line_on_interrupt():
         with held_back():  # a library that is interrupted while it loads stays broken
             found = exercises.find(exercise)
-        report = judge(found, answer, _seed())
-        if remember:
+        borrowed = course_code_in(answer)
+        if borrowed and in_notebook():  # a script may try the course's own answers, to test a machine
+            report = report_of_error(found, Delegated(f"It is {borrowed}"))
+        else:
+            report = judge(found, answer, _seed(), partial(_stored_answer, found.id))
+        if remember and not borrowed:
             with held_back():
                 report = replace(report, notes=(*report.notes, *_remember(found, answer, report)))
         _show(report.text(), html=report.html())
@@ -55,6 +62,12 @@ def check(exercise: str, answer: Any, *, remember: bool = True) -> None:
         if in_notebook():
             go_on_after_checks()
         raise CheckFailed(report)
+
+
+def _stored_answer(being_checked: str, exercise: str) -> Any:
+    """An answer cannot rest on its own earlier version, which a submission would not hold."""
+    known = exercises.all_exercises()
+    return answer_store.load(known[exercise]) if exercise in known.keys() - {being_checked} else None
 
 
 def _remember(exercise: Exercise, answer: Any, report: Report) -> list[str]:

@@ -45,10 +45,6 @@ def number(value: Any, other: Any = None) -> str:
     return "NaN" if value != value else f"{value:.{digits}g}"
 
 
-def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return a.shape == b.shape and a.dtype == b.dtype and bool(((a == b) | (a.isnan() & b.isnan())).all())
-
-
 def fault(
     got: Any, expected: Any, dtype: torch.dtype, tolerance: Tolerance, name: str = "result"
 ) -> str | None:

@@ -57,12 +57,15 @@ class Exercise:
     hints: tuple[str, ...]  # from a nudge to nearly the answer
     tolerance: Tolerance | None = None  # None: TOLERANCES, by the result's dtype
     result_dtype: torch.dtype | None = None  # None: that of the first floating tensor argument
-    # For a function: (answer, *arguments) -> its result, where a plain call will not do.
+    # For a function: (Candidate, *arguments) -> its result, where a plain call will not do.
     caller: Callable[..., Any] = operator.call
     # Replaces the comparison with `reference`: (case, result) -> what is wrong, in a sentence, or None.
     judge: Callable[[Case, Any], str | None] | None = None
     # For a kernel with right values: its Simulation -> what is wrong with its reads and writes, or None.
     judge_traffic: Callable[[Any], str | None] | None = None
+    forbidden: tuple[
+        str, ...
+    ] = ()  # torch's functions that the statement rules out, from `shortcuts.OPERATORS`
     # From `diagnosis`. Each gets an Inquiry, and gives a Finding, or a note on a passing answer, or None.
     detectors: tuple[Callable[[Any], Any], ...] = ()
     remarks: tuple[Callable[[Any], str | None], ...] = ()

@@ -1,7 +1,8 @@
-"""Inside the worker: run an answer on every case, and write the report."""
+"""Runs an answer on every case, and writes the report."""
 
 import contextlib
 import io
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,8 +10,10 @@ import torch
 from .. import device
 from .. import tilelang_bridge as bridge
 from ..execution import launching
-from ..execution.errors import CannotRun, RunFailed, Unfinished
+from ..execution.candidate import Candidate, Send
+from ..execution.errors import CannotRun, RunFailed, TimedOut, Unfinished
 from ..execution.explaining import explain
+from ..execution.shortcuts import Shortcut
 from ..simulator.record import Hazard
 from . import lowering
 from .contract import Case, Exercise
@@ -27,11 +30,14 @@ def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") ->
         return Report(exercise.id, "unfinished", "not attempted yet", Finding("unfinished", error.message))
     if isinstance(error, CannotRun):
         return Report(exercise.id, "unchecked", "could not be checked", finding)
+    if isinstance(error, Shortcut):
+        return Report(exercise.id, "wrong", "takes a shortcut", replace(finding, evidence=""))
     return Report(exercise.id, "wrong", "did not give a result", finding)
 
 
-def examine(exercise: Exercise, answer: Any, seed: int) -> Report:
-    trial = Trial(exercise, answer)
+def examine(exercise: Exercise, send: Send, seed: int) -> Report:
+    """`send` reaches the answer, in this process or another."""
+    trial = Trial(exercise, Candidate(send, exercise.forbidden))
     cases = sorted(exercise.cases(torch.Generator().manual_seed(seed)), key=lambda case: case.size)
     outcomes = _until_stuck(trial.attempt, cases)
     where, notes = " (simulated on the CPU)" if trial.is_kernel else "", []
@@ -71,7 +77,7 @@ def _silenced() -> Any:
 def _report_of_failure(trial: Trial, outcomes: list[Outcome], summary: str) -> Report:
     exercise, last = trial.exercise, outcomes[-1]
     first = next(outcome for outcome in outcomes if not outcome.passed)
-    if last.error and last.error.mistake in ("unfinished", "timeout"):
+    if isinstance(last.error, Unfinished | TimedOut | Shortcut):
         return report_of_error(exercise, last.error, last.sentence)
     with _silenced():
         finding = diagnose(trial, outcomes)

@@ -1,17 +1,16 @@
-"""Inside the worker: an answer, the ways to run it, and the outcome of one case."""
+"""An answer, the ways to run it, and the outcome of one case."""
 
 import copy
-import inspect
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from .. import tilelang_bridge as bridge
-from ..execution import launching, steps
-from ..execution.errors import AnswerRaised, RunFailed, Unfinished
+from ..execution import launching, steps, tasks
+from ..execution.candidate import Candidate
+from ..execution.errors import RunFailed, Unfinished
 from ..execution.explaining import explain
-from ..execution.running import require_kernel
 from ..simulator.interpreter import Options
 from ..simulator.program import Program
 from ..simulator.record import Hazard, Simulation
@@ -47,41 +46,19 @@ class Outcome:
 
 
 class Trial:
-    def __init__(self, exercise: Exercise, answer: Any) -> None:
+    def __init__(self, exercise: Exercise, answer: Candidate) -> None:
         self.exercise, self.answer = exercise, answer
         self.is_kernel = exercise.kind == "kernel"
         self._traced: dict[Any, bridge.Traced] = {}
         self._programs: dict[bridge.Traced, Program] = {}
-        self._check_signature()
-
-    def _check_signature(self) -> None:
-        wanted = self.exercise.signature
-        if self.answer is None or self.answer is Ellipsis:
-            raise Unfinished(f"There is no function to check yet. The exercise asks for `{wanted}`.")
-        if not callable(self.answer):
-            raise AnswerRaised(
-                f"Hand in the function itself, with no brackets after its name: `{self.exercise.function}`."
-            )
-        if self.is_kernel:
-            require_kernel(self.answer)
-        elif bridge.is_kernel(self.answer):
-            raise AnswerRaised(
-                f"This exercise asks for a plain Python function, `{wanted}`, without `@tilelang.jit`."
-            )
-        try:
-            signature = inspect.signature(bridge.plain_function(self.answer))
-        except ValueError:
-            return  # a built-in has none to compare
-        try:
-            signature.bind(*self.exercise.parameters)
-        except TypeError:
-            given = ", ".join(signature.parameters)
-            raise AnswerRaised(f"The check calls `{wanted}`, but your function takes `({given})`.") from None
+        answer.apply(tasks.require_signature, exercise.function, exercise.parameters, self.is_kernel)
 
     def traced(self, args: tuple[Any, ...]) -> bridge.Traced:
         key = tuple((arg.shape, arg.dtype) if isinstance(arg, torch.Tensor) else arg for arg in args)
         if key not in self._traced:
-            self._traced[key] = bridge.trace(self.answer, *args)
+            # A kernel's Python gets shapes alone, so that it cannot write a result into the IR.
+            shapes = launching.moved(args, "meta")
+            self._traced[key] = bridge.from_data(self.answer.apply(tasks.kernel_ir, *shapes), args)
         return self._traced[key]
 
     def program(self, args: tuple[Any, ...]) -> Program:
@@ -145,6 +122,6 @@ class Trial:
             expected = exercise.reference(*compare.widened(case.args))
             dtype, tolerance = compare.result_dtype(exercise, case), compare.tolerance_for(exercise, case)
             fault = compare.fault(result, expected, dtype, tolerance)
-        if not fault and not all(map(compare.same_bits, case.tensors, inputs_after)):
+        if not fault and not all(map(launching.same_bits, case.tensors, inputs_after)):
             fault = "the result is right, but the input was changed. The caller may still need it."
         return Outcome(case, result, expected, fault)

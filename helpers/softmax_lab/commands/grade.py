@@ -1,12 +1,13 @@
 """Grade a folder or a zip of .ipynb and .py submissions: a file or a folder for each student.
 
 Writes the sheet, and beside it a folder NAME-report with feedback and the commonest mistakes. Run it again to
-resume. Submissions are code and run with your permissions: docs/grading.md says how to isolate them.
+resume. Each answer runs in a sandbox, without your files, your environment variables or the network.
 Exit status: 0 graded, 2 could not grade.
 """
 
 import argparse
 import os
+import secrets
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -25,7 +26,7 @@ def _whole_number(least: int, most: int = 10**6) -> Callable[[str], int]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, default, positive = parser.add_argument, Settings(), _whole_number(1)
+    add, default, positive = parser.add_argument, Settings, _whole_number(1)
     add("source", type=Path, metavar="DIR_OR_ZIP")
     add("--out", type=Path, required=True, metavar="GRADES.csv")
     add("--lesson", action="append", default=[], metavar="NN", help="grade this lesson; may be repeated")
@@ -33,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--seed",
         type=_whole_number(0, 2**63 - 1),
-        default=os.environ.get("SOFTMAX_LAB_SEED") or default.seed,
-        help=f"of the random inputs (default: SOFTMAX_LAB_SEED, else {default.seed})",
+        default=os.environ.get("SOFTMAX_LAB_SEED") or None,
+        help="of the random inputs (default: SOFTMAX_LAB_SEED, else the last run's, else a random one)",
     )
     add(
         "--timeout", type=positive, default=default.seconds, metavar="S", help="for each answer (%(default)g)"
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=positive, metavar="N", help="answers at once (default: as cores and memory allow)")
     add("--one-student", action="store_true", help="everything in DIR_OR_ZIP is one student's")
     add("--gradescope", action="store_true", help="also write a results.json for each student")
+    add("--no-sandbox", action="store_true", help="run answers with your rights: only on a throwaway machine")
     add("--force", action="store_true", help="replace GRADES.csv even if it is edited or unrelated")
 
 
@@ -68,13 +70,31 @@ def _default_jobs(settings: Settings) -> int:
     return max(1, min(cores, psutil.virtual_memory().available // (settings.memory_mib * 2**20)))
 
 
+def _settings(arguments: argparse.Namespace, last_seed: int | None) -> Settings:
+    from ..execution import sandbox
+
+    if not arguments.no_sandbox:
+        try:
+            sandbox.require()
+        except sandbox.NoSandbox as cause:
+            raise GradingError(
+                f"Submissions are code, and there is no sandbox to run them in: {cause}. Nothing was run. Use Linux "
+                "5.13 or later (WSL 2 on Windows) or macOS. On a throwaway machine, --no-sandbox does without."
+            ) from None
+    seed = next(
+        each for each in (arguments.seed, last_seed, 1 + secrets.randbelow(2**32 - 1)) if each is not None
+    )
+    return Settings(seed, float(arguments.timeout), arguments.memory, not arguments.no_sandbox)
+
+
 def _grade(arguments: argparse.Namespace) -> None:
     from ..classroom.grading.journal import Journal
     from ..classroom.grading.sheet import require_replaceable, sheet_bytes, write_sheet
     from ..classroom.grading.submissions import find_submissions
 
-    sheet, settings = arguments.out, Settings(arguments.seed, float(arguments.timeout), arguments.memory)
+    sheet = arguments.out
     journal = Journal(sheet.parent / f"{sheet.stem}-report")
+    settings = _settings(arguments, journal.seed)
     require_replaceable(sheet, journal, arguments.force)
     lessons = [path.stem for path in shipped_lessons()]
     submissions, remarks = find_submissions(arguments.source, lessons, arguments.one_student)

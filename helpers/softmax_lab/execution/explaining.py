@@ -35,6 +35,11 @@ def _learners_line(error: BaseException) -> Line | None:
     return _last_learners_line([(frame.filename, frame.lineno or 0) for frame in frames])
 
 
+def current_line() -> Line | None:
+    """The learner's line that is running now."""
+    return _last_learners_line([(frame.filename, frame.lineno or 0) for frame in traceback.extract_stack()])
+
+
 def _line_named_in(message: str) -> Line | None:
     """TileLang's compiler points at source as `--> file.py:12`."""
     return _last_learners_line(

@@ -38,6 +38,10 @@ def moved(value: Any, where: str | torch.device) -> Any:
     )
 
 
+def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return a.shape == b.shape and a.dtype == b.dtype and bool(((a == b) | (a.isnan() & b.isnan())).all())
+
+
 def simulate_traced(
     traced: bridge.Traced, args: tuple[Any, ...], options: Options | None = None
 ) -> Simulation:

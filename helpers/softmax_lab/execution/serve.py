@@ -59,7 +59,7 @@ def _answer(frame: bytes) -> tuple[Any, ...]:
             import tilelang  # noqa: F401
         steps.step("starting", steps.COMPILE_SECONDS)
         with contextlib.redirect_stdout(printed):
-            function, args = shipping.unpack(sources, data)
+            function, *args = shipping.unpack(sources, data)
             steps.step("running")
             outcome = "result", cloudpickle.dumps(function(*map(resolve, args)))
     except BaseException as error:

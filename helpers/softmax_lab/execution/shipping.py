@@ -26,13 +26,13 @@ def write_frame(stream: IO[bytes], data: bytes) -> None:
     stream.flush()
 
 
-def read_frame(stream: IO[bytes]) -> bytes | None:
-    """None when the other side has gone."""
+def read_frame(stream: IO[bytes], largest: int = sys.maxsize) -> bytes | None:
+    """None when the other side has gone, or announces more than `largest` bytes."""
     header = stream.read(8)
     if len(header) < 8:
         return None
     (size,) = struct.unpack("<Q", header)
-    data = stream.read(size)
+    data = stream.read(size) if size <= largest else b""
     return data if len(data) == size else None
 
 
@@ -84,12 +84,12 @@ def by_value(items: Iterable[Any]) -> Iterator[None]:
         yield
 
 
-def pack(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[dict[str, list[str]], bytes]:
+def pack(*items: Any, packer_class: type[Packer] = Packer) -> tuple[dict[str, list[str]], bytes]:
     stream = io.BytesIO()
-    packer = Packer(stream)
-    with by_value(args):
+    packer = packer_class(stream)
+    with by_value(items):
         try:
-            packer.dump((function, args))
+            packer.dump(items)
         except (pickle.PicklingError, TypeError, OSError, RuntimeError) as error:
             raise CannotRun(
                 "Your answer runs in a separate process, and it uses a global variable that cannot be copied there "

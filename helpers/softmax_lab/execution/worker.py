@@ -80,7 +80,7 @@ class Worker:
         memory: int | None = None,
     ) -> Any:
         """`function(*args)` in the worker. It may grow by `memory` bytes, and never by over half the machine's."""
-        sources, data = shipping.pack(function, args)
+        sources, data = shipping.pack(function, *args)
         settings = {name: value for name, value in os.environ.items() if name.startswith("SOFTMAX_LAB_")}
         request = pickle.dumps(
             (os.getcwd(), sys.path, settings, b"tilelang_bridge.tracing" in data, sources, data)

@@ -6,7 +6,7 @@ from ..checking.contract import Case, Exercise, Tolerance
 from ..checking.diagnosis import adapters
 from ..checking.diagnosis.inquiry import slip
 from ..checking.diagnosis.softmax import softmax_mistakes
-from ..checking.diagnosis.torch_calls import borrowed_softmax
+from ..execution.shortcuts import LOG_SUM_EXP, SOFTMAX
 from .small_cases import spelled_out
 
 
@@ -65,7 +65,7 @@ EXERCISES = [
         cases=_one_row_cases,
         reference=_softmax,
         detectors=(softmax_mistakes(lambda call, x: torch.stack([call(row) for row in x])),),
-        remarks=(borrowed_softmax,),
+        forbidden=SOFTMAX,
         hints=(
             "There are two steps: make every score positive, then take shares.",
             "`torch.exp(x)` exponentiates every element at once. Give the result a name: you need it twice.",
@@ -102,7 +102,7 @@ EXERCISES = [
         cases=_matrix_cases,
         reference=_softmax,
         detectors=(softmax_mistakes(adapters.whole),),
-        remarks=(borrowed_softmax,),
+        forbidden=LOG_SUM_EXP,
         hints=(
             "Start from your softmax of one row. Which of its two steps needs to know about rows?",
             "`exp` treats every element alike. Only the total changes: each row needs its own.",

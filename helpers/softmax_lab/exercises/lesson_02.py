@@ -9,8 +9,8 @@ from ..checking.contract import Case, Exercise, Tolerance
 from ..checking.diagnosis import adapters
 from ..checking.diagnosis.inquiry import slip
 from ..checking.diagnosis.softmax import softmax_mistakes
-from ..checking.diagnosis.torch_calls import borrowed_softmax
 from ..checking.softmax_cases import level_1_matrices
+from ..execution.shortcuts import LOG_SUM_EXP
 from .small_cases import spelled_out
 
 # Allows a right answer to round once at the size of the scores, as one that goes through the LSE does.
@@ -110,7 +110,7 @@ EXERCISES = [
         cases=_softmax_cases,
         reference=_softmax,
         detectors=(softmax_mistakes(adapters.whole),),
-        remarks=(borrowed_softmax,),
+        forbidden=LOG_SUM_EXP,
         hints=(
             "It is the naive softmax, applied to the shifted rows.",
             "Both `m` and `s` are (N, 1) columns. Shift before `exp`: afterwards the damage is done.",
@@ -128,6 +128,7 @@ EXERCISES = [
         # m and log(s) can cancel to nearly zero.
         tolerance=Tolerance(2e-6, 1e-5),
         detectors=(softmax_mistakes(adapters.from_lse),),
+        forbidden=LOG_SUM_EXP,
         hints=(
             "You computed both ingredients, m and s, in the stable softmax.",
             "Softmax cannot see a shift, but the LSE can: what you took out has to go back in.",

@@ -12,8 +12,8 @@ from ..checking.diagnosis import adapters
 from ..checking.diagnosis.inquiry import Detector, slip
 from ..checking.diagnosis.passes import ignores_tiles, misses_two_passes
 from ..checking.diagnosis.softmax import softmax_mistakes
-from ..checking.diagnosis.torch_calls import borrowed_softmax
 from ..checking.softmax_cases import level_1_matrices
+from ..execution.shortcuts import LOG_SUM_EXP, SOFTMAX
 from .lesson_02 import LARGE_SCORES, as_wide_as_gpt2, rows_far_apart
 from .small_cases import spelled_out
 
@@ -138,7 +138,8 @@ EXERCISES = [
         cases=_tiled_cases,
         reference=_softmax,
         detectors=(softmax_mistakes(adapters.in_tiles),),
-        remarks=(borrowed_softmax, ignores_tiles),
+        remarks=(ignores_tiles,),
+        forbidden=SOFTMAX,
         hints=(
             "Write `for columns in tiles:` three times over. `m` and `s` are (N, 1) columns.",
             "Start `s` at 0 and `m` at minus infinity. Starting `m` at 0 is wrong for negative scores.",
@@ -172,7 +173,8 @@ EXERCISES = [
         cases=_tiled_cases,
         reference=_softmax,
         detectors=(softmax_mistakes(adapters.in_tiles),),
-        remarks=(borrowed_softmax, misses_two_passes),
+        remarks=(misses_two_passes,),
+        forbidden=SOFTMAX,
         hints=(
             "Start from your three passes. The last loop stays as it is, and the first two become one.",
             "Rescaling needs the old maximum and the new one together. Call the new one `new_m`, and "
@@ -192,6 +194,7 @@ EXERCISES = [
         # A logarithm can be nearly zero, where a relative tolerance alone would allow no rounding.
         tolerance=Tolerance(2e-6, 1e-5),
         detectors=(softmax_mistakes(adapters.from_merged_lses),),
+        forbidden=LOG_SUM_EXP,
         hints=(
             "Treat the two LSEs as a row of two scores. What are that row's m and s?",
             "Shift by the larger of the two. A fixed side overflows when the other is far above it.",
@@ -209,6 +212,7 @@ EXERCISES = [
         reference=_weights_from_lse2,
         tolerance=LARGE_SCORES,
         detectors=wrong_bases(lambda x, lse2: (x, lse2)),
+        forbidden=LOG_SUM_EXP,
         hints=(
             "In base e, a weight is exp(x - LSE). Translate that, one piece at a time.",
             "Of `x` and `lse2`, one is already in base 2 and the other still has to be converted.",

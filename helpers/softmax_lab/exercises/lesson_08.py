@@ -87,8 +87,8 @@ def _wider_sum(inquiry: Inquiry) -> Finding | None:
 
 
 def _borrowed_precision(inquiry: Inquiry) -> str | None:
-    def is_wider(name: str, result: torch.Tensor) -> bool:
-        return name in ("sum", "cumsum") or result.dtype in (torch.float32, torch.float64)
+    def is_wider(_name: str, result: torch.Tensor) -> bool:
+        return result.dtype in (torch.float32, torch.float64)
 
     if first_torch_line(inquiry, inquiry.outcomes[1].case, is_wider):
         return "The values are right, but a wider type helped. Kahan's method needs only the dtype of x."
@@ -223,6 +223,7 @@ EXERCISES = [
             ),
             _no_usual_mistake,
         ),
+        forbidden=("sum",),
         hints=(
             "One round turns a matrix of M columns into one of about M / 2, with a single `+`. Repeat until "
             "one column is left.",
@@ -263,6 +264,7 @@ EXERCISES = [
             _no_usual_mistake,
         ),
         remarks=(_borrowed_precision,),
+        forbidden=("sum",),
         hints=(
             "Start from `serial_sum`, and carry a second tensor from one term to the next: what is still owed.",
             "Each step needs the old total and the new one at once, so give the new one a name of its own. "

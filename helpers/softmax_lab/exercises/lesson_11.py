@@ -9,13 +9,12 @@ import torch
 from ..checking.contract import Case, Exercise
 from ..checking.diagnosis.inquiry import slip
 from ..checking.diagnosis.ninetoothed import (
-    call_with_kernel,
-    call_with_pieces,
     ninetoothed_slips,
     where_it_ran,
 )
 from ..checking.diagnosis.softmax import softmax_mistakes
 from ..checking.softmax_cases import BLOCK_M, level_1_tolerance, reference_softmax, staircase
+from ..ninetoothed_bridge import tasks
 from ..ninetoothed_bridge.slips import WORDING
 
 
@@ -26,18 +25,8 @@ def _vectors(lengths: tuple[int, ...], generator: torch.Generator) -> list[Case]
     return [Case(f"vectors of length {length:,}", pair(length)) for length in lengths]
 
 
-def _subtract(lhs, rhs, output):  # type: ignore[no-untyped-def]  # NineToothed garbles `-> None`
-    output = lhs - rhs  # noqa: F841 - NineToothed turns this into a store
-
-
-def _call_arrangement(arrangement: Any, lhs: torch.Tensor, rhs: torch.Tensor) -> Any:
-    return call_with_pieces(arrangement, _subtract, lhs, rhs)
-
-
-def _call_application(application: Any, lhs: torch.Tensor, rhs: torch.Tensor) -> Any:
-    return call_with_pieces(
-        lambda *vectors: tuple(each.tile((1024,)) for each in vectors), application, lhs, rhs
-    )
+def _through(task: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda answer, *args: answer.apply(task, *args)
 
 
 def _softmax_cases(tiled: bool, generator: torch.Generator) -> list[Case]:
@@ -70,7 +59,9 @@ def _probe(*block_m: int) -> Callable[[Callable[..., Any], torch.Tensor], Any]:
     return as_softmax
 
 
-_exercise = partial(Exercise, kind="function", caller=call_with_kernel, remarks=(where_it_ran,))
+_exercise = partial(
+    Exercise, kind="function", caller=_through(tasks.call_with_kernel), remarks=(where_it_ran,)
+)
 
 EXERCISES = [
     _exercise(
@@ -80,7 +71,7 @@ EXERCISES = [
         parameters=("lhs", "rhs", "output"),
         cases=partial(_vectors, (2048, 2501)),
         reference=torch.sub,
-        caller=_call_arrangement,
+        caller=_through(tasks.call_arrangement),
         detectors=(ninetoothed_slips,),
         hints=(
             "Block k is handed tile k of every tensor that you return. Which tensors does a block need a piece of?",
@@ -96,7 +87,7 @@ EXERCISES = [
         parameters=("lhs", "rhs", "output"),
         cases=partial(_vectors, (2048, 2501)),
         reference=torch.sub,
-        caller=_call_application,
+        caller=_through(tasks.call_application),
         detectors=(
             ninetoothed_slips,
             slip(

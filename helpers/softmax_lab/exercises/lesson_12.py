@@ -13,6 +13,7 @@ from ..checking.diagnosis.adapters import Call
 from ..checking.diagnosis.inquiry import Detector, slip
 from ..checking.diagnosis.softmax import softmax_mistakes
 from ..checking.softmax_cases import BLOCK_M
+from ..execution.shortcuts import SOFTMAX
 from ..simulator.record import Simulation
 
 Tensor = torch.Tensor
@@ -354,6 +355,7 @@ EXERCISES = [
             slip("no_max_shift", lambda x: x - x.exp().sum(1, keepdim=True).log()),
             slip("wrong_axis", lambda x: x.log_softmax(0)),
         ),
+        forbidden=SOFTMAX,
         hints=(
             "Start as the stable softmax does. Which of its intermediate results appear in the formula?",
             "The shifted scores are used twice: once inside s, and once as they are. Nothing is divided.",

@@ -13,8 +13,8 @@ from ..checking.diagnosis.loops import seen_while_watching, tiling_mistakes
 from ..checking.diagnosis.wording import WORDING
 from ..checking.loop_runs import WatchedThenCompiled, on_arrays
 from ..checking.report import Finding
-from ..loops.cache_model import LINE_NUMBERS, loads_by_array
-from ..loops.watching import Watch
+from ..loops.cache_model import LINE_NUMBERS
+from ..loops.tasks import Seen, numba_options
 
 # Sums of terms of either sign can cancel, so the floor matters. Inputs are of size 1.
 _SUMS = Tolerance(1e-4, 1e-4)
@@ -43,10 +43,10 @@ def _product(a: torch.Tensor, b: torch.Tensor, *tile: int) -> torch.Tensor:
 def _loads_at_most(share: float, mistake: str, headline: str, question: str) -> Callable[..., Finding | None]:
     """A limit on the toy cache's loads, as a share of what reading all of b for each row of a takes."""
 
-    def demand(watch: Watch, args: tuple[Any, ...]) -> Finding | None:
+    def demand(seen: Seen, args: tuple[Any, ...]) -> Finding | None:
         if (*args[0].shape, args[1].shape[1]) != _CROWDED:
             return None
-        loads, limit = sum(loads_by_array(watch).values()), int(share * math.prod(_CROWDED) / LINE_NUMBERS)
+        loads, limit = seen.cache_loads, int(share * math.prod(_CROWDED) / LINE_NUMBERS)
         evidence = f"the values are right, but the toy cache loads {loads:,} lines. The limit is {limit:,}."
         return Finding(mistake, headline, evidence, question) if loads > limit else None
 
@@ -140,10 +140,10 @@ _ATTENTION_MISTAKES = (
 )
 
 
-def _holds_no_score_matrix(watch: Watch, args: tuple[Any, ...]) -> Finding | None:
+def _holds_no_score_matrix(seen: Seen, args: tuple[Any, ...]) -> Finding | None:
     q, k, _ = args
-    scores, largest = q.shape[2] * k.shape[2], max(memory.array.size for memory in watch.memories.values())
-    if not largest >= scores > 4 * max(q.size, k.size):  # on other cases, a copy of k could be as large
+    scores, largest = q.shape[2] * k.shape[2], seen.largest_array
+    if not largest >= scores > 4 * max(q.numel(), k.numel()):  # on other cases, a copy of k could be as large
         return None
     return Finding(
         "stores_all_scores",
@@ -153,8 +153,8 @@ def _holds_no_score_matrix(watch: Watch, args: tuple[Any, ...]) -> Finding | Non
     )
 
 
-def _runs_on_threads(watch: Watch, args: tuple[Any, ...]) -> Finding | None:
-    if watch.reads_in_parallel:
+def _runs_on_threads(seen: Seen, args: tuple[Any, ...]) -> Finding | None:
+    if seen.reads_in_parallel:
         return None
     evidence = "the values are right, but q, k and v are never read inside a `prange`."
     question = "Which loop's steps need nothing from one another?"
@@ -162,7 +162,7 @@ def _runs_on_threads(watch: Watch, args: tuple[Any, ...]) -> Finding | None:
 
 
 def _decorator_remark(inquiry: Inquiry) -> str | None:
-    options = getattr(inquiry.trial.answer, "targetoptions", None)
+    options = inquiry.trial.answer.apply(numba_options)
     if options is None or options.get("parallel"):
         return None
     return "Your `@njit` lacks `parallel=True`, so when you call the function yourself, `prange` uses one thread."

@@ -1,7 +1,6 @@
 """Lesson 14: the merge with an output in it, then FlashAttention in NumPy and in TileLang."""
 
 import math
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,6 +16,8 @@ from ..checking.diagnosis.inquiry import Inquiry, slip
 from ..checking.diagnosis.wording import WORDING
 from ..checking.report import Finding
 from ..data.gpt2_attention import gpt2_attention
+from ..execution.errors import RunFailed
+from ..execution.tasks import peak_bytes
 
 Array = np.ndarray
 
@@ -122,12 +123,10 @@ def _cpu_model(q: Array, k: Array, v: Array, _block_n: int, block_m: int, mistak
 def _holds_whole_rows(inquiry: Inquiry) -> str | None:
     block_n, keys = 32, 4096
     q, k = np.ones((1, 1, block_n, 2), np.float32), np.ones((1, 1, keys, 2), np.float32)
-    tracemalloc.start()
     try:
-        inquiry.trial.attempt(Case("4096 keys", (q, k, k, block_n, 32)))
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
+        peak = inquiry.trial.answer.apply(peak_bytes, q, k, k.copy(), block_n, 32)
+    except RunFailed:  # it passed its cases, and a remark is no place to take that back
+        return None
     if peak < block_n * keys * 4:
         return None
     return "The values are right, but it held whole rows of scores at once. One tile of them is enough."

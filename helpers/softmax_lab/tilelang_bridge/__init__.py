@@ -1,7 +1,17 @@
 """The only code that touches TileLang's internals, so that a version bump changes this folder alone."""
 
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
-from .tracing import ArgumentError, EmptyKernel, Traced, is_kernel, plain_function, redecorator, trace
+from .tracing import (
+    ArgumentError,
+    EmptyKernel,
+    Traced,
+    as_data,
+    from_data,
+    is_kernel,
+    plain_function,
+    redecorator,
+    trace,
+)
 from .translating import to_program
 
 __all__ = [
@@ -9,8 +19,10 @@ __all__ = [
     "CompileError",
     "EmptyKernel",
     "Traced",
+    "as_data",
     "can_lower",
     "compile_for_gpu",
+    "from_data",
     "is_kernel",
     "lower_to_cuda",
     "plain_function",

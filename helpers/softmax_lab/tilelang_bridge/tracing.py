@@ -144,6 +144,22 @@ def trace(kernel: Any, *args: Any, threads: int | None = None) -> Traced:
     return traced
 
 
+def as_data(traced: Traced) -> tuple[str, dict[str, Any], tuple[int, ...]]:
+    from tilelang import tvm
+
+    return tvm.ir.save_json(traced.function), traced.options, traced.input_positions
+
+
+def from_data(data: Any, args: tuple[Any, ...]) -> Traced:
+    """The other process may have sent anything, so the arguments are held to the IR again."""
+    from tilelang import tvm
+
+    text, options, positions = data
+    traced = Traced(tvm.ir.load_json(text), {name: options[name] for name in _OPTIONS}, tuple(positions))
+    _check_tensors(traced, traced.inputs(args))
+    return traced
+
+
 def _misplaced_argument(name: str, arguments: dict[str, Any], declared: dict[str, Any]) -> str | None:
     for parameter, value in arguments.items():
         if isinstance(value, torch.Tensor) and parameter not in declared:

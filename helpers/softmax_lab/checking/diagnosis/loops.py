@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from ...execution.errors import RunFailed
-from ...loops.watching import OutOfBounds, Watch
-from ..loop_runs import Flaw
+from ...loops.watching import OutOfBounds
+from ..loop_runs import Flaw, watched
 from ..report import Finding
 from .inquiry import Inquiry
 from .wording import WORDING
@@ -30,12 +31,14 @@ class _Product:
         self.name = f"{n}×{d} times {d}×{m} in tiles of {tile}"
         self.result, self.error = None, None
         try:
-            self.result = Watch(answer, (self.a, self.b, tile)).result
+            self.result = watched(answer, self.a, self.b, tile).result
         except Exception as error:
             self.error = error
 
     def equals(self, expected: np.ndarray) -> bool:
-        return isinstance(self.result, np.ndarray) and np.array_equal(np.nan_to_num(self.result), expected)
+        return isinstance(self.result, torch.Tensor) and np.array_equal(
+            self.result.nan_to_num().numpy(), expected
+        )
 
     @property
     def right(self) -> bool:

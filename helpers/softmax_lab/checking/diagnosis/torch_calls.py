@@ -1,13 +1,14 @@
-"""Listens to the torch functions that a plain Python answer calls."""
+"""Finds the line of a plain Python answer where a torch function gave a telling result."""
 
-import linecache
-import sys
+import copy
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
+from ...execution import steps
+from ...execution.torch_watching import first_line
 from ...simulator import program as ir
 from ..contract import Case
 from .inquiry import Inquiry
@@ -16,33 +17,9 @@ from .inquiry import Inquiry
 def first_torch_line(
     inquiry: Inquiry, case: Case, matches: Callable[[str, torch.Tensor], Any]
 ) -> ir.Line | None:
-    """The answer's line that calls the first torch function whose name and result match."""
-    code, found = getattr(inquiry.trial.answer, "__code__", None), list[ir.Line]()
-
-    class Listener(TorchFunctionMode):
-        def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-            result = function(*args, **(kwargs or {}))
-            caller = sys._getframe(1)
-            filename, number = caller.f_code.co_filename, caller.f_lineno
-            in_answer = code is not None and filename == code.co_filename
-            if (
-                in_answer
-                and not found
-                and isinstance(result, torch.Tensor)
-                and matches(function.__name__, result)
-            ):
-                found.append(ir.Line(number, linecache.getline(filename, number).strip()))
-            return result
-
-    with Listener():
-        inquiry.trial.attempt(case)
-    return found[0] if found else None
-
-
-def borrowed_softmax(inquiry: Inquiry) -> str | None:
-    """A remark for a torch answer that is right because it calls torch's own."""
-    if first_torch_line(
-        inquiry, inquiry.outcomes[0].case, lambda name, _: name in ("softmax", "log_softmax")
-    ):
-        return "The values are right, but torch's own softmax did the work. Write it from exp and a sum, to learn it."
-    return None
+    """`matches` gets each function's name and result. It goes to the answer's process, so it must be a closure."""
+    if inquiry.trial.exercise.caller is not operator.call:
+        return None
+    steps.step(f"running {case.name}")
+    line = inquiry.trial.answer.apply(first_line, matches, *copy.deepcopy(case.args))
+    return line if isinstance(line, ir.Line) else None

@@ -2,23 +2,18 @@
 
 import ast
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ... import exercises
 from .documents import Statement, read_document
+from .loading import Answer
 from .marks import GradingError, Mark
 from .selection import Outline, is_untouched
 from .submissions import Submission, Unreadable
-
-
-@dataclass(frozen=True)
-class Answer:
-    exercise: str
-    statements: list[Statement]
-    modules: dict[str, str]  # the .py files beside it, by their path from its folder
 
 
 class Work:
@@ -50,6 +45,20 @@ class Work:
 
     def answer(self, exercise: str, graded: Collection[str]) -> Answer | Mark:
         """The code to run, or the mark if there is none."""
+        found = self._own_answer(exercise, graded)
+        if isinstance(found, Mark):
+            return found
+        earlier: dict[str, Answer] = {}
+        pending = [found]
+        while pending:
+            for name in _may_load(pending.pop()) - earlier.keys() - {exercise}:
+                other = self._own_answer(name, graded)
+                if isinstance(other, Answer) and not is_untouched(other.statements, other.function):
+                    earlier[name] = other
+                    pending.append(other)
+        return replace(found, earlier=earlier)
+
+    def _own_answer(self, exercise: str, graded: Collection[str]) -> Answer | Mark:
         function = exercises.find(exercise).function
         defining = [outline for outline in self.outlines if function in outline.bound]
         rivals = _sharing(function) - {exercise}
@@ -73,7 +82,7 @@ class Work:
         outline, statements = found[0]
         if broken := [statement.error for statement in statements if statement.error]:
             return Mark("syntax_error", broken[0])
-        return Answer(exercise, statements, self._modules_beside(outline))
+        return Answer(exercise, function, statements, self._modules_beside(outline))
 
     def _only_imports_a_neighbour(self, statements: list[Statement]) -> bool:
         stems = {PurePosixPath(outline.document.name).stem for outline in self.outlines}
@@ -108,6 +117,13 @@ def infer_exercises(works: Iterable[Work]) -> tuple[list[str], list[str]]:
     rare = [name for name in chosen if 4 * (named[name] + guessed[name]) < students]
     remark = f"Few students handed in {', '.join(rare)}. --lesson or --exercise chooses the columns."
     return chosen, [remark] if rare else []
+
+
+def _may_load(answer: Answer) -> set[str]:
+    """The exercises whose ID stands in quotes in the answer's cells."""
+    sources = {*(statement.cell.source for statement in answer.statements), *answer.modules.values()}
+    quoted = {name for source in sources for name in re.findall(r"""["'](\w+)(?=["'])""", source)}
+    return quoted & exercises.all_exercises().keys()
 
 
 def _sharing(function: str) -> set[str]:

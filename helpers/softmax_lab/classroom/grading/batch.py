@@ -5,8 +5,9 @@ from contextlib import closing
 
 from tqdm import tqdm
 
-from .answers import Answer, Work
+from .answers import Work
 from .journal import Journal, mark_key
+from .loading import Answer
 from .marks import Mark, Result, Settings
 from .submissions import Submission
 from .supervision import run_answers
@@ -40,7 +41,7 @@ def grade_class(
                 else:
                     yield (result, exercise, key), answer
 
-    journal.begin()
+    journal.begin(settings.seed)
     with bar, closing(run_answers(still_to_run(), settings, jobs)) as marks:
         for (result, exercise, key), mark in marks:
             journal.add_mark(key, mark)

@@ -1,10 +1,11 @@
-"""The marks so far, one JSON line each, so that an interrupted run resumes."""
+"""The seed and the marks so far, one JSON line each, so that an interrupted run resumes."""
 
 import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,19 @@ from .marks import GradingError, Mark, Settings
 
 JOURNAL_NAME = "grading-journal.jsonl"
 HEADER = {"softmax_lab_grading_journal": 1}
-_DECIDES_GRADES = ("checking", "classroom/grading", "execution", "exercises", "simulator", "tilelang_bridge")
+_PACKAGE = Path(__file__).parents[2]
+_LIBRARIES = ("torch", "numpy", "numba", "tilelang", "triton", "ninetoothed")
 
 
 @cache
 def _checks_digest() -> str:
-    package = Path(__file__).parents[2]
-    paths = sorted(path for folder in _DECIDES_GRADES for path in (package / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+    """Of the whole package, because a list of the parts that decide a mark would fall behind."""
+    digest = hashlib.sha256()
+    for path in sorted(_PACKAGE.rglob("*")):
+        if path.is_file() and path.suffix not in (".pyc", ".ipynb"):
+            digest.update(path.relative_to(_PACKAGE).as_posix().encode() + path.read_bytes())
+    versions = [found.version for name in _LIBRARIES for found in metadata.distributions(name=name)]
+    return f"{digest.hexdigest()} {versions}"
 
 
 def mark_key(student: str, content: str, exercise: str, settings: Settings) -> str:
@@ -33,6 +39,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder, self._path = folder, folder / JOURNAL_NAME
         self.marks: dict[str, Mark] = {}
+        self.seed: int | None = None  # the last run's
         self._sheets: set[str] = set()
         if self._path.is_file():
             self._read()
@@ -50,14 +57,18 @@ class Journal:
                 entry = json.loads(line)
                 if "sheet" in entry:
                     self._sheets.add(entry["sheet"])
+                elif "seed" in entry:
+                    self.seed = int(entry["seed"])
                 else:
                     self.marks[entry["key"]] = Mark(**entry["mark"])
 
-    def begin(self) -> None:
+    def begin(self, seed: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._path.open("a", encoding="utf-8") as stream:
             if not stream.tell():
                 stream.write(json.dumps(HEADER))
+        if seed != self.seed:
+            self._append({"seed": seed})
 
     def _append(self, entry: dict[str, Any]) -> None:
         with self._path.open("a", encoding="utf-8") as stream:

@@ -8,7 +8,7 @@ class GradingError(Exception):
 
 
 # The zeros that say nothing about the student's understanding, or that a person should confirm.
-NEEDS_A_LOOK = ("unreadable", "ambiguous", "unchecked", "delegated", "tampered")
+NEEDS_A_LOOK = ("unreadable", "ambiguous", "unchecked", "delegated")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Settings:
-    seed: int = 1  # learners' checks use 0
+    seed: int  # learners' checks use 0
     seconds: float = 60.0  # for one answer's whole check
     memory_mib: int = 2048  # on top of the imported libraries
+    sandbox: bool = True

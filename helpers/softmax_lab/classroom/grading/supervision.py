@@ -1,147 +1,160 @@
-"""Runs answers side by side, each in a fresh process and folder, and stops those that pass a limit."""
+"""Runs answers side by side, each with its judge in fresh processes and folders, and holds them to the limits."""
 
 import contextlib
 import json
-import multiprocessing
 import os
 import pickle
-import secrets
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Generator, Iterable, Iterator
-from multiprocessing.connection import wait
+from collections.abc import Generator, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import psutil
 
-from .answers import Answer
-from .confinement import LONGEST_TEXT, PRELOAD, VERDICT_NAME, run_confined
+from ...execution.closed_course import HOLDS_ANSWERS, ONLY_SHOWS
+from ...execution.sandbox.policy import PACKAGE, Policy
+from . import launchers
+from .job import JOB_NAME, MARK_NAME, READY_NAME, Job
+from .launchers import CANNOT_START, ROLES, Forking, Spawning
+from .loading import Answer
 from .marks import GradingError, Mark, Settings
 
 Key = TypeVar("Key")
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.04
 _FAMILY_SECONDS = 0.5  # listing a process's children reads the whole process table
 _STARTUP_SECONDS = 600
 _WALL_FACTOR = 20  # where the system cannot tell a sleeping process from one that waits for a core
+# The judge is confined as well, because TileLang's compiler reads the IR that a student sends it.
+_HIDDEN = {
+    "answering": (*HOLDS_ANSWERS, *ONLY_SHOWS),
+    "judging": ("exercises/solutions", "notebooks"),
+}
 
 
-def _context() -> Any:
-    if "forkserver" not in multiprocessing.get_all_start_methods():
-        return multiprocessing.get_context("spawn")
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([PRELOAD])
-    return context
+class _Meter:
+    """The time and memory of some processes and all that they start."""
 
+    def __init__(self, processes: list[psutil.Process]) -> None:
+        self.processes, self.family = processes, set(processes)
+        self.cpu = self.asleep = 0.0
+        self.peak = 0
+        self.started = self.looked = self._listed = time.monotonic()
 
-@contextlib.contextmanager
-def _safe_path() -> Iterator[None]:
-    """A new interpreter must not import from the working directory, which may hold a student's random.py."""
-    was_set = "PYTHONSAFEPATH" in os.environ
-    os.environ.setdefault("PYTHONSAFEPATH", "1")
-    try:
-        yield
-    finally:
-        if not was_set:
-            del os.environ["PYTHONSAFEPATH"]
-
-
-class _Sitting:
-    def __init__(self, answer: bytes, settings: Settings) -> None:
-        self._settings, self._token = settings, secrets.token_hex(16)
-        self._directory = tempfile.TemporaryDirectory(prefix="grading-", ignore_cleanup_errors=True)
-        self._scratch = Path(self._directory.name).resolve()
-        context = _context()
-        self.line, far_end = context.Pipe()
-        arguments = (answer, settings, self._scratch, self._token, far_end)
-        self._process = context.Process(target=run_confined, args=arguments)
-        with _safe_path(), far_end:
-            self._process.start()
-        try:
-            if not self.line.poll(_STARTUP_SECONDS):
-                raise EOFError
-            self.line.recv_bytes()  # the only read: from here on, the answer could write to the pipe
-            self._main = psutil.Process(self._process.pid)
-        except (EOFError, OSError):
-            self._process.kill()
-            raise GradingError("A grading process could not start. Run `softmax-lab doctor`.") from None
-        except psutil.NoSuchProcess:  # the answer has already ended it
-            self._main = None
-        self._family: set[psutil.Process] = set()
-        self._started = self._looked = self._listed = time.monotonic()
-        self._cpu = self._asleep = 0.0
-        self._peak = 0
-        self._measure()
-        self._resting_cpu, self._resting_bytes = self._cpu, self._peak
-
-    def _measure(self) -> None:
-        now, cpu, resident = time.monotonic(), 0.0, 0
-        if self._main is None:
-            return
+    def list_family(self) -> None:
         with contextlib.suppress(psutil.Error):
-            if now - self._listed > _FAMILY_SECONDS:
-                self._family |= set(self._main.children(recursive=True))
-                self._listed = now
-            if self._main.status() not in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
-                self._asleep += min(now - self._looked, 4 * _POLL_SECONDS)
-        for process in (self._main, *self._family):
-            with contextlib.suppress(psutil.Error):
+            self.family |= set(self.processes[0].children(recursive=True))
+        self._listed = time.monotonic()
+
+    def read(self) -> list[str]:
+        """Gives the status of each of the first processes."""
+        now, cpu, resident, statuses = time.monotonic(), 0.0, 0, {}
+        if now - self._listed > _FAMILY_SECONDS:
+            self.list_family()
+        for process in self.family:
+            with contextlib.suppress(psutil.Error), process.oneshot():
+                statuses[process] = process.status()
                 cpu += sum(process.cpu_times()[:4])
                 resident += process.memory_info().rss
-        self._looked, self._cpu, self._peak = now, max(self._cpu, cpu), max(self._peak, resident)
+        if not {psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP} & {*statuses.values()}:
+            self.asleep += min(now - self.looked, 4 * _POLL_SECONDS)
+        self.looked, self.cpu, self.peak = now, max(self.cpu, cpu), max(self.peak, resident)
+        return [statuses.get(process, psutil.STATUS_ZOMBIE) for process in self.processes]
+
+
+class _Run:
+    def __init__(self, answer: Answer, settings: Settings, launcher: Forking | Spawning, root: Path) -> None:
+        self._settings, self._launcher = settings, launcher
+        self._directory = tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True)
+        folders = {role: Path(self._directory.name, role) for role in ROLES}
+        self._judges_folder = folders["judging"]
+        jobs = {}
+        for role, folder in folders.items():
+            policy = (
+                Policy(folder, tuple(PACKAGE / part for part in _HIDDEN[role])) if settings.sandbox else None
+            )
+            seed = settings.seed if role == "judging" else None
+            jobs[role] = Job(answer, folders["answering"], settings.seconds, policy, seed)
+            folder.mkdir()
+            (folder / JOB_NAME).write_bytes(pickle.dumps(jobs[role]))
+        requests, replies = os.pipe(), os.pipe()
+        ends = {"answering": (requests[0], replies[1]), "judging": (replies[0], requests[1])}
+        try:
+            self._ids = {
+                role: launcher.start(role, folders[role], jobs[role].policy, *ends[role]) for role in ROLES
+            }
+        finally:
+            for descriptor in (*requests, *replies):
+                os.close(descriptor)
+        self._meter = _Meter([psutil.Process(number) for number in self._ids.values()])
+        self._resting: tuple[float, int] | None = None  # the time and memory that the imports took
+        self._statuses: list[int] = []
 
     def mark(self) -> Mark | None:
         """None while it is still at work."""
-        has_ended = self.line.poll() or not (self._main and self._main.is_running())
-        self._measure()
-        seconds, memory_mib = self._settings.seconds, self._settings.memory_mib
+        meter, settings = self._meter, self._settings
+        has_ended = psutil.STATUS_ZOMBIE in meter.read()
+        if not self._is_ready(has_ended):
+            return None
+        resting_cpu, resting_bytes = self._resting or (0, 0)
         # Time spent waiting for a core is not charged, so that a busy machine gives the same grades.
-        charged = max(
-            self._cpu - self._resting_cpu, self._asleep, (self._looked - self._started) / _WALL_FACTOR
-        )
-        if self._peak - self._resting_bytes > memory_mib * 2**20:
-            verdict = "out_of_memory", f"It was stopped for taking more than {memory_mib} MiB of memory."
+        charged = max(meter.cpu - resting_cpu, meter.asleep, (meter.looked - meter.started) / _WALL_FACTOR)
+        if meter.peak - resting_bytes > settings.memory_mib * 2**20:
+            found = Mark(
+                "out_of_memory", f"It was stopped for taking more than {settings.memory_mib} MiB of memory."
+            )
+        elif (self._judges_folder / MARK_NAME).exists():
+            found = Mark(**json.loads((self._judges_folder / MARK_NAME).read_bytes()))
         elif has_ended:
-            verdict = self._verdict()
-        elif charged > seconds:
-            verdict = "timeout", f"It was stopped after {seconds:g} s. Is there a loop that never ends?"
+            found = self._cause_of_end()
+        elif charged > settings.seconds:
+            found = Mark(
+                "timeout", f"It was stopped after {settings.seconds:g} s. Is there a loop that never ends?"
+            )
         else:
             return None
-        return Mark(*verdict, round(self._cpu, 3), self._peak)
+        return replace(found, cpu_seconds=round(meter.cpu, 3), peak_bytes=meter.peak)
 
-    def _verdict(self) -> tuple[str, str]:
-        path = self._scratch / VERDICT_NAME
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-            if path.is_file() and path.stat().st_size < 20 * LONGEST_TEXT:
-                verdict = json.loads(path.read_bytes())
-                if verdict["token"] == self._token:
-                    return str(verdict["outcome"]), str(verdict["text"]).encode(errors="replace").decode()
-        self._process.join(1)
-        status = self._process.exitcode or 0
-        if sys.platform != "win32" and status == -signal.SIGPROF:
-            return (
-                "timeout",
-                "It was stopped for taking too long on one input. Is there a loop that never ends?",
+    def _is_ready(self, has_ended: bool) -> bool:
+        meter = self._meter
+        if self._resting is None and (self._judges_folder / READY_NAME).exists():
+            self._resting, meter.started, meter.asleep = (meter.cpu, meter.peak), meter.looked, 0.0
+        if self._resting is None and (has_ended or meter.looked - meter.started > _STARTUP_SECONDS):
+            raise GradingError(CANNOT_START)  # no code of the student's has run yet
+        return self._resting is not None
+
+    def _cause_of_end(self) -> Mark:
+        self._stop()
+        if sys.platform != "win32" and -signal.SIGPROF in self._statuses:
+            return Mark(
+                "timeout", "It was stopped for taking too long on one input. Is there a loop that never ends?"
             )
+        killed = -signal.SIGKILL if sys.platform != "win32" else signal.SIGTERM
+        status = next((each for each in self._statuses if each not in (0, killed)), 0)
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return "crash", f"The answer ended its process ({how}) before the check was over."
+        return Mark("crash", f"The answer ended its process ({how}) before the check was over.")
+
+    def _stop(self) -> None:
+        if self._statuses:
+            return
+        with contextlib.suppress(psutil.Error):
+            self._meter.processes[0].suspend()  # or it could start more while they are being listed
+        self._meter.list_family()
+        for process in self._meter.family:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        if sys.platform != "win32":
+            for number in self._ids.values():
+                with contextlib.suppress(OSError):
+                    os.killpg(number, signal.SIGKILL)
+        self._statuses = [self._launcher.exit_status(role, number) for role, number in self._ids.items()]
 
     def close(self) -> None:
-        if self._main:
-            with contextlib.suppress(psutil.Error):
-                self._main.suspend()  # or it could start more while they are being listed
-                self._family |= set(self._main.children(recursive=True))
-            for process in (*self._family, self._main):
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
-        if sys.platform != "win32":
-            with contextlib.suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.join(5)
-        self.line.close()
+        self._stop()
         self._directory.cleanup()
 
 
@@ -150,21 +163,31 @@ def run_answers(
 ) -> Generator[tuple[Key, Mark], None, None]:
     """Marks as they come. `answers` is read no faster than processes come free."""
     waiting = iter(answers)
-    running: dict[_Sitting, Key] = {}
-    try:
+    running: dict[_Run, Key] = {}
+    with contextlib.ExitStack() as stack:
+        root = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="grading-", ignore_cleanup_errors=True))
+        )
+        launcher = None  # a run that takes every mark from the journal needs none
         while True:
             while len(running) < jobs and (job := next(waiting, None)):
+                if launcher is None:
+                    launcher = stack.enter_context(contextlib.closing(launchers.Launcher(root)))
+                    stack.callback(_abandon, running)
                 try:
-                    running[_Sitting(pickle.dumps(job[1]), settings)] = job[0]
+                    running[_Run(job[1], settings, launcher, root.resolve())] = job[0]
                 except RecursionError:
                     yield job[0], Mark("syntax_error", "An expression in this answer is nested too deeply.")
             if not running:
                 return
-            wait([sitting.line for sitting in running], _POLL_SECONDS)
-            for sitting in list(running):
-                if mark := sitting.mark():
-                    sitting.close()
-                    yield running.pop(sitting), mark
-    finally:
-        for sitting in running:
-            sitting.close()
+            time.sleep(_POLL_SECONDS)
+            for run in list(running):
+                if mark := run.mark():
+                    run.close()
+                    yield running.pop(run), mark
+
+
+def _abandon(runs: Iterable[_Run]) -> None:
+    for run in runs:
+        with contextlib.suppress(GradingError):  # an interrupt may have cut a talk with the server short
+            run.close()

@@ -1,0 +1,46 @@
+"""The judge's process: it makes the inputs and reaches the verdict. It runs none of the student's Python."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import cloudpickle
+
+from ... import exercises
+from ...checking.examination import examine, report_of_error
+from ...execution import plain_data, shipping
+from ...execution.candidate import Request
+from ...execution.explaining import explain
+from ...files import write_atomically
+from .job import MARK_NAME, READY_NAME, begin
+from .loading import remember_sources
+from .marking import mark_for
+
+
+def run(folder: Path) -> None:
+    job, incoming, outgoing = begin(folder)
+    assert job.seed is not None
+    exercise = exercises.find(job.answer.exercise)
+    remember_sources(job.answer, job.answer_folder)
+
+    def receive() -> bytes:
+        reply = shipping.read_frame(incoming, 2 * plain_data.LARGEST)
+        if reply is None:
+            os._exit(0)  # the answer's process has gone, and the supervisor will say how
+        return reply
+
+    def send(request: Request) -> bytes:
+        data = cloudpickle.dumps(request)
+        with suppress(OSError):
+            shipping.write_frame(outgoing, data)
+        return receive()
+
+    receive()
+    (folder / READY_NAME).touch()
+    try:
+        report = examine(exercise, send, job.seed)
+    except BaseException as error:
+        report = report_of_error(exercise, explain(error))
+    write_atomically(folder / MARK_NAME, json.dumps(asdict(mark_for(report, job))))
