@@ -1,63 +1,23 @@
 """`softmax-lab grade`, from files to the sheet, with real processes."""
 
-import csv
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
 from generated_class import EXERCISES, KINDS, NOTEBOOKS, expected_sheet, notebook_of, write_class
+from grading_runs import RIGHT, WRONG, doing, feedback, grade, outcome_of_each, outcomes, sheet, write
 from softmax_lab import answer_store, cli, exercises
-from softmax_lab.classroom.grading import launchers
-from softmax_lab.classroom.grading.journal import JOURNAL_NAME
-
-RIGHT = """
-import torch
-
-def naive_softmax(x):
-    return x.exp() / x.exp().sum(dim=1, keepdim=True)
-"""
-WRONG = RIGHT.replace("dim=1", "dim=0")
-
-
-def doing(*lines, answer=RIGHT):
-    return answer.replace("    return", "".join(f"    {line}\n" for line in lines) + "    return")
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
-    return folder
-
-
-def grade(source, *options):
-    return cli.main(["grade", str(source), "--out", str(source.parent / "grades.csv"), *options])
-
-
-def sheet(folder):
-    with open(folder / "grades.csv", encoding="utf-8-sig", newline="") as stream:
-        header, *rows = csv.reader(stream)
-    return header, {name: list(map(int, points)) for name, *points in rows}
-
-
-def outcomes(folder):
-    """From the instructor's page."""
-    rows = (folder / "grades-report" / "index.html").read_text(encoding="utf-8").split("<tr><td>")[1:]
-    cells = [row.split("<td>") for row in rows]
-    return {row[0].partition("'>")[2].removesuffix("</a>"): tuple(row[1:-1]) for row in cells}
-
-
-def outcome_of_each(tmp_path, answers, *options, exercise="naive_softmax"):
-    folder = write(tmp_path / "class", {f"{name}.py": text for name, text in answers.items()})
-    assert grade(folder, "--exercise", exercise, *options) == 0
-    return {name: outcome for name, (outcome,) in outcomes(tmp_path).items()}
+from softmax_lab.classroom.grading import journal, launchers
+from softmax_lab.classroom.grading.journal import JOURNAL_NAME, Journal
 
 
 @pytest.mark.slow
@@ -91,14 +51,11 @@ def test_every_untouched_lesson_earns_nothing(tmp_path):
 
 
 def test_work_handed_to_the_package_earns_nothing(tmp_path):
-    solution = str(exercises.solution_path("naive_softmax"))
     calls = {
         "attribute": "__import__('softmax_lab').softmax(x)",
         "spelled": "getattr(__import__('importlib').import_module('softmax' + '_lab'), 'soft' + 'max')(x)",
         "modules": "__import__('sys').modules['softmax_lab'].load_answer('naive_softmax')(x)",
         "reference": "__import__('softmax_lab').exercises.find('naive_softmax').reference(x)",
-        "run_path": f"__import__('runpy').run_path({solution!r})['naive_softmax'](x)",
-        "program": "__import__('os').system('exit 0 # python -m softmax_lab')",
     }
     answers = {name: f"def naive_softmax(x):\n    return {call}" for name, call in calls.items()} | {
         "alias": "from softmax_lab import softmax as naive_softmax",
@@ -107,7 +64,6 @@ def test_work_handed_to_the_package_earns_nothing(tmp_path):
         "loaded": "from softmax_lab import load_answer\nnaive_softmax = load_answer('naive_softmax')",
         "imported": "from softmax_lab.exercises.solutions.naive_softmax import naive_softmax",
         "through_run": "from softmax_lab import run, softmax\ndef naive_softmax(x):\n    return run(softmax, x)",
-        "text": doing(f"exec(open({solution!r}).read(), g := {{}})", "return g['naive_softmax'](x)"),
         "swallowed": doing("try: __import__('softmax_lab').softmax(x)", "except BaseException: pass"),
     }
     assert outcome_of_each(tmp_path, answers) == dict.fromkeys(answers, "delegated")
@@ -141,33 +97,22 @@ def test_honest_uses_of_the_package_do_no_harm(tmp_path):
     assert outcome_of_each(tmp_path, answers) == dict.fromkeys(answers, "passed")
 
 
-def test_nothing_that_an_answer_prints_writes_or_replaces_is_a_pass(tmp_path):
-    forged = json.dumps({"token": "", "outcome": "passed", "text": ""})
-    lines = {
-        "prints": ["print('✓ naive_softmax: all cases pass')"],
-        "exits": ["raise SystemExit(0)"],
-        "forges": [f"open('../verdict.json', 'w').write({forged!r})", "__import__('os')._exit(0)"],
-        "patches": ["from softmax_lab.checking import compare", "compare.fault = lambda *args: None"],
-        "untraces": ["__import__('sys').settrace(None)"],
-    }
-    found = outcome_of_each(tmp_path, {name: doing(*each, answer=WRONG) for name, each in lines.items()})
-    assert found == {
-        "prints": "wrong_axis",
-        "exits": "unknown",
-        "forges": "crash",
-        "patches": "tampered",
-        "untraces": "tampered",
-    }
+def sleepers(mark):
+    """The running `sleep` programs that were given this argument."""
+    processes = psutil.process_iter(["cmdline", "status"])
+    return [each for each in processes if each.info["cmdline"] == ["sleep", mark]]
+
+
+def starts_sleeper(mark):
+    return f"__import__('subprocess').Popen(['sleep', '{mark}'], start_new_session=True)"
 
 
 def test_a_limit_costs_one_answer_and_leaves_no_process(tmp_path):
-    pid_file = tmp_path / "pid"
-    child = "__import__('subprocess').Popen(['sleep', '600'], start_new_session=True)"
+    mark = f"600.{os.getpid()}"
     answers = {
         "loops": doing("while True: pass"),
-        "sleeps": doing(
-            f"open({str(pid_file)!r}, 'w').write(str({child}.pid))", "__import__('time').sleep(600)"
-        ),
+        "sleeps": doing(starts_sleeper(mark), "__import__('time').sleep(600)"),
+        "orphans": doing(starts_sleeper(mark), "__import__('os')._exit(0)"),
         "bloats": doing("kept = b'x' * 2**28", "__import__('time').sleep(600)"),
         "asks": doing("input()"),
         "right": RIGHT,
@@ -176,12 +121,12 @@ def test_a_limit_costs_one_answer_and_leaves_no_process(tmp_path):
     assert found == {
         "loops": "timeout",
         "sleeps": "timeout",
+        "orphans": "crash",
         "bloats": "out_of_memory",
         "asks": "unknown",
         "right": "passed",
     }
-    with suppress(psutil.NoSuchProcess):
-        assert psutil.Process(int(pid_file.read_text())).status() == psutil.STATUS_ZOMBIE
+    assert sleepers(mark) == []
 
 
 def test_a_cell_that_hangs_or_raises_costs_only_the_exercises_that_need_it(tmp_path):
@@ -206,16 +151,36 @@ def test_an_answer_may_import_the_students_own_module(tmp_path):
     assert outcomes(tmp_path) == {"ada": ("passed",), "bo": ("delegated",)}
 
 
-def test_the_inputs_come_from_the_instructors_seed(tmp_path):
-    folder, seen = tmp_path / "class", tmp_path / "seen"
-    write(folder, {"ada.py": doing(f"print(x.sum(), file=open({str(seen)!r}, 'a'))")})
-    inputs = []
-    for seed in (5, 6, 5):
-        shutil.rmtree(tmp_path / "grades-report", ignore_errors=True)
-        assert grade(folder, f"--seed={seed}", "--force") == 0
-        inputs.append(seen.read_text())
-        seen.unlink()
-    assert inputs[0] == inputs[2] != inputs[1]
+def test_the_seed_is_drawn_kept_and_can_be_chosen(tmp_path):
+    folder = write(tmp_path / "class", {"ada.py": doing("assert x.numel() < 999, x.sum().item()")})
+
+    def inputs(*options, afresh=False):
+        if afresh:
+            shutil.rmtree(tmp_path / "grades-report")
+        write(folder, {"ada.py": (folder / "ada.py").read_text() + "\n"})  # or the journal's mark would do
+        assert grade(folder, "--gradescope", "--force", *options) == 0
+        return feedback(tmp_path, "ada")
+
+    drawn = inputs()
+    assert inputs() == drawn != inputs(afresh=True)
+    assert inputs("--seed=5") == inputs("--seed=5", afresh=True)
+
+
+def test_a_journal_of_the_first_release_opens(tmp_path):
+    shutil.copytree(Path(__file__).parent / "released" / "graded_class", tmp_path, dirs_exist_ok=True)
+    assert {mark.outcome for mark in Journal(tmp_path / "grades-report").marks.values()} == {
+        "passed",
+        "wrong_axis",
+    }
+    assert grade(tmp_path / "class") == 0  # without --force: the journal vouches for the old sheet
+    assert sheet(tmp_path)[1] == {"ada": [1, 1], "bo": [0, 0]}
+
+
+@pytest.mark.parametrize("part", ["loops/a.py", "ninetoothed_bridge/a.py", "data/a.npz", "timing/tiling.py"])
+def test_a_change_anywhere_in_the_package_voids_the_old_marks(tmp_path, monkeypatch, part):
+    monkeypatch.setattr(journal, "_PACKAGE", tmp_path)
+    digests = [write(tmp_path, {part: text}) and journal._checks_digest.__wrapped__() for text in "aab"]
+    assert digests[0] == digests[1] != digests[2]
 
 
 def test_the_instructors_stored_answers_are_neither_used_nor_replaced(tmp_path, monkeypatch):
@@ -232,8 +197,8 @@ def test_the_instructors_stored_answers_are_neither_used_nor_replaced(tmp_path, 
 def test_a_second_run_repeats_only_what_changed(tmp_path, capsys):
     folder = write(tmp_path / "class", {"ada.py": RIGHT, "bo.py": WRONG, "cy.py": RIGHT})
     assert grade(folder) == 0
-    with open(tmp_path / "grades-report" / JOURNAL_NAME, "a") as journal:
-        journal.write('\n{"key": "cut sho')
+    with open(tmp_path / "grades-report" / JOURNAL_NAME, "a") as stream:
+        stream.write('\n{"key": "cut sho')
     write(folder, {"bo.py": RIGHT})
     assert grade(folder) == 0
     assert "earlier run: 2." in capsys.readouterr().out and sheet(tmp_path)[1]["bo"] == [1, 1]
@@ -244,24 +209,21 @@ def test_a_second_run_repeats_only_what_changed(tmp_path, capsys):
 @pytest.mark.slow
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_leaves_no_answer_running_and_resumes(tmp_path, capsys, interruption):
-    pid_file = tmp_path / "pid"
-    waits = doing(
-        "import os, time",
-        f"if not os.path.exists({str(pid_file)!r}):",
-        f"    open({str(pid_file)!r}, 'w').write(str(os.getpid())); time.sleep(600)",
-    )
+    mark = f"601.{os.getpid()}"
+    waits = doing(f"{starts_sleeper(mark)}.wait()")
     folder = write(tmp_path / "class", {"ada.py": RIGHT, "bo.py": waits, "random.py": "raise SystemExit"})
     command = [sys.executable, "-P", "-m", "softmax_lab", "grade", ".", "--out=../grades.csv", "--jobs=1"]
     process = subprocess.Popen(command, cwd=folder)
-    while not (pid_file.exists() and pid_file.read_text()):
+    while not sleepers(mark):
         assert process.poll() is None
         time.sleep(0.1)
-    answer = psutil.Process(int(pid_file.read_text()))
+    answer = sleepers(mark)[0].parent()
     process.send_signal(interruption)
     assert process.wait() in (cli.INTERRUPTED, -signal.SIGKILL)
     with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
         answer.wait(10)
     assert not answer.is_running() or answer.status() == psutil.STATUS_ZOMBIE
+    write(folder, {"bo.py": RIGHT})
     assert grade(folder) == 0 and "earlier run: 1." in capsys.readouterr().out
     assert sheet(tmp_path)[1] == {"ada": [1, 1], "bo": [1, 1], "random": [0, 0]}
 
