@@ -54,7 +54,7 @@ def test_torchs_own_function_fails_under_any_spelling(exercise, expression):
     "exercise, expression",
     [
         ("softmax_with_temperature", "(x / temperature).softmax(1)"),
-        ("log_softmax", "x - x.logsumexp(1, True)"),
+        ("log_softmax", "(z := x - x.amax(1, True)) - z.logsumexp(1, True)"),
     ],
 )
 def test_what_a_statement_allows_passes(exercise, expression):

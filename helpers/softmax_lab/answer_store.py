@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -63,11 +64,20 @@ def _run(source: str, path: Path, function: str) -> Any:
     return AnswerFile(str(path.resolve().with_suffix(f".{digest}.py")), source, function).load()
 
 
-def load(exercise: Exercise) -> Any | None:
-    """None if nothing is stored. Raises if what is stored cannot be used."""
-    path = answer_path(exercise)
+def _load_stored(path: Path, function: str) -> Any | None:
     if not path.exists():
         return None
     if not path.read_text(encoding="utf-8").startswith(HEADER):
         raise ValueError("it is not in a format that this version knows")
-    return load_file(path, exercise.function)
+    return load_file(path, function)
+
+
+def load(exercise: Exercise) -> Any | None:
+    """None if nothing is stored. Raises if what is stored cannot be used."""
+    return _load_stored(answer_path(exercise), exercise.function)
+
+
+def loader_of(exercises: Iterable[Exercise]) -> Callable[[str], Any]:
+    """`load`, by ID, for the worker. It holds no exercise, because those are closed while an answer runs."""
+    places = {each.id: (answer_path(each), each.function) for each in exercises}
+    return lambda name: _load_stored(*places[name]) if name in places else None

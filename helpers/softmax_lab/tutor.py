@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from . import answer_store, exercises, progress_log
@@ -53,7 +52,9 @@ def check(exercise: str, answer: Any, *, remember: bool = True) -> None:
         if borrowed and in_notebook():  # a script may try the course's own answers, to test a machine
             report = report_of_error(found, Delegated(f"It is {borrowed}"))
         else:
-            report = judge(found, answer, _seed(), partial(_stored_answer, found.id))
+            # An answer cannot rest on its own earlier version, which a submission would not hold.
+            others = (each for each in exercises.all_exercises().values() if each is not found)
+            report = judge(found, answer, _seed(), answer_store.loader_of(others))
         if remember and not borrowed:
             with held_back():
                 report = replace(report, notes=(*report.notes, *_remember(found, answer, report)))
@@ -62,12 +63,6 @@ def check(exercise: str, answer: Any, *, remember: bool = True) -> None:
         if in_notebook():
             go_on_after_checks()
         raise CheckFailed(report)
-
-
-def _stored_answer(being_checked: str, exercise: str) -> Any:
-    """An answer cannot rest on its own earlier version, which a submission would not hold."""
-    known = exercises.all_exercises()
-    return answer_store.load(known[exercise]) if exercise in known.keys() - {being_checked} else None
 
 
 def _remember(exercise: Exercise, answer: Any, report: Report) -> list[str]:

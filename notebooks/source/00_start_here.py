@@ -152,7 +152,7 @@ solution("shares")
 
 # %%
 to_shares = load_answer("shares")
-print(to_shares(votes))
+print(to_shares(torch.tensor([6.0, 3.0, 1.0])))
 
 # %% [markdown]
 # ### You can stop and come back

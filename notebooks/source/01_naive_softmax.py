@@ -97,8 +97,8 @@ bars(
 # %% [markdown]
 # ### Exercise: softmax of one row
 #
-# `x` is a tensor that holds one row of scores. Return their weights as a tensor, with no Python loop. *Two
-# lines.*
+# `x` is a tensor that holds one row of scores. Return their weights as a tensor, with no Python loop, and without
+# PyTorch's ready-made `torch.softmax`. *Two lines.*
 
 
 # %% exercise="softmax_one_row"
@@ -224,7 +224,7 @@ check("row_sums", row_sums)
 # ### Exercise: softmax of every row
 #
 # Put the pieces together. `x` has shape `(N, M)`; return the same shape, with each row turned into weights.
-# Follow the formula just as it is written, without calling PyTorch's ready-made `torch.softmax`. *Two lines.*
+# Follow the formula just as it is written, without calling `torch.softmax` or `torch.logsumexp`. *Two lines.*
 
 
 # %% exercise="naive_softmax"

@@ -246,7 +246,7 @@ rows_in_window(shifted, naive(shifted), endings)
 # $$m = \max_k x_k \qquad s = \sum_k e^{x_k - m} \qquad \mathrm{softmax}(x)_j = \frac{e^{x_j - m}}{s}$$
 #
 # Return the weights for every row of an `(N, M)` tensor. Spell out $m$ and $s$, instead of calling
-# `torch.softmax` or an earlier answer. *Three or four lines.*
+# `torch.softmax` or `torch.logsumexp`. *Three or four lines.*
 
 
 # %% exercise="stable_softmax"

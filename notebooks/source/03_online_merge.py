@@ -91,8 +91,8 @@ print(torch.maximum(torch.tensor([1.0, 5.0]), torch.tensor([3.0, 2.0])))  # the 
 # Treat all the rows at once, so that $m$ and $s$ are `(N, 1)` columns. What should they be before the first
 # tile? Collect the weights as we filled `each_alone` above. *About ten lines.*
 #
-# The rule of the game: compute on `x` only one tile at a time. The check looks at your results; the picture
-# after it shows whether you kept the rule.
+# The rule of the game: compute on `x` only one tile at a time, and without `torch.softmax`. The picture after
+# the check shows which tiles you fetched.
 
 
 # %% exercise="three_pass_softmax"
@@ -233,8 +233,8 @@ merge_stepper(merge)
 # of FlashAttention, a kernel that many language models rely on for speed.
 #
 # In the first pass, update $m$ and $s$ together. In the second, write the weights. Spell out the update
-# instead of calling `merge_stats`. Again, the picture after the check counts your passes. *About ten
-# lines.*
+# instead of calling `merge_stats` or `torch.softmax`. Again, the picture after the check counts your passes.
+# *About ten lines.*
 
 
 # %% exercise="online_softmax"

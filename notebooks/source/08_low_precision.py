@@ -142,8 +142,8 @@ print(f"we wanted to add {wanted:.2f}, the total grew by {arrived:.2f}, so it is
 # %% [markdown]
 # ### Exercise: carry what was lost
 #
-# Write Kahan's sum of each row, all in the dtype of `x`. Start from `serial_sum`, and carry each row's debt
-# from one column to the next, beside its total. *About 7 lines.*
+# Write Kahan's sum of each row, all in the dtype of `x`, and without torch's `sum`. Start from `serial_sum`,
+# and carry each row's debt from one column to the next, beside its total. *About 7 lines.*
 
 
 # %% exercise="kahan_sum"
