@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -78,6 +79,8 @@ def working_copy(lesson: Path, folder: Path) -> str:
         return (
             f"Presenting {path}. The lesson has changed since: rename or delete that copy to get the new one."
         )
+    # The browser files the place and unsaved edits under this, so a fresh copy inherits neither.
+    deck.metadata.softmax_lab["copy"] = uuid.uuid4().hex
     folder.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         nbformat.write(deck, file)

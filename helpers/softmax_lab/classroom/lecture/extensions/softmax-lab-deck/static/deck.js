@@ -16,10 +16,8 @@
       presented.add(panel);
       present(app, panel);
     };
-    app.restored.then(() => {
-      app.shell.currentChanged.connect(consider);
-      consider();
-    });
+    app.shell.currentChanged.connect(consider); // at once: the notebook takes keys as soon as it shows
+    app.restored.then(consider);
   }
 
   // The container that JupyterLab expects of a prebuilt extension.

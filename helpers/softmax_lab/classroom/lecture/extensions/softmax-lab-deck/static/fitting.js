@@ -2,7 +2,8 @@
 const STAGE = { width: 1280, height: 720 };
 const ROOM = 676; // of the stage's height, inside its margins
 const SNUG = 0.88; // a slide shrinks this far to keep its cells together
-const SMALLEST = 0.7; // any smaller is unreadable, so the slide scrolls instead
+const SMALL = 0.8; // a slide that has grown shrinks this far, and then scrolls
+const SMALLEST = 0.7; // one cell alone shrinks this far; any smaller is unreadable
 const OUR_BREAK = "softmax_lab_break"; // marks a break that the next pagination may move
 const GOOD_BREAK = "softmax_lab_good_break"; // marks where the lesson's author would break
 
@@ -21,6 +22,11 @@ function groups(notebook, starts) {
 
 const startsSlide = (cell) => ["slide", "subslide"].includes(typeOf(cell));
 export const slidesOf = (notebook) => groups(notebook, startsSlide);
+export const hasBreaks = (notebook) => notebook.widgets.some((cell) => cell.model.getMetadata(OUR_BREAK));
+
+export function hasFailed({ model: { outputs } }) {
+  return Array.from({ length: outputs?.length ?? 0 }, (_, index) => outputs.get(index).type).includes("error");
+}
 
 // Prose leads into the code below it, so the best place for a break is just above prose.
 function breakCost(above, below) {
@@ -55,10 +61,12 @@ async function settled(notebook) {
   }
 }
 
-export async function paginate(notebook) {
+// A mistake made for the class will be mended, so its long report need not move any break.
+export async function paginate(notebook, { exceptFailed = false } = {}) {
   await settled(notebook);
   const isOurs = (cell) => startsSlide(cell) && cell.model.getMetadata(OUR_BREAK);
   for (const section of groups(notebook, (cell) => startsSlide(cell) && !isOurs(cell))) {
+    if (exceptFailed && section.some(hasFailed)) continue;
     const starts = bestBreaks(section);
     for (const cell of section.slice(1).filter((cell) => starts.includes(cell) !== startsSlide(cell))) {
       const breaks = starts.includes(cell);
@@ -72,9 +80,17 @@ export async function paginate(notebook) {
 export function fit(notebook) {
   const screen = Math.min(innerWidth / STAGE.width, innerHeight / STAGE.height);
   const cells = slidesOf(notebook).find((cells) => cells.includes(notebook.activeCell)) ?? [];
-  const shrink = Math.max(SMALLEST, Math.min(1, ROOM / sum(cells.map(heightOf))));
+  const heights = cells.map(heightOf);
+  const least = Math.max(SMALLEST, Math.min(SMALL, ROOM / Math.max(...heights)));
+  const shrink = Math.max(least, Math.min(1, ROOM / sum(heights)));
   // Heights round differently at each zoom, so following every small change would make the slide tremble.
   const { style } = document.body;
   const [zoom, current] = [screen * shrink, Number(style.getPropertyValue("--deck-zoom"))];
   if (Math.abs(zoom - current) > 0.01) style.setProperty("--deck-zoom", zoom);
+}
+
+// On a slide that scrolls: as much of the cell as fits, and its output before its code.
+export function scrollTo(cell) {
+  cell?.node.scrollIntoView({ block: "nearest" });
+  if (cell?.model.outputs?.length) cell.outputArea.node.scrollIntoView({ block: "nearest" });
 }
