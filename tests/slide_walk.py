@@ -38,7 +38,7 @@ def wait_until_ready(page):
     expect(page.locator("#deck-status")).to_have_attribute("data-ready", "true")
 
 
-def step(page, key="Space"):
+def step(page, key="PageDown"):
     before = page.evaluate(ACTIVE)
     page.keyboard.press(key)
     page.wait_for_function(f"before => ({ACTIVE})() != before", arg=before, timeout=20_000)
@@ -47,7 +47,7 @@ def step(page, key="Space"):
 def slides(page):
     """Gives each slide's number while all of it is on the screen."""
     while True:
-        while page.locator(".jp-deck-mod-onscreen:not(.jp-deck-mod-visible)").count():
+        while page.locator(".jp-deck-mod-onscreen:not(.deck-shown)").count():
             step(page)
         for _ in range(3):
             page.evaluate(NEXT_FRAMES)

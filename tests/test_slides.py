@@ -107,6 +107,15 @@ def test_neither_a_learners_notebook_nor_an_instructors_edit_is_replaced(tmp_pat
     assert launches == []
 
 
+def test_a_fresh_copy_can_be_told_from_the_one_that_was_deleted(tmp_path):
+    lesson, names = deck.find_lesson("2", answered_lessons()), set()
+    for _ in range(2):
+        deck.working_copy(lesson, tmp_path)
+        names.add(deck.read(tmp_path / COPY).metadata.softmax_lab["copy"])
+        (tmp_path / COPY).unlink()
+    assert len(names) == 2
+
+
 def test_a_damaged_copy_and_a_file_in_place_of_the_folder_are_named(tmp_path, launches, capsys):
     (tmp_path / COPY).write_text("{ half a notebook")
     assert main(["slides", "2", "--folder", "."]) == 2
@@ -182,7 +191,6 @@ def test_a_lecture_on_lesson_02(tmp_path, monkeypatch, page):
             for panel in page.locator(".jp-deck-mod-onscreen .widget-vbox:has(.noUi-handle)").all():
                 assert slider_changes_picture(panel)
                 moved += 1
-                page.locator(".jp-Cell.jp-mod-active").focus()
         assert found == [] and moved
 
         while not page.locator(".jp-CodeCell.jp-mod-active").count():
@@ -190,7 +198,7 @@ def test_a_lecture_on_lesson_02(tmp_path, monkeypatch, page):
         cell = page.locator(".jp-CodeCell.jp-mod-active")
         cell.locator(".cm-content").click()
         page.keyboard.press("Control+a")
-        page.keyboard.insert_text("stable_softmax(torch.full((1, 4), 1000.0))")
+        page.keyboard.type("stable_softmax(torch.full((1, 4), 1000.0))")
         page.keyboard.press("Control+Enter")
         expect(cell.locator(".jp-OutputArea")).to_contain_text("0.2500, 0.2500, 0.2500, 0.2500")
 

@@ -1,9 +1,10 @@
 // Every key of a lecture comes here first. JupyterLab gets only those that edit the text of the open cell, so none
 // of its other shortcuts, present or future, can change the notebook.
-const EDITING_COMMANDS = /^(codemirror|completer|inline-completer|tooltip|editmenu):|^notebook:enter-command-mode$/;
+const EDITING_COMMANDS = /^(codemirror|completer|inline-completer|tooltip|editmenu):/;
 const BROWSER_KEYS = /^(F11|F12|Ctrl\+(Shift\+)?(r|F5)|Ctrl\+[cfl0=+-])$/;
 const MODIFIERS = ["Shift", "Control", "Alt", "AltGraph", "Meta"];
 const CONTROLS = ".noUi-handle, select, button, summary, input[type=checkbox]";
+const POPUPS = ":is(.jp-Completer, .jp-Tooltip):not(.lm-mod-hidden)";
 const TEXT_FIELDS = ".jp-OutputArea :read-write";
 
 // As in "Ctrl+Shift+Enter". A Mac's Command key counts as Ctrl.
@@ -72,8 +73,14 @@ export function handleKeys(app, panel, { stage, steps, runner }) {
     const { editor } = notebook.activeCell;
     const offset = editor.getOffsetAt(editor.getCursorPosition());
     const edge = { ArrowUp: 0, ArrowDown: editor.model.sharedModel.getSource().length }[name];
-    const isCompleting = document.querySelector(".jp-Completer:not(.lm-mod-hidden)");
-    if (offset === edge && !isCompleting) return swallow(event); // JupyterLab would go on editing in the next cell
+    if (document.querySelector(POPUPS)) {
+      if (/^(Escape|ArrowUp|ArrowDown)$/.test(name)) return;
+    } else if (name === "Escape") {
+      steps.takeKeys(); // JupyterLab does so a moment later, when the next key may have been typed into the code
+      return swallow(event);
+    } else if (offset === edge) {
+      return swallow(event); // JupyterLab would go on editing in the next cell
+    }
     const stroke = app.commands.constructor.keystrokeForKeydownEvent(event);
     const bound = app.commands.keyBindings.filter(
       ({ keys, selector }) => keys[0] === stroke && event.target.closest(selector),

@@ -34,7 +34,7 @@ function copyOf(panel) {
   return [serverRoot, panel.context.path, panel.model.getMetadata("softmax_lab")?.copy].join("/");
 }
 
-export function keepEdits(panel, stage) {
+export function keepEdits(app, panel, stage) {
   const { content: notebook, context } = panel;
   const unsaved = slot("localStorage", panel, "edits");
   let saved = sourcesOf(notebook);
@@ -75,9 +75,12 @@ export function keepEdits(panel, stage) {
   }
   note();
 
-  // Nothing would be lost, so the class need not see the browser ask.
-  const leaveQuietly = (event) => stage.isOn && isKept && event.stopImmediatePropagation();
-  window.addEventListener("beforeunload", leaveQuietly, { capture: true, signal: stage.closed });
+  // Nothing would be lost, so take back JupyterLab's request that the browser ask first.
+  const leaveQuietly = (event) => {
+    const othersAreSaved = [...app.shell.widgets("main")].every((tab) => tab === panel || !tab.context?.model.dirty);
+    if (stage.isOn && isKept && othersAreSaved) event.returnValue = "";
+  };
+  window.addEventListener("beforeunload", leaveQuietly, { signal: stage.closed });
 }
 
 export async function keepPlace(app, panel, steps) {
@@ -97,7 +100,7 @@ export async function keepPlace(app, panel, steps) {
     const now = { active: panel.content.activeCell?.model?.id, reached: steps.reached?.model?.id };
     if (now.active === last?.active && now.reached === last?.reached) return;
     inTab.write((last = now));
-    const send = () => now === last && workspaces.save(WORKSPACE, { data: { [copy]: now }, metadata: { id: WORKSPACE } });
-    sending = sending.then(send).catch(console.warn);
+    const workspace = { data: { [copy]: now }, metadata: { id: WORKSPACE } };
+    sending = sending.then(() => now === last && workspaces.save(WORKSPACE, workspace)).catch(console.warn);
   });
 }

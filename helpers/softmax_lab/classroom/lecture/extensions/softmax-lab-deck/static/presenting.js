@@ -19,7 +19,7 @@ export async function present(app, panel) {
   await Promise.all([app.restored, panel.context.ready]);
   await Promise.all(notebook.widgets.map((cell) => cell.ready));
   protectFocus(notebook);
-  keepEdits(panel, stage);
+  keepEdits(app, panel, stage);
   await stage.start();
   await keepPlace(app, panel, steps);
   steps.onChange(() => stage.report());

@@ -28,6 +28,8 @@ export class Runner {
       await this.#inTurn(() => {
         if (cell.isDisposed) return;
         this.#ran.set(cell, sourceOf(cell));
+        const answer = this.#answerTo(cell);
+        if (answer && hasFailed(answer)) return cell.model.outputs.clear();
         return this.#execute(cell);
       });
     }
@@ -38,7 +40,8 @@ export class Runner {
     this.#steps.takeKeys();
     if (!isCode(cell)) return;
     const answer = this.#answerTo(cell);
-    const first = answer && this.#isEdited(answer) ? answer : cell;
+    // In either case the kernel still holds an older answer.
+    const first = answer && (this.#isEdited(answer) || hasFailed(answer)) ? answer : cell;
     if (this.#waiting.includes(first) && !this.#isEdited(first)) return;
     this.#run([first, this.#checkOf(first)].filter(Boolean));
   }
@@ -62,11 +65,15 @@ export class Runner {
   }
 
   #checkOf(cell) {
-    return answers(cell) && this.#panel.content.widgets.find((other) => other !== cell && checks(other) === answers(cell));
+    return this.#other(cell, answers(cell), checks);
   }
 
   #answerTo(cell) {
-    return checks(cell) && this.#panel.content.widgets.find((other) => other !== cell && answers(other) === checks(cell));
+    return this.#other(cell, checks(cell), answers);
+  }
+
+  #other(cell, exercise, role) {
+    return exercise && this.#panel.content.widgets.find((other) => other !== cell && role(other) === exercise);
   }
 
   #isEdited(cell) {
@@ -93,7 +100,6 @@ export class Runner {
   // An answer that does not even run leaves its check empty, so go back to its error.
   #showFailure(cell, cells) {
     if (cell === cells.at(-1)) return;
-    this.#ran.delete(cell); // the kernel still holds the older answer, which the check must not be given
     const { activeCell, mode } = this.#panel.content;
     if (cells.includes(activeCell) && mode === "command") this.#steps.activate(cell);
   }
