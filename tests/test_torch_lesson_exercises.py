@@ -73,7 +73,7 @@ RIGHT = {
     "shift_rows": [lambda x: torch.stack([row - row.max() for row in x])],
     "stable_softmax": [
         lambda x: normalise(torch.exp2((x - row_max(x)) * LOG2_E)),
-        lambda x: (x - x.logsumexp(1, keepdim=True)).exp(),
+        lambda x: (x - row_max(x) - (x - row_max(x)).exp().sum(1, keepdim=True).log()).exp(),
     ],
     "log_sum_exp": [lambda x: row_max(x) + (x - row_max(x)).exp().sum(1)[:, None].log2() / LOG2_E],
     "three_pass_softmax": [three_passes],
@@ -110,7 +110,7 @@ WRONG = {
     },
     "log_sum_exp": {
         "no shift": lambda x: x.exp().sum(1, keepdim=True).log(),
-        "shift not undone": lambda x: (x - row_max(x)).logsumexp(1, keepdim=True),
+        "shift not undone": lambda x: (x - row_max(x)).exp().sum(1, keepdim=True).log(),
         "just the maximum": row_max,
     },
     "three_pass_softmax": {

@@ -31,26 +31,26 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
         x = T.alloc_shared((BLOCK_N, BLOCK_M), T.float32)
         e = T.alloc_fragment((BLOCK_N, BLOCK_M), T.float32)
         old = T.alloc_fragment((BLOCK_N,), T.float32)
-        new = T.alloc_fragment((BLOCK_N,), T.float32)
+        top = T.alloc_fragment((BLOCK_N,), T.float32)
         part = T.alloc_fragment((BLOCK_N,), T.float32)
         total = T.alloc_fragment((BLOCK_N,), T.float32)
-        T.fill(new, -T.infinity(T.float32))
+        T.fill(top, -T.infinity(T.float32))
         T.fill(total, 0)
         for k in T.Pipelined(T.ceildiv(M, BLOCK_M)):
             T.copy(A[block * BLOCK_N, k * BLOCK_M], x)
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 e[i, j] = T.if_then_else(k * BLOCK_M + j < M, x[i, j], -T.infinity(T.float32))
-            T.copy(new, old)
-            T.reduce_max(e, new, dim=1, clear=False)
+            T.copy(top, old)
+            T.reduce_max(e, top, dim=1, clear=False)
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
-                e[i, j] = T.exp2((e[i, j] - safe(new[i])) * LOG2_E)
+                e[i, j] = T.exp2((e[i, j] - safe(top[i])) * LOG2_E)
             T.reduce_sum(e, part, dim=1)
             for i in T.Parallel(BLOCK_N):
-                total[i] = total[i] * T.exp2((old[i] - safe(new[i])) * LOG2_E) + part[i]
+                total[i] = total[i] * T.exp2((old[i] - safe(top[i])) * LOG2_E) + part[i]
         for k in T.Serial(T.ceildiv(M, BLOCK_M)):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 row, column = block * BLOCK_N + i, k * BLOCK_M + j
-                B[row, column] = T.exp2((A[row, column] - new[i]) * LOG2_E) / total[i]
+                B[row, column] = T.exp2((A[row, column] - top[i]) * LOG2_E) / total[i]
     return B
 
 
