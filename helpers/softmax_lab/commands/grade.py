@@ -25,10 +25,20 @@ def _whole_number(least: int, most: int = 10**6) -> Callable[[str], int]:
     return parse
 
 
+def _encoding(name: str) -> str:
+    try:
+        if b"a/b.py".decode(name) == "a/b.py":
+            return name
+    except (LookupError, ValueError):
+        pass
+    raise argparse.ArgumentTypeError(f"{name!r} is not an encoding of file names, such as gbk, big5 or utf-8")
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, default, positive = parser.add_argument, Settings, _whole_number(1)
     add("source", type=Path, metavar="DIR_OR_ZIP")
     add("--out", type=Path, required=True, metavar="GRADES.csv")
+    add("--roster", type=Path, metavar="FILE", help="a gradebook's CSV export; the sheet gets its rows")
     add("--lesson", action="append", default=[], metavar="NN", help="grade this lesson; may be repeated")
     add("--exercise", action="append", default=[], metavar="ID", help="likewise (default: those handed in)")
     add(
@@ -43,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--memory", type=positive, default=default.memory_mib, metavar="MIB", help="likewise (%(default)s)")
     add("--jobs", type=positive, metavar="N", help="answers at once (default: as cores and memory allow)")
     add("--one-student", action="store_true", help="everything in DIR_OR_ZIP is one student's")
+    add("--zip-encoding", type=_encoding, metavar="NAME", help="of file names that declare none, as in gbk")
     add("--gradescope", action="store_true", help="also write a results.json for each student")
     add("--no-sandbox", action="store_true", help="run answers with your rights: only on a throwaway machine")
     add("--force", action="store_true", help="replace GRADES.csv even if it is edited or unrelated")
@@ -88,16 +99,32 @@ def _settings(arguments: argparse.Namespace, last_seed: int | None) -> Settings:
 
 
 def _grade(arguments: argparse.Namespace) -> None:
+    from ..classroom.grading import sheet as sheets
     from ..classroom.grading.journal import Journal
-    from ..classroom.grading.sheet import require_replaceable, sheet_bytes, write_sheet
+    from ..classroom.grading.matching import match_roster
+    from ..classroom.grading.roster import read_roster
     from ..classroom.grading.submissions import find_submissions
 
     sheet = arguments.out
     journal = Journal(sheet.parent / f"{sheet.stem}-report")
     settings = _settings(arguments, journal.seed)
-    require_replaceable(sheet, journal, arguments.force)
+    roster = read_roster(arguments.roster) if arguments.roster else None
+    if roster and sheet.exists() and sheet.samefile(arguments.roster):
+        raise GradingError(f"The sheet would replace the roster, {sheet}. Choose another --out.")
+    sheets.require_replaceable(sheet, journal, arguments.force)
     lessons = [path.stem for path in shipped_lessons()]
-    submissions, remarks = find_submissions(arguments.source, lessons, arguments.one_student)
+    submissions, remarks = find_submissions(
+        arguments.source, lessons, arguments.one_student, roster, arguments.zip_encoding
+    )
+    students = len(roster.students if roster else submissions)
+    if matching := match_roster(submissions, roster) if roster else None:
+        submissions = matching.matched + matching.unmatched
+        remarks += matching.roster.remarks + matching.remarks
+        if matching.unmatched:
+            remarks.append(
+                f"The marks of the unmatched files are in {journal.folder / sheets.UNMATCHED}. Enter them by hand, "
+                "or name each file by its student's ID and run this again."
+            )
 
     from ..classroom.grading.answers import Work, infer_exercises  # these bring torch
     from ..classroom.grading.batch import grade_class
@@ -106,13 +133,21 @@ def _grade(arguments: argparse.Namespace) -> None:
     if not (graded := _chosen_exercises(arguments)):
         graded, more = infer_exercises(map(Work, submissions))
         remarks += more
-    opening = f"Students: {len(submissions)}. Seed: {settings.seed}. Exercises: {', '.join(graded)}."
+    if roster:
+        remarks += sheets.scale_remarks(roster, graded)
+    opening = f"Students: {students}. Seed: {settings.seed}. Exercises: {', '.join(graded)}."
     print(opening, *remarks, sep="\n", flush=True)
     jobs = arguments.jobs or _default_jobs(settings)
     results, resumed = grade_class(submissions, graded, settings, journal, jobs)
+    if matching:
+        enrolled, unmatched = matching.results(results, graded)
+        results, content = enrolled + unmatched, sheets.roster_sheet_bytes(matching.roster, enrolled, graded)
+    else:
+        unmatched, content = [], sheets.sheet_bytes(results, graded)
     write_report(journal.folder, results, settings, arguments.gradescope)
-    require_replaceable(sheet, journal, arguments.force)  # it may have been edited meanwhile
-    write_sheet(sheet, sheet_bytes(results, graded), journal)
+    sheets.write_unmatched(journal.folder, unmatched, graded)
+    sheets.require_replaceable(sheet, journal, arguments.force)  # it may have been edited meanwhile
+    sheets.write_sheet(sheet, content, journal)
 
     if resumed:
         print(f"Marks taken from an earlier run: {resumed}.")
