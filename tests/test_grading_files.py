@@ -15,7 +15,8 @@ from softmax_lab.classroom.grading.answers import Work, infer_exercises
 from softmax_lab.classroom.grading.documents import read_document
 from softmax_lab.classroom.grading.marks import Mark, Result
 from softmax_lab.classroom.grading.mistakes_chart import draw_mistakes
-from softmax_lab.classroom.grading.selection import Outline
+from softmax_lab.classroom.grading.outline import Outline
+from softmax_lab.classroom.grading.selection import readings_of
 from softmax_lab.classroom.grading.submissions import File, Submission, Unreadable, find_submissions
 
 LESSONS = [path.stem for path in NOTEBOOKS.glob("*.ipynb")]
@@ -153,7 +154,7 @@ F = "def naive_softmax(x):\n    return {}"
         (["k = 1", F.format("k"), "if __name__ == '__main__':\n    k = 2"], ["k = 1", F.format("k")]),
         (
             ["def g(): 1", F.format("g()"), "check('naive_softmax', f)", "def g(): 2"],
-            [F.format("g()"), "def g():\n    2"],
+            ["def g():\n    1", F.format("g()")],
         ),
         (
             ["F32 = 1", "def naive_softmax(A):\n    A: F32"],
@@ -214,7 +215,7 @@ PIECES = [
 def test_any_text_gives_an_outline_or_a_reason(text):
     with suppress(Unreadable):
         outline = Outline(read_document("a.py", text.encode()))
-        assert bool(outline.needed_for("e", "f")) == ("f" in outline.bound)
+        assert bool(readings_of(outline, "e", "f")) == ("f" in outline.bound)
 
 
 def test_the_picture_counts_students_not_answers():

@@ -12,7 +12,8 @@ from ... import exercises
 from .documents import Statement, read_document
 from .loading import Answer
 from .marks import GradingError, Mark
-from .selection import Outline, is_untouched
+from .outline import Outline
+from .selection import MOST_READINGS, Reading, readings_of, text_of
 from .submissions import Submission, Unreadable
 
 
@@ -48,19 +49,27 @@ class Work:
         found = self._own_answer(exercise, graded)
         if isinstance(found, Mark):
             return found
+        readings = (found, *found.other_readings)
         earlier: dict[str, Answer] = {}
-        pending = [found]
+        pending = list(readings)
         while pending:
-            for name in _may_load(pending.pop()) - earlier.keys() - {exercise}:
+            for name in sorted(_may_load(pending.pop()) - earlier.keys() - {exercise}):
                 other = self._own_answer(name, graded)
-                if isinstance(other, Answer) and not is_untouched(other.statements, other.function):
+                if isinstance(other, Answer) and not Reading(other.function, other.statements).is_untouched:
                     earlier[name] = other
-                    pending.append(other)
-        return replace(found, earlier=earlier)
+                    pending += [other, *other.other_readings]
+        likeliest = {name: replace(each, other_readings=()) for name, each in earlier.items()}
+        first, *others = [replace(each, earlier=likeliest, other_readings=()) for each in readings]
+        others += [
+            replace(first, earlier=likeliest | {name: reading})
+            for name, each in earlier.items()
+            for reading in each.other_readings
+        ]
+        return replace(first, other_readings=tuple(others[: MOST_READINGS - 1]))
 
     def _own_answer(self, exercise: str, graded: Collection[str]) -> Answer | Mark:
         function = exercises.find(exercise).function
-        defining = [outline for outline in self.outlines if function in outline.bound]
+        defining = [each for each in self.outlines if function in each.bound or exercise in each.checks]
         rivals = _sharing(function) - {exercise}
         # A later lesson may spell out an earlier answer, so another lesson's notebook does not count.
         candidates = (
@@ -68,21 +77,27 @@ class Work:
             or [each for each in defining if exercise in _guessed(each)]
             or [each for each in defining if _named(each) & (rivals - set(graded))]
         )
-        found = [(each, each.needed_for(exercise, function)) for each in candidates]
-        found = [pair for pair in found if not is_untouched(pair[1], function)] or found[:1]
-        found = [pair for pair in found if not self._only_imports_a_neighbour(pair[1])] or found
+        found = [(each, read) for each in candidates if (read := readings_of(each, exercise, function))]
+        found = [pair for pair in found if not pair[1][0].is_untouched] or found[:1]
+        found = [pair for pair in found if not self._only_imports_a_neighbour(pair[1][0].statements)] or found
         if not found:
             if self.unreadable:
                 return Mark("unreadable", " ".join(self.unreadable))
             names = ", ".join(outline.document.name for outline in self.outlines)
             return Mark("missing", f"No answer to {exercise}, a function named `{function}`, is in {names}.")
-        if len({_essence(statements) for _, statements in found}) > 1:
+        if len(found) > 1 and not _agree(found):
             names = " and ".join(outline.document.name for outline, _ in found)
             return Mark("ambiguous", f"{names} hold different answers to {exercise}. Keep one of the files.")
-        outline, statements = found[0]
-        if broken := [statement.error for statement in statements if statement.error]:
-            return Mark("syntax_error", broken[0])
-        return Answer(exercise, function, statements, self._modules_beside(outline))
+        outline, readings = max(found, key=lambda pair: len(pair[1]))
+        modules = self._modules_beside(outline)
+        answers = [
+            Answer(exercise, each.function, each.statements, modules)
+            for each in readings
+            if all(statement.node for statement in each.statements)
+        ]
+        if not answers:
+            return Mark("syntax_error", next(each.error for each in readings[0].statements if each.error))
+        return replace(answers[0], other_readings=tuple(answers[1:]))
 
     def _only_imports_a_neighbour(self, statements: list[Statement]) -> bool:
         stems = {PurePosixPath(outline.document.name).stem for outline in self.outlines}
@@ -136,7 +151,7 @@ def _named(outline: Outline) -> set[str]:
     if of_lessons := {e.id for each in lessons if document.marked & {e.id for e in each} for e in each}:
         return of_lessons
     stem = PurePosixPath(document.name).stem
-    return {name for name in exercises.all_exercises() if name in outline.checked or stem.endswith(name)}
+    return {name for name in exercises.all_exercises() if name in outline.checks or stem.endswith(name)}
 
 
 def _guessed(outline: Outline) -> set[str]:
@@ -151,8 +166,7 @@ def _guessed(outline: Outline) -> set[str]:
     }
 
 
-def _essence(statements: list[Statement]) -> tuple[str, ...]:
-    try:
-        return tuple(ast.dump(each.node) if each.node else each.text for each in statements)
-    except RecursionError:
-        return tuple(each.cell.source for each in statements)
+def _agree(found: list[tuple[Outline, list[Reading]]]) -> bool:
+    """Two copies of one notebook may differ in what was run, and so in which reading comes first."""
+    answers = {tuple(sorted(map(text_of, readings[0].statements))) for _, readings in found}
+    return len(answers) == 1 or len({tuple(map(text_of, each.document.statements)) for each, _ in found}) == 1

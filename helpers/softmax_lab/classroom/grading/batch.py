@@ -9,8 +9,8 @@ from .answers import Work
 from .journal import Journal, mark_key
 from .loading import Answer
 from .marks import Mark, Result, Settings
+from .retrying import run_readings
 from .submissions import Submission
-from .supervision import run_answers
 
 
 def grade_class(
@@ -42,7 +42,7 @@ def grade_class(
                     yield (result, exercise, key), answer
 
     journal.begin(settings.seed)
-    with bar, closing(run_answers(still_to_run(), settings, jobs)) as marks:
+    with bar, closing(run_readings(still_to_run(), settings, jobs)) as marks:
         for (result, exercise, key), mark in marks:
             journal.add_mark(key, mark)
             record(result, exercise, mark)

@@ -13,13 +13,15 @@ from typing import Any
 from .submissions import Unreadable
 
 MARKER = re.compile(r"^# Exercise: (\w+)\s*$", re.MULTILINE)
-_PYTHON_CELL_MAGIC = re.compile(r"\s*%%(time|timeit|capture|prun)\b")
+_PYTHON_CELL_MAGIC = re.compile(r"\s*%%(time|capture|prun)\b")
 _TIMED_LINE = re.compile(r"^([ \t]*)%time[ \t]+", re.MULTILINE)
 _MAGIC_LINE = re.compile(
     r"^([ \t]*)(?:%[A-Za-z%].*|![^=\n].*|\?.*|[\w.]+\?\??[ \t]*|\w+[ \t]*=[ \t]*[!%].*|pip3? install .*)$",
     re.MULTILINE,
 )
 _STATEMENT_START = re.compile(r"@|(def|class|import|from|for|while|with|if|try)\b|[A-Za-z_][\w., ]*[=(]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_FAILING_LINE = re.compile(r"^-*> *(\d{1,9}) (.*)", re.MULTILINE)
 _PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -28,6 +30,8 @@ class Cell:
     place: str  # as in "lesson.ipynb, cell 7"
     source: str  # valid Python where possible, with the line numbers that the student saw
     exercise: str | None = None  # the one that it is marked with
+    count: int | None = None  # its execution count
+    error_line: int | None = None  # where its saved error arose; 0 if the output does not tell
 
 
 @dataclass(frozen=True)
@@ -90,9 +94,26 @@ def _notebook_cells(name: str, text: str) -> tuple[list[Cell], set[str]]:
         source = _field(cell, "source")
         if _field(cell, "cell_type") == "code" and isinstance(source, str | list):
             source = _as_python("".join(map(str, source)) if isinstance(source, list) else source)
-            cells.append(Cell(f"{name}, cell {number}", source, next(iter(MARKER.findall(source)), None)))
+            exercise, count = next(iter(MARKER.findall(source)), None), _field(cell, "execution_count")
+            count = count if isinstance(count, int) else None
+            cells.append(Cell(f"{name}, cell {number}", source, exercise, count, _error_line(cell, source)))
     listed = _field(notebook, "metadata", "softmax_lab", "exercises")
     return cells, set(map(str, listed)) if isinstance(listed, list) else set()
+
+
+def _error_line(cell: Any, source: str) -> int | None:
+    outputs = _field(cell, "outputs")
+    for output in outputs if isinstance(outputs, list) else ():
+        if _field(output, "output_type") == "error":
+            frames = _field(output, "traceback")
+            text = "\n".join(map(str, frames)) if isinstance(frames, list) else ""
+            arrow = _FAILING_LINE.search(_COLOUR.sub("", text))  # the first frame is the cell's own
+            number, shown = (int(arrow[1]), arrow[2].strip()) if arrow else (0, "")
+            # The cell may have been edited since.
+            return (
+                number if [line.strip() for line in source.split("\n")[number - 1 : number]] == [shown] else 0
+            )
+    return None
 
 
 def _field(value: Any, *keys: str) -> Any:

@@ -3,6 +3,8 @@
 import __future__
 
 import ast
+import builtins
+import difflib
 import os
 import sys
 import types
@@ -12,8 +14,11 @@ from typing import Any
 
 from ...execution import shipping
 from ...execution.errors import AnswerRaised
+from ...execution.explaining import explain
+from ...execution.shortcuts import Shortcut
 from ...ninetoothed_bridge import library as ninetoothed
 from .documents import Cell, Statement
+from .names import IMPORTS, names_in
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,29 @@ class Answer:
     statements: list[Statement]
     modules: dict[str, str]  # the .py files beside it, by their path from its folder
     earlier: dict[str, "Answer"] = field(default_factory=dict)  # the student's own, for `load_answer`
+    other_readings: tuple["Answer", ...] = ()  # what else the student's check may have seen
+
+
+class _Failures(dict[str, Any]):
+    """Serves as the builtins, so that using a name which a failed statement left unbound gives the real error."""
+
+    def __init__(self) -> None:
+        super().__init__(vars(builtins))
+        self._errors: dict[str, Exception] = {}
+        self._imports: set[str] = set()
+
+    def note(self, statement: Statement, error: Exception) -> None:
+        names = names_in(statement)
+        self._errors.update(dict.fromkeys(names.binds | names.changes, explain(error)))
+        if isinstance(statement.node, IMPORTS):
+            self._imports |= names.binds
+
+    def cause(self, name: str) -> Exception | None:
+        suspects = (name, *difflib.get_close_matches(name, self._imports, 1), "*")
+        return next((self._errors[each] for each in suspects if each in self._errors), None)
+
+    def __missing__(self, name: str) -> Any:
+        raise self.cause(name) or KeyError(name)
 
 
 def _filenames(answer: Answer, folder: Path) -> dict[Cell, str]:
@@ -52,16 +80,37 @@ def load(answer: Answer, folder: Path) -> Any:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(source, encoding="utf-8")
     sys.path.append(str(folder))  # last, so that a file named torch.py shadows nothing
-    if any("ninetoothed" in statement.cell.source for statement in answer.statements):
+    if any("ninetoothed" in cell.source for cell in _filenames(answer, folder)):
         ninetoothed.available()  # the answer's own import will say so, if it needs the library and lacks it
+    try:
+        return _run(answer, folder, None)
+    except Shortcut:
+        raise
+    except Exception:
+        pass
+    # A notebook goes on after a failed cell. This starts anew, as a function keeps the builtins it was made with.
+    return _run(answer, folder, _Failures())
+
+
+def _run(answer: Answer, folder: Path, failures: _Failures | None) -> Any:
     module = sys.modules[f"submission_{answer.exercise}"] = types.ModuleType(f"submission_{answer.exercise}")
+    if failures is not None:
+        vars(module)["__builtins__"] = failures
     filenames = _filenames(answer, folder)
+    postponing = {cell for cell in filenames if "from __future__ import annotations" in cell.source}
     for statement in answer.statements:
         assert statement.node
         filename = module.__file__ = filenames[statement.cell]
-        postponed = "from __future__ import annotations" in statement.cell.source
-        flags = __future__.annotations.compiler_flag if postponed else 0
-        exec(compile(ast.Module([statement.node], []), filename, "exec", flags, True), vars(module))
+        flags = __future__.annotations.compiler_flag if statement.cell in postponing else 0
+        try:
+            exec(compile(ast.Module([statement.node], []), filename, "exec", flags, True), vars(module))
+        except Exception as error:
+            if failures is None or isinstance(error, Shortcut):
+                raise
+            failures.note(statement, error)
     if answer.function not in vars(module):
-        raise AnswerRaised(f"The code that should define `{answer.function}` ran, and did not define it.")
+        cause = failures.cause(answer.function) if failures else None
+        raise cause or AnswerRaised(
+            f"The code that should define `{answer.function}` ran, and did not define it."
+        )
     return vars(module)[answer.function]

@@ -1,192 +1,237 @@
-"""Picks the statements that an answer needs out of a document. Demos, prints and checks are left behind."""
+"""Works out which function the student's own check saw, or a few that it may have seen."""
 
 import ast
-import builtins
-import re
-import symtable
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
 
-from .documents import Document, Statement
+from .documents import Cell, Statement
+from .history import History, Step
+from .names import DEFINITIONS, names_in
+from .outline import Check, Outline, calls_of
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_IMPORTS = (ast.Import, ast.ImportFrom)
-_CHANGING_METHOD = re.compile(r"append|extend|insert|update|add|setdefault|\w*[a-z0-9]_")
-_BOUND_BY_BROKEN_TEXT = re.compile(r"^[ \t]*(?:def|class)\s+(\w+)|^(\w+)\s*=", re.MULTILINE)
+MOST_READINGS = 6
+_MOST_CHECKS, _MOST_GUESSES = 4, 16  # each takes one pass over the document
+_UNNAMED = "_handed_to_check"
 
 
 @dataclass(frozen=True)
-class _Names:
-    binds: frozenset[str] = frozenset()
-    changes: frozenset[str] = frozenset()  # `table`, in `table[0] = 1` or `table.append(1)`
-    reads_now: frozenset[str] = frozenset()
-    reads_when_called: frozenset[str] = frozenset()
+class Reading:
+    function: str  # the name that holds the answer once the statements have run
+    statements: list[Statement]
 
-
-class Outline:
-    """Which names each of a document's statements binds and reads."""
-
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self._statements = [
-            part for each in document.statements if not _is_main_guard(each.node) for part in _split(each)
-        ]
-        self._names = [_names_in(statement) for statement in self._statements]
-        self.bound = {name for names in self._names for name in names.binds}
-        # By exercise, where the document last checks it.
-        self.checked = {
-            exercise: index
-            for index, statement in enumerate(self._statements)
-            for exercise in _arguments_of("check", statement.node)
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the placeholder is still in the answer."""
+        functions = {
+            node.name: (node, each.cell)
+            for each in self.statements
+            if isinstance(node := each.node, ast.FunctionDef)
         }
-
-    def needed_for(self, exercise: str, function: str) -> list[Statement]:
-        """In running order; empty if nothing binds `function`."""
-        candidates = self._binders(function)
-        own = [i for i in candidates if self._statements[i].cell.exercise in (None, exercise)]
-        # A demo's `f = load_answer(...)` must not hide the student's own f.
-        written = [i for i in own if not _arguments_of("load_answer", self._statements[i].node)]
-        if not (candidates := written or own or candidates):
-            return []
-        horizon = self.checked.get(exercise, -1)
-        horizon = horizon if horizon > candidates[-1] else len(self._statements)
-        order: dict[int, tuple[int, ...]] = {}
-        pending: list[tuple[int, tuple[int, ...]]] = [(candidates[-1], (candidates[-1], 0))]
-        while pending:
-            index, position = pending.pop()
-            if index in order and (order[index] <= position or len(position) > 20):
-                continue
-            order[index], names = position, self._names[index]
-            builds_on = names.binds if not _replaces(self._statements[index].node) else frozenset()
-            for name in sorted(builds_on):
-                pending += [(i, min((i, 0), _before(position))) for i in self._in_force(name, index)]
-            for name in sorted(names.reads_now - builds_on):
-                # Cells can be run in any order, so what is only defined further down moves up.
-                sources = self._in_force(name, index) or self._fallback(name, index)
-                pending += [(i, min((i, 0), _before(position))) for i in sources]
-            for name in sorted(names.reads_when_called - {function}):
-                sources = self._when_called(name, horizon) or self._fallback(name, index)
-                pending += [(i, (i, 0)) for i in sources]
-        return [self._statements[index] for index in sorted(order, key=lambda index: (order[index], index))]
-
-    def _binders(self, name: str) -> list[int]:
-        """Text that does not parse never ran, so it counts only where nothing else binds the name."""
-        found = [index for index, names in enumerate(self._names) if name in names.binds]
-        return [index for index in found if self._statements[index].node] or found
-
-    def _in_force(self, name: str, end: int) -> list[int]:
-        """The last binding before `end`, and the changes made to its value."""
-        earlier = [index for index in self._binders(name) if index < end]
-        if not earlier or isinstance(self._statements[earlier[-1]].node, _IMPORTS):
-            return earlier[-1:]
-        return [earlier[-1], *(i for i in range(earlier[-1], end) if name in self._names[i].changes)]
-
-    def _when_called(self, name: str, horizon: int) -> list[int]:
-        """A function's last definition wins. A variable has the value that the student's check saw."""
-        later = [i for i in self._binders(name) if i >= horizon]
-        defined = [i for i in later if isinstance(self._statements[i].node, _DEFINITIONS)]
-        return defined[-1:] or self._in_force(name, horizon)
-
-    def _fallback(self, name: str, user: int) -> list[int]:
-        later = [] if hasattr(builtins, name) else [i for i in self._binders(name) if i > user]
-        return later[:1] or self._binders("*")
-
-
-def is_untouched(statements: list[Statement], function: str) -> bool:
-    """Whether the placeholder is still in the answer."""
-    return any(
-        isinstance(node, ast.Raise) and "NotImplementedError" in ast.dump(node)
-        for statement in statements
-        if isinstance(statement.node, ast.FunctionDef) and statement.node.name == function
-        for node in ast.walk(statement.node)
-    )
-
-
-def _before(position: tuple[int, ...]) -> tuple[int, ...]:
-    return (*position[:-1], -1, 0)
-
-
-def _is_main_guard(node: ast.stmt | None) -> bool:
-    return (
-        isinstance(node, ast.If)
-        and isinstance(node.test, ast.Compare)
-        and isinstance(node.test.ops[0], ast.Eq)
-        and getattr(node.test.left, "id", "") == "__name__"
-    )
-
-
-def _split(statement: Statement) -> Iterator[Statement]:
-    """One import for each name: an answer should not pay for its neighbours."""
-    node = statement.node
-    if not isinstance(node, _IMPORTS):
-        yield statement
-        return
-    for alias in node.names:
-        one = (
-            ast.Import([alias])
-            if isinstance(node, ast.Import)
-            else ast.ImportFrom(node.module, [alias], node.level)
+        if self.function not in functions:
+            return False
+        own_cell = functions[self.function][1]
+        return any(
+            _reaches_placeholder(node.body)
+            for name, (node, cell) in functions.items()
+            if name == self.function or (cell is own_cell and cell.exercise)
         )
-        yield replace(statement, node=ast.copy_location(one, node))
 
 
-def _replaces(node: ast.stmt | None) -> bool:
-    """False where an earlier value may live on: `x += 1`, a binding under `if`, or `import a.b` after `import a.c`."""
-    return (
-        node is None
-        or isinstance(node, (*_DEFINITIONS, ast.Assign, ast.ImportFrom))
-        or (isinstance(node, ast.AnnAssign) and node.value is not None)
-        or (isinstance(node, ast.Import) and node.names[0].asname is not None)
-    )
+def readings_of(outline: Outline, exercise: str, function: str) -> list[Reading]:
+    """The most natural first. An ordinary document has one, and a document without an answer has none."""
+    return _Search(outline, exercise, function).readings()
 
 
-def _arguments_of(function: str, node: ast.stmt | None) -> list[str]:
-    """The literal first argument of each call to `function` that this statement makes as it runs."""
-    if node is None or isinstance(node, _DEFINITIONS):
-        return []
-    return [
-        str(call.args[0].value)
-        for call in ast.walk(node)
-        if isinstance(call, ast.Call)
-        and function in (getattr(call.func, "id", None), getattr(call.func, "attr", None))
-        and call.args
-        and isinstance(call.args[0], ast.Constant)
-    ]
+class _Search:
+    def __init__(self, outline: Outline, exercise: str, function: str) -> None:
+        self._outline, self._exercise, self._function = outline, exercise, function
+        binders = [step for step in outline.steps if function in step.names.binds]
+        own = [step for step in binders if step.statement.cell.exercise in (None, exercise)]
+        # A demo's `f = load_answer(...)` must not hide the student's own f.
+        written = [step for step in own if not any(calls_of("load_answer", step.statement.node))]
+        self._definitions = written or own or binders
+        self._hidden = set(binders) - set(self._definitions)
+        self._found: dict[Hashable, Reading] = {}
+
+    def readings(self) -> list[Reading]:
+        guesses = []
+        for check in self._checks():
+            from_the_top = self._outline.steps[: check.position]
+            by_counts = self._by_counts(check)
+            needed = self._read(check, self._that_ran(by_counts or from_the_top))
+            if not self._counts_tell(check) or all(each.is_untouched for each in self._found.values()):
+                guesses.append(self._guesses(check, from_the_top, needed))
+        for check, ran in islice(filter(None, chain(*zip_longest(*guesses))), _MOST_GUESSES):
+            self._read(check, ran)
+        readings = list(self._found.values())
+        return ([each for each in readings if not each.is_untouched] or readings[:1])[:MOST_READINGS]
+
+    def _checks(self) -> list[Check]:
+        """Those that did not fail come first, then those of the exercise's own function, then the latest."""
+        outline = self._outline
+        loaded = {
+            name
+            for step in outline.steps
+            if "load_answer" in step.names.reads_now and self._loads_itself(step.statement.node)
+            for name in step.names.binds - {self._function}
+        }
+        checks = [
+            check
+            for check in outline.checks.get(self._exercise, ())
+            if not self._loads_itself(check.subject) and getattr(check.subject, "id", None) not in loaded
+            if self._definitions or self._name(check) != self._function
+        ]
+        checks.sort(
+            key=lambda c: (not c.failed, self._name(c) == self._function, c.cell.count or 0, c.position)
+        )
+        return checks[::-1][:_MOST_CHECKS] or self._places_for_a_check()
+
+    def _loads_itself(self, node: ast.AST | None) -> bool:
+        return any(exercise == self._exercise for exercise, _ in calls_of("load_answer", node))
+
+    def _places_for_a_check(self) -> list[Check]:
+        """Where there is none: below the exercise's cell, at the end, or below another definition."""
+        steps = self._outline.steps
+        ends = {step.statement.cell: position for position, step in enumerate(steps, 1)}
+        cells = list(dict.fromkeys(step.statement.cell for step in reversed(self._definitions)))
+        marked = [ends[cell] for cell in cells if cell.exercise == self._exercise][:1]
+        positions = dict.fromkeys([*marked, len(steps), *(ends[cell] for cell in cells)] if cells else [])
+        return [Check(position, Cell("", "")) for position in positions][:_MOST_CHECKS]
+
+    def _name(self, check: Check) -> str:
+        if isinstance(check.subject, ast.Name) and check.subject.id in self._outline.bound:
+            return check.subject.id
+        return self._function if isinstance(check.subject, ast.Name | None) else _UNNAMED
+
+    def _that_ran(self, steps: list[Step]) -> list[Step]:
+        return [step for step in steps if step not in self._outline.not_run]
+
+    def _by_counts(self, check: Check) -> list[Step]:
+        """A cell above the check that was run again after it is taken to have run before it, too."""
+        last, steps = check.cell.count, self._outline.steps
+        if last is None:
+            return []
+        ran = [
+            step
+            for position, step in enumerate(steps)
+            if (count := step.statement.cell.count) is not None
+            and (position < check.position or count < last)
+        ]
+        return sorted(ran, key=lambda s: (s.statement.cell is check.cell, s.statement.cell.count))
+
+    def _counts_tell(self, check: Check) -> bool:
+        """Whether every run up to the check is still on record. A restart or a second run leaves traces."""
+        last, cells = check.cell.count, list(self._outline.cells)
+        if last is None:
+            return False
+        above = cells[: cells.index(check.cell)]
+        if any((cell.count or 0) > last for cell in above):
+            return False
+        before = [cell for cell in cells if cell.count is not None and cell.count <= last]
+        counts = sorted(cell.count or 0 for cell in before)
+        if len(set(counts)) < len(counts):
+            return False
+        is_whole = counts[0] + len(counts) - 1 == last
+        return check.failed or (is_whole and all(cell.error_line != 0 for cell in before))
+
+    def _guesses(
+        self, check: Check, above: list[Step], needed: list[Step]
+    ) -> Iterator[tuple[Check, list[Step]]]:
+        """Other ways in which the student may have come to this check, the likeliest first."""
+        outline, ran = self._outline, self._that_ran(above)
+        below = self._that_ran(outline.steps[check.position :])
+        yield check, ran
+        if len(ran) < len(above):  # the error may be newer than the check
+            yield check, above
+        if not outline.is_notebook:
+            yield check, ran + below
+            return
+        used = {self._name(check)}.union(*(s.names.reads_now | s.names.reads_when_called for s in needed))
+        used |= {"*"}
+        fixes = [step for step in below if used & (step.names.binds | step.names.changes)]
+        definitions = [step for step in fixes if isinstance(step.statement.node, DEFINITIONS)]
+        fixing = dict.fromkeys(step.statement.cell for step in (*definitions, *fixes))
+        name = self._name(check)
+        own = [step.statement.cell for step in needed if name in step.names.binds][-1:]
+        # A fix was added below, and the check was run again. Or a cell above stopped early, or never ran.
+        added = (ran + self._that_ran(outline.cells[cell]) for cell in fixing)
+        if len({step.statement.cell for step in definitions}) > 1:
+            added = (each for each in chain([ran + definitions], added))
+        dropped = (self._stopping_at(step, ran) for step in self._overriding(needed, ran, used))
+        for each in filter(None, islice(chain(*zip_longest(added, dropped)), _MOST_GUESSES // 2)):
+            yield check, each
+        if fixes:
+            yield check, ran + below
+            # A default or a decorator sees the fix only once the answer's cell has run again.
+            yield check, ran + below + [step for cell in own for step in self._that_ran(outline.cells[cell])]
+
+    def _overriding(self, needed: list[Step], ran: list[Step], used: set[str]) -> list[Step]:
+        """The needed steps that replace another cell's value, last first. The exercise's own cell surely ran."""
+        first: dict[str, Cell] = {}
+        for step in ran:
+            for name in step.names.binds:
+                first.setdefault(name, step.statement.cell)
+        return [
+            step
+            for step in reversed(needed)
+            if (cell := step.statement.cell).exercise != self._exercise
+            and any(
+                first.get(name, cell) is not cell for name in used & (step.names.binds | step.names.changes)
+            )
+        ]
+
+    def _stopping_at(self, step: Step, ran: list[Step]) -> list[Step]:
+        cell = self._outline.cells[step.statement.cell]
+        rest = set(cell[cell.index(step) :])
+        return [each for each in ran if each not in rest]
+
+    def _read(self, check: Check, ran: list[Step]) -> list[Step]:
+        """Notes the reading in which `ran` came before the check, and gives the steps that it needs."""
+        ran = [step for step in ran if step.statement.node and step not in self._hidden]
+        taken = self._hidden.union(ran)
+        others = [step for step in self._outline.steps if step not in taken]
+        others.sort(key=self._outline.not_run.__contains__)
+        name = self._name(check)
+        if check.subject and name == _UNNAMED:
+            target = ast.copy_location(ast.Name(name, ast.Store()), check.subject)
+            naming = Statement(check.cell, ast.copy_location(ast.Assign([target], check.subject), target))
+            ran.append(Step(naming, names_in(naming)))
+        needed = History(ran, others).needed_for(name)
+        if not any(name in step.names.binds for step in needed):  # a star import is no answer
+            needed = History([*ran, *self._definitions[-1:]], others).needed_for(name)
+        self._found.setdefault(_effect(name, needed), Reading(name, [step.statement for step in needed]))
+        return needed
 
 
-def _names_in(statement: Statement) -> _Names:
-    node = statement.node
-    if node is None:
-        return _Names(frozenset(map("".join, _BOUND_BY_BROKEN_TEXT.findall(statement.text))))
-    if isinstance(node, _IMPORTS):
-        return _Names(frozenset([node.names[0].asname or node.names[0].name.partition(".")[0]]))
+def text_of(statement: Statement) -> str:
+    """Without comments and layout."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            top = symtable.symtable(ast.unparse(node), "<cell>", "exec")
-    except (SyntaxError, ValueError, RecursionError):  # compiling it will name the error
-        return _Names(frozenset([node.name] if isinstance(node, _DEFINITIONS) else []))
-    symbols, inner, scopes = top.get_symbols(), set[str](), top.get_children()
-    while scopes:
-        scope = scopes.pop()
-        inner |= {each.get_name() for each in scope.get_symbols() if each.is_global()}
-        scopes += scope.get_children()
-    return _Names(
-        frozenset(each.get_name() for each in symbols if each.is_assigned() or each.is_imported()),
-        frozenset(() if isinstance(node, _DEFINITIONS) else _changed_by(node)),
-        frozenset(each.get_name() for each in symbols if each.is_referenced()),
-        frozenset(inner),
-    )
+        return ast.dump(statement.node) if statement.node else statement.text
+    except RecursionError:
+        return statement.cell.source
 
 
-def _changed_by(statement: ast.stmt) -> Iterator[str]:
-    for node in ast.walk(statement):
-        target: ast.expr | None = None
-        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
-            target = node
-        elif isinstance(node, ast.Call) and _CHANGING_METHOD.fullmatch(getattr(node.func, "attr", "")):
-            target = node.func
-        while isinstance(target, ast.Subscript | ast.Attribute):
-            target = target.value
-        if isinstance(target, ast.Name):
-            yield target.id
+def _effect(function: str, steps: list[Step]) -> Hashable:
+    """The same for two readings that differ only in a repeated import, or in an order that cannot matter."""
+    writers: dict[str, list[str]] = defaultdict(list)
+    has_star = any("*" in step.names.binds for step in steps)
+    for step in steps:
+        text = text_of(step.statement)
+        for name in ["*"] if has_star else step.names.binds | step.names.changes:
+            if not (step.is_import and writers[name][-1:] == [text]):
+                writers[name].append(text)
+    return function, frozenset((name, tuple(texts)) for name, texts in writers.items())
+
+
+def _reaches_placeholder(block: list[ast.stmt]) -> bool:
+    """One that is left below a `return`, or that guards against an input under `if`, does no harm."""
+    for node in block:
+        if isinstance(node, ast.Return):
+            return False
+        if isinstance(node, ast.Raise):
+            return any(getattr(each, "id", None) == "NotImplementedError" for each in ast.walk(node))
+        if not isinstance(node, ast.If) and _reaches_placeholder(getattr(node, "body", [])):
+            return True
+    return False
