@@ -90,7 +90,6 @@ def test_without_them_one_of_a_few_readings_passes(name, tmp_path):
 @pytest.mark.parametrize(
     "left",
     [
-        session(SETUP, WRONG, CHECK, RIGHT.partition("\n")[2]),
         session(SETUP, WRONG_TOP, WITH_TOP, CHECK, TOP),
         session(SETUP, TOP, WRONG_TOP, WITH_TOP, CHECK),
         session(SETUP, TOP, WITH_TOP, CHECK, WRONG_TOP, order=(0, 1, 2, 4, 3)),
@@ -98,6 +97,11 @@ def test_without_them_one_of_a_few_readings_passes(name, tmp_path):
 )
 def test_nothing_is_guessed_where_the_counts_tell(left, tmp_path):
     assert [passes(reading, tmp_path) for reading in readings(saved(left))] == [False]
+
+
+def test_a_later_definition_that_was_never_checked_gets_its_turn(tmp_path):
+    left = session(SETUP, WRONG, CHECK, RIGHT.partition("\n")[2])
+    assert [passes(reading, tmp_path) for reading in readings(saved(left))] == [False, True]
 
 
 def test_an_error_saved_before_the_cell_was_mended_is_not_believed(tmp_path):

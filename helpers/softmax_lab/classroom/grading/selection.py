@@ -56,8 +56,8 @@ class _Search:
         self._found: dict[Hashable, Reading] = {}
 
     def readings(self) -> list[Reading]:
-        guesses = []
-        for check in self._checks():
+        guesses, checks, steps = [], self._checks(), self._outline.steps
+        for check in checks:
             from_the_top = self._outline.steps[: check.position]
             by_counts = self._by_counts(check)
             needed = self._read(check, self._that_ran(by_counts or from_the_top))
@@ -65,6 +65,9 @@ class _Search:
                 guesses.append(self._guesses(check, from_the_top, needed))
         for check, ran in islice(filter(None, chain(*zip_longest(*guesses))), _MOST_GUESSES):
             self._read(check, ran)
+        # A right answer earns its point even if the student did not run the check on it.
+        if checks and self._definitions and self._definitions[-1] in steps[checks[0].position :]:
+            self._read(Check(len(steps), Cell("", "")), self._that_ran(steps))
         readings = list(self._found.values())
         return ([each for each in readings if not each.is_untouched] or readings[:1])[:MOST_READINGS]
 
