@@ -13,7 +13,7 @@ from ..execution import launching
 from ..execution.candidate import Candidate, Send
 from ..execution.errors import CannotRun, RunFailed, TimedOut, Unfinished
 from ..execution.explaining import explain
-from ..execution.shortcuts import Shortcut
+from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
 from . import lowering
 from .contract import Case, Exercise
@@ -37,7 +37,18 @@ def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") ->
 
 def examine(exercise: Exercise, send: Send, seed: int) -> Report:
     """`send` reaches the answer, in this process or another."""
-    trial = Trial(exercise, Candidate(send, exercise.forbidden))
+    report = _examine(Trial(exercise, Candidate(send, exercise.forbidden)), seed)
+    if report.mistake == TorchShortcut.mistake:
+        # An answer that is wrong as well learns more from the name of its mistake.
+        with _silenced():
+            allowed = _examine(Trial(exercise, Candidate(send)), seed)
+        if allowed.status == "wrong" and allowed.mistake != "unknown":
+            return replace(allowed, notes=(report.finding.headline,) if report.finding else ())
+    return report
+
+
+def _examine(trial: Trial, seed: int) -> Report:
+    exercise = trial.exercise
     cases = sorted(exercise.cases(torch.Generator().manual_seed(seed)), key=lambda case: case.size)
     outcomes = _until_stuck(trial.attempt, cases)
     where, notes = " (simulated on the CPU)" if trial.is_kernel else "", []

@@ -92,6 +92,7 @@ class Worker:
             try:
                 process = self._process or self._start()
                 assert process.stdin
+                self._log_start = self._log.seek(0, os.SEEK_END)
                 with contextlib.suppress(OSError):  # a worker that is dead is reported while waiting
                     shipping.write_frame(process.stdin, request)
                 kind, payload, printed, still_usable = self._wait(
@@ -109,14 +110,14 @@ class Worker:
 
     def _wait(self, process: "subprocess.Popen[bytes]", on_progress: Progress | None, memory: int) -> Any:
         doing, seconds, compiling, started = "starting", steps.COMPILE_SECONDS, False, time.monotonic()
-        log_start, resting = self._log.seek(0, os.SEEK_END), 0
+        resting = 0
         while True:
             try:
                 frame = self._replies.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 frame = b"" if process.poll() is None else None
             if frame is None:
-                raise self._death(process, doing, compiling, log_start)
+                raise self._death(process, doing, compiling)
             if frame:
                 kind, *content = pickle.loads(frame)
                 if kind not in ("step", "partial"):
@@ -139,14 +140,12 @@ class Worker:
                         "Check the sizes of the tensors and lists that it makes."
                     )
 
-    def _death(
-        self, process: "subprocess.Popen[bytes]", doing: str, compiling: bool, log_start: int
-    ) -> RunFailed:
+    def _death(self, process: "subprocess.Popen[bytes]", doing: str, compiling: bool) -> RunFailed:
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(timeout=5)
         status = process.returncode or 0
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        self._log.seek(max(log_start, self._log.seek(0, os.SEEK_END) - 2000))
+        self._log.seek(max(self._log_start, self._log.seek(0, os.SEEK_END) - 2000))
         log = self._log.read().decode(errors="replace").strip()
         if compiling:
             return DoesNotCompile(f"TileLang's compiler crashed ({how}) while {doing}.", original=log)
