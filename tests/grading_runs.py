@@ -3,6 +3,8 @@
 import csv
 import json
 
+from bs4 import BeautifulSoup
+
 from softmax_lab import cli
 
 RIGHT = """
@@ -37,9 +39,9 @@ def sheet(folder):
 
 def outcomes(folder):
     """From the instructor's page."""
-    rows = (folder / "grades-report" / "index.html").read_text(encoding="utf-8").split("<tr><td>")[1:]
-    cells = [row.split("<td>") for row in rows]
-    return {row[0].partition("'>")[2].removesuffix("</a>"): tuple(row[1:-1]) for row in cells}
+    page = BeautifulSoup((folder / "grades-report" / "index.html").read_text(encoding="utf-8"), "html.parser")
+    rows = page.select("#students tbody tr")
+    return {row.th.text: tuple(cell.text for cell in row.select(".outcome")) for row in rows}
 
 
 def outcome_of_each(tmp_path, answers, *options, exercise="naive_softmax"):

@@ -3,6 +3,7 @@
 import html
 import re
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from .tile_map import TileMap
 
 Status = Literal["passed", "wrong", "unfinished", "unchecked"]
 
+_CODE_SPAN = re.compile(r"`([^`]+)`")
 _LOOK = {
     "passed": ("✓", "#009E73"),
     "wrong": ("✗", "#D55E00"),
@@ -50,8 +52,9 @@ class Report:
     def title(self) -> str:
         return f"{_LOOK[self.status][0]} {self.exercise}: {self.summary}"
 
-    def _paragraphs(self) -> list[tuple[str, str]]:
+    def _paragraphs(self, hint: bool) -> list[tuple[str, str]]:
         found = self.finding or Finding("", "")
+        offers_hint = hint and self.status in ("wrong", "unfinished")
         parts = [
             ("headline", found.headline),
             ("prose", found.evidence),
@@ -59,25 +62,29 @@ class Report:
             ("picture", found.picture.text() if found.picture else ""),
             ("prose", found.question),
             *(("prose", note) for note in self.notes),
-            (
-                "prose",
-                f'For a hint: `hint("{self.exercise}")`' if self.status in ("wrong", "unfinished") else "",
-            ),
+            ("prose", f'For a hint: `hint("{self.exercise}")`' if offers_hint else ""),
         ]
         return [(style, text) for style, text in parts if text]
 
     def text(self) -> str:
+        return self._as_text(lambda prose: textwrap.fill(prose, 108), hint=True)
+
+    def text_to_send(self) -> str:
+        """For a reader outside a notebook, whose window wraps the lines and who cannot call `hint`."""
+        return self._as_text(plain_prose, hint=False)
+
+    def _as_text(self, set_prose: Callable[[str], str], hint: bool) -> str:
         lines = [
-            text if style in ("code", "picture") else textwrap.fill(text, 108)
-            for style, text in self._paragraphs()
+            text if style in ("code", "picture") else set_prose(text)
+            for style, text in self._paragraphs(hint)
         ]
         if self.finding and self.finding.original:
             lines.append(f"\nThe original error:\n{self.finding.original}")
         return "\n\n".join(filter(None, [self.title, textwrap.indent("\n".join(lines), "  ")]))
 
-    def html(self) -> str:
+    def html(self, hint: bool = True) -> str:
         parts = [f"<div style='font-weight:600'>{html.escape(self.title)}</div>"]
-        for style, text in self._paragraphs():
+        for style, text in self._paragraphs(hint):
             if style == "code":
                 parts.append(_code_block(text))
             elif style == "picture" and self.finding and self.finding.picture:
@@ -96,7 +103,11 @@ class Report:
 
 
 def prose_html(text: str) -> str:
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(text))
+    return _CODE_SPAN.sub(r"<code>\1</code>", html.escape(text))
+
+
+def plain_prose(text: str) -> str:
+    return " ".join(_CODE_SPAN.sub(r"\1", text).split())
 
 
 def _code_block(text: str) -> str:

@@ -1,6 +1,7 @@
 """What grading produces: a mark for each exercise, and a result for each student."""
 
 from dataclasses import dataclass, field
+from typing import Any, TypedDict
 
 
 class GradingError(Exception):
@@ -11,12 +12,25 @@ class GradingError(Exception):
 NEEDS_A_LOOK = ("unreadable", "ambiguous", "unchecked", "delegated")
 
 
+class Listing(TypedDict):
+    """Consecutive lines of a student's code."""
+
+    place: str  # as in "lesson.ipynb, cell 7"
+    first: int  # the first line's number there
+    lines: list[str]
+    blamed: int | None  # the number of the line that the report names
+
+
 @dataclass(frozen=True)
 class Mark:
+    """Plain data, which goes through JSON unchanged. Older journals lack the fields that have defaults."""
+
     outcome: str  # "passed", the name of a mistake, or why there was nothing to check
     text: str  # for the student
     cpu_seconds: float = 0.0
     peak_bytes: int = 0
+    report: dict[str, Any] | None = None  # the check's, if it got that far: `marking.report_of` reads it
+    code: list[Listing] = field(default_factory=list)
 
     @property
     def points(self) -> int:

@@ -20,6 +20,7 @@ from ...execution.sandbox.policy import PACKAGE, Policy
 from . import launchers
 from .job import JOB_NAME, MARK_NAME, READY_NAME, Job
 from .launchers import CANNOT_START, ROLES, Forking, Spawning
+from .listings import listings
 from .loading import Answer
 from .marks import GradingError, Mark, Settings
 
@@ -68,7 +69,7 @@ class _Meter:
 
 class _Run:
     def __init__(self, answer: Answer, settings: Settings, launcher: Forking | Spawning, root: Path) -> None:
-        self._settings, self._launcher = settings, launcher
+        self._answer, self._settings, self._launcher = answer, settings, launcher
         self._directory = tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True)
         folders = {role: Path(self._directory.name, role) for role in ROLES}
         self._judges_folder = folders["judging"]
@@ -117,7 +118,8 @@ class _Run:
             )
         else:
             return None
-        return replace(found, cpu_seconds=round(meter.cpu, 3), peak_bytes=meter.peak)
+        code = found.code or listings(self._answer)
+        return replace(found, code=code, cpu_seconds=round(meter.cpu, 3), peak_bytes=meter.peak)
 
     def _is_ready(self, has_ended: bool) -> bool:
         meter = self._meter
