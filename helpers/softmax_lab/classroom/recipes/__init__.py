@@ -1,0 +1,1 @@
+"""What `release` writes for nbgrader and for Gradescope, and what runs there."""
