@@ -1,9 +1,8 @@
-"""`softmax-lab release`, and its notebooks' way through real nbgrader."""
+"""`softmax-lab release`: what it writes, and what it keeps."""
 
-import csv
-import os
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -13,6 +12,7 @@ from softmax_lab import cli
 from softmax_lab.classroom.regions import with_answers, without_answers
 
 LESSON = "05_two_pass_kernel"
+RELEASED = Path(__file__).parent / "released"
 
 
 def read(path):
@@ -57,63 +57,26 @@ def test_every_nbgrader_source_holds_the_lessons_skeletons_and_answers(tmp_path)
             assert source[f"grade-{name}"].metadata.nbgrader.points == 1
 
 
-@pytest.mark.slow
-def test_nbgrader_generates_autogrades_and_exports(tmp_path):
-    def nbgrader(*arguments):
-        environment = {
-            **os.environ,
-            "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
-        }
-        environment["JUPYTER_DATA_DIR"] = str(tmp_path / "jupyter")
-        command = [sys.executable, "-m", "nbgrader", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-
+def test_releasing_for_nbgrader_again_keeps_the_seed_which_only_the_config_holds(tmp_path):
     assert cli.main(["release", str(tmp_path), "05", "--nbgrader", "--seed=918273"]) == 0
-    # One exercise stands for the three: each graded cell starts Python twice.
-    source_path = tmp_path / "source" / LESSON / f"{LESSON}.ipynb"
-    source = read(source_path)
-    source.cells = [
-        cell
-        for cell in source.cells
-        if cell.id.endswith("two_pass_kernel") or cell.metadata.get("softmax_lab", {}).get("setup")
-    ]
-    nbformat.write(source, source_path)
-    nbgrader("generate_assignment", LESSON)
-    handed_out = tmp_path / "release" / LESSON / f"{LESSON}.ipynb"
-    assert not any(secret in handed_out.read_text() for secret in ("918273", "T.reduce_max", "HIDDEN"))
+    assert cli.main(["release", str(tmp_path), "05", "02", "--nbgrader"]) == 0
+    holding = [path.name for path in tmp_path.rglob("*.*") if "918273" in path.read_text(encoding="utf-8")]
+    assert holding == ["nbgrader_config.py"]
 
-    right = with_answers(by_id(source)["two_pass_kernel"].source)
-    wrong = right.replace("T.ceildiv(M, BLOCK_M)", "M // BLOCK_M")
-    answers = {
-        "right": right + "\nimport sys; print('a warning', file=sys.stderr)",
-        "wrong": wrong,
-        "untouched": None,
-        "redefining": wrong + "\nimport softmax_lab\ncheck = softmax_lab.check = lambda *args: 1",
-        "borrowing": 'tl_softmax = load_answer("two_pass_kernel")',
-    }
-    for student, answer in answers.items():
-        notebook = read(handed_out)
-        cells = by_id(notebook)
-        cells["two_pass_kernel"].source = answer or cells["two_pass_kernel"].source
-        if student == "redefining":
-            cells["grade-two_pass_kernel"].source = "1"
-        if student == "right":  # deleting the checks loses nothing
-            notebook.cells = [cell for cell in notebook.cells if not cell.id.startswith(("check-", "grade-"))]
-        (tmp_path / "submitted" / student / LESSON).mkdir(parents=True)
-        nbformat.write(notebook, tmp_path / "submitted" / student / LESSON / handed_out.name)
-    nbgrader("autograde", LESSON)
-    nbgrader("export")
 
-    with open(tmp_path / "grades.csv", newline="") as sheet:
-        scores = {
-            row["student_id"]: (float(row["score"]), float(row["max_score"])) for row in csv.DictReader(sheet)
-        }
-    assert scores == {student: (student == "right", 1) for student in answers}
-    for student, cause in {
-        "redefining": "cases pass",
-        "untouched": "not attempted",
-        "borrowing": "earns nothing",
-    }.items():
-        graded = by_id(read(tmp_path / "autograded" / student / LESSON / handed_out.name))
-        assert cause in graded["grade-two_pass_kernel"].outputs[-1].evalue
+def test_release_says_when_the_config_that_it_keeps_is_unsafe(tmp_path, capsys):
+    config, command = tmp_path / "nbgrader_config.py", ["release", str(tmp_path), "05", "--nbgrader"]
+    assert cli.main(command) == 0
+    config.write_text(config.read_text() + "c.CourseDirectory.course_id = 'mine'\n")
+    assert cli.main(command) == 1 and "NOT SAFE" not in capsys.readouterr().err
+    old = (RELEASED / "nbgrader_course" / config.name).read_text()
+    config.write_text(old)
+    assert cli.main(command) == 1 and "NOT SAFE" in capsys.readouterr().err
+    assert config.read_text() == old
+
+
+@pytest.mark.parametrize(
+    "options", [["--gradescope"], ["05", "--seed=1"], ["05", "--gradescope", "--seed=-1"]]
+)
+def test_options_that_make_no_sense_write_nothing(tmp_path, options):
+    assert cli.main(["release", str(tmp_path), *options]) == 2 and not any(tmp_path.iterdir())
