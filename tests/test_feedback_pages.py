@@ -11,9 +11,9 @@ from bs4 import BeautifulSoup
 from generated_class import notebook_of
 from grading_runs import RIGHT, WRONG, doing, grade, write
 from softmax_lab.classroom.grading.answers import Work
+from softmax_lab.classroom.grading.excerpts import MOST_LINES, excerpts
 from softmax_lab.classroom.grading.feedback import write_report
 from softmax_lab.classroom.grading.journal import Journal
-from softmax_lab.classroom.grading.listings import MOST_LINES, listings
 from softmax_lab.classroom.grading.marks import Mark, Result, Settings
 from softmax_lab.classroom.grading.submissions import find_submissions
 from softmax_lab.execution.sandbox.policy import PACKAGE
@@ -63,7 +63,7 @@ def test_a_page_has_the_titles_the_report_with_its_picture_and_the_code(report):
     page = page_of(report, "pictured")
     assert page.h1.text == "01 · The naive softmax" and "Softmax of every row" in page.h2.text
     assert "cases pass" in page.text and page.img["src"].startswith("data:image/svg+xml")
-    assert page.select_one(".listing").text.strip() == PICTURED[PICTURED.index("def") :]
+    assert page.select_one(".excerpt").text.strip() == PICTURED[PICTURED.index("def") :]
 
 
 def test_the_blamed_line_is_marked_under_the_students_own_number(report):
@@ -75,7 +75,7 @@ def test_the_blamed_line_is_marked_under_the_students_own_number(report):
 
 def test_a_mark_without_a_report_reads_like_one(report):
     crashed, missing = page_of(report, "crashing"), page_of(report, "missing")
-    assert "ended its process" in crashed.text and "abort()" in crashed.select_one(".listing").text
+    assert "ended its process" in crashed.text and "abort()" in crashed.select_one(".excerpt").text
     assert missing.code.text == "naive_softmax"
 
 
@@ -123,8 +123,8 @@ def answer_in(folder, files):
 
 def test_a_line_is_marked_only_where_its_text_is_too(tmp_path):
     answer = answer_in(tmp_path, {"a.ipynb": notebook_of("import torch\nimport nope", doing("nope.x"))})
-    assert [each["blamed"] for each in listings(answer, Line(5, "something else"))] == [None]
-    assert [each["blamed"] for each in listings(answer, Line(2, "import nope"))] == [2, None]
+    assert [each["blamed"] for each in excerpts(answer, Line(5, "something else"))] == [None]
+    assert [each["blamed"] for each in excerpts(answer, Line(2, "import nope"))] == [2, None]
 
 
 def test_the_instructors_page_leads_with_what_needs_a_decision(tmp_path):

@@ -12,8 +12,8 @@ from ...checking.report import Finding, Report, Status
 from ...checking.tile_map import TileMap
 from ...execution.sandbox.policy import PACKAGE
 from ...simulator.program import Line
+from .excerpts import excerpts
 from .job import Job
-from .listings import listings
 from .marks import Mark
 
 LONGEST_TEXT = 3_500  # of one paragraph or error
@@ -34,7 +34,7 @@ _WITHOUT_REPORT: dict[str, tuple[Status, str]] = {
 def mark_for(report: Report, job: Job) -> Mark:
     outcome, kept = _outcome(report), _as_data(report, _tidier(job))
     text = _from_data(report.exercise, outcome, kept).text_to_send()
-    code = listings(job.answer, report.finding.line if report.finding else None)
+    code = excerpts(job.answer, report.finding.line if report.finding else None)
     return Mark(outcome, text, report=kept, code=code)
 
 

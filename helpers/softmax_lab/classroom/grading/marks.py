@@ -12,7 +12,7 @@ class GradingError(Exception):
 NEEDS_A_LOOK = ("unreadable", "ambiguous", "unchecked", "delegated")
 
 
-class Listing(TypedDict):
+class Excerpt(TypedDict):
     """Consecutive lines of a student's code."""
 
     place: str  # as in "lesson.ipynb, cell 7"
@@ -30,7 +30,7 @@ class Mark:
     cpu_seconds: float = 0.0
     peak_bytes: int = 0
     report: dict[str, Any] | None = None  # the check's, if it got that far: `marking.report_of` reads it
-    code: list[Listing] = field(default_factory=list)
+    code: list[Excerpt] = field(default_factory=list)
 
     @property
     def points(self) -> int:

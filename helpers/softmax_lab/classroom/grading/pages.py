@@ -14,7 +14,7 @@ from ... import exercises
 from ...checking.report import prose_html
 from ...commands.start import shipped_lessons
 from .marking import report_of, shortened
-from .marks import NEEDS_A_LOOK, Listing, Mark, Result, Settings
+from .marks import NEEDS_A_LOOK, Excerpt, Mark, Result, Settings
 
 _MOST_NOTES, _LONGEST_NOTE = 10, 500
 _FORMATTER = HtmlFormatter(nowrap=True)
@@ -87,9 +87,9 @@ def _lesson_title(number: str) -> str:
     return f"Lesson {number}"
 
 
-def _numbered(listing: Listing) -> list[tuple[int, Markup]]:
-    coloured = highlight("\n".join(listing["lines"]), PythonLexer(stripnl=False), _FORMATTER)
-    return list(enumerate(map(Markup, coloured.removesuffix("\n").split("\n")), listing["first"]))
+def _numbered(excerpt: Excerpt) -> list[tuple[int, Markup]]:
+    coloured = highlight("\n".join(excerpt["lines"]), PythonLexer(stripnl=False), _FORMATTER)
+    return list(enumerate(map(Markup, coloured.removesuffix("\n").split("\n")), excerpt["first"]))
 
 
 @cache
@@ -105,5 +105,5 @@ def _templates() -> jinja2.Environment:
     templates.filters["prose"] = lambda text: Markup(prose_html(text))
     templates.filters["report"] = lambda mark, name: Markup(report_of(name, mark).html(hint=False))
     templates.filters["numbered"] = _numbered
-    templates.globals["code_colours"] = Markup("\n".join(_FORMATTER.get_token_style_defs(".listing")))
+    templates.globals["code_colours"] = Markup("\n".join(_FORMATTER.get_token_style_defs(".excerpt")))
     return templates

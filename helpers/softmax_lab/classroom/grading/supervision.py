@@ -18,9 +18,9 @@ import psutil
 from ...execution.closed_course import HOLDS_ANSWERS, ONLY_SHOWS
 from ...execution.sandbox.policy import PACKAGE, Policy
 from . import launchers
+from .excerpts import excerpts
 from .job import JOB_NAME, MARK_NAME, READY_NAME, Job
 from .launchers import CANNOT_START, ROLES, Forking, Spawning
-from .listings import listings
 from .loading import Answer
 from .marks import GradingError, Mark, Settings
 
@@ -118,7 +118,7 @@ class _Run:
             )
         else:
             return None
-        code = found.code or listings(self._answer)
+        code = found.code or excerpts(self._answer)
         return replace(found, code=code, cpu_seconds=round(meter.cpu, 3), peak_bytes=meter.peak)
 
     def _is_ready(self, has_ended: bool) -> bool:

@@ -9,13 +9,13 @@ from pathlib import PurePosixPath
 from ...simulator.program import Line
 from .documents import Cell, Statement
 from .loading import Answer
-from .marks import Listing
+from .marks import Excerpt
 
-MOST_LINES, LONGEST_LINE, MOST_LISTINGS = 200, 200, 12  # for one exercise
+MOST_LINES, LONGEST_LINE, MOST_EXCERPTS = 200, 200, 12  # for one exercise
 _CONTEXT = 8  # lines on each side of a blamed one that lies outside the answer
 
 
-def listings(answer: Answer, line: Line | None = None) -> list[Listing]:
+def excerpts(answer: Answer, line: Line | None = None) -> list[Excerpt]:
     """What was run, without the imports, unless they are blamed or are all there is."""
     everything = list(_of_statements(answer.statements))
     own = [each for each in answer.statements if not isinstance(each.node, ast.Import | ast.ImportFrom)]
@@ -30,7 +30,7 @@ def listings(answer: Answer, line: Line | None = None) -> list[Listing]:
     return _bounded(shown)
 
 
-def broken_listing(statement: Statement) -> Listing:
+def broken_excerpt(statement: Statement) -> Excerpt:
     """Of a statement that is not Python, blaming the line that Python does."""
     source = statement.cell.source
     first = source[: max(0, source.find(statement.text))].count("\n") + 1
@@ -40,14 +40,14 @@ def broken_listing(statement: Statement) -> Listing:
             ast.parse(statement.text)
         except SyntaxError as error:
             blamed = first + min(error.lineno or 1, len(lines)) - 1
-    return _cut(Listing(place=statement.cell.place, first=first, lines=lines, blamed=blamed), MOST_LINES)
+    return _cut(Excerpt(place=statement.cell.place, first=first, lines=lines, blamed=blamed), MOST_LINES)
 
 
-def _whole(place: str, source: str) -> Listing:
-    return Listing(place=place, first=1, lines=source.rstrip().split("\n"), blamed=None)
+def _whole(place: str, source: str) -> Excerpt:
+    return Excerpt(place=place, first=1, lines=source.rstrip().split("\n"), blamed=None)
 
 
-def _of_statements(statements: list[Statement]) -> Iterator[Listing]:
+def _of_statements(statements: list[Statement]) -> Iterator[Excerpt]:
     """Statements with only comments and empty lines between them stay together."""
     nodes: dict[Cell, list[ast.stmt]] = {}
     for statement in statements:
@@ -64,7 +64,7 @@ def _of_statements(statements: list[Statement]) -> Iterator[Listing]:
                 spans.append([first, first])
             spans[-1][1] = node.end_lineno or first
         yield from (
-            Listing(place=cell.place, first=first, lines=lines[first - 1 : last], blamed=None)
+            Excerpt(place=cell.place, first=first, lines=lines[first - 1 : last], blamed=None)
             for first, last in spans
         )
 
@@ -76,7 +76,7 @@ def _imported_names(statements: list[Statement]) -> set[str]:
     return {part for name in dotted for part in name.split(".")}
 
 
-def _blame(candidates: list[Listing], line: Line) -> Listing | None:
+def _blame(candidates: list[Excerpt], line: Line) -> Excerpt | None:
     """A report's line has a number and a text, but no file. The answer itself comes last, and is tried first."""
     for each in reversed(candidates):
         at = line - each["first"]
@@ -86,24 +86,24 @@ def _blame(candidates: list[Listing], line: Line) -> Listing | None:
     return None
 
 
-def _cut(listing: Listing, most: int) -> Listing:
+def _cut(excerpt: Excerpt, most: int) -> Excerpt:
     """Around the blamed line, if there is one."""
-    lines, blamed = listing["lines"], listing["blamed"]
-    start = max(0, min(blamed - listing["first"] - most // 2, len(lines) - most)) if blamed else 0
+    lines, blamed = excerpt["lines"], excerpt["blamed"]
+    start = max(0, min(blamed - excerpt["first"] - most // 2, len(lines) - most)) if blamed else 0
     kept = [
         text if len(text) <= LONGEST_LINE else f"{text[:LONGEST_LINE]}…"
         for text in lines[start : start + most]
     ]
     more = ["…"] if start + most < len(lines) else []
-    place = listing["place"][-LONGEST_LINE:]
-    return Listing(place=place, first=listing["first"] + start, lines=kept + more, blamed=blamed)
+    place = excerpt["place"][-LONGEST_LINE:]
+    return Excerpt(place=place, first=excerpt["first"] + start, lines=kept + more, blamed=blamed)
 
 
-def _bounded(shown: list[Listing]) -> list[Listing]:
-    """The room goes to the blamed listing first, then to the answer, then to what the answer uses."""
+def _bounded(shown: list[Excerpt]) -> list[Excerpt]:
+    """The room goes to the blamed excerpt first, then to the answer, then to what the answer uses."""
     by_need = sorted(range(len(shown)), key=lambda at: (not shown[at]["blamed"], -at))
     kept, room = {}, MOST_LINES
-    for at in by_need[:MOST_LISTINGS]:
+    for at in by_need[:MOST_EXCERPTS]:
         if room > 0:
             kept[at] = _cut(shown[at], room)
             room -= len(kept[at]["lines"])
