@@ -127,6 +127,12 @@ def test_a_line_is_marked_only_where_its_text_is_too(tmp_path):
     assert [each["blamed"] for each in excerpts(answer, Line(2, "import nope"))] == [2, None]
 
 
+def test_a_syntax_error_is_marked_in_the_code(tmp_path):
+    mark = answer_in(tmp_path / "ada", {"a.py": doing("y = (x))")})
+    write_report(tmp_path, [Result("ada", {"naive_softmax": mark})], Settings(SEED), False)
+    assert marked(page_of(tmp_path, "ada")) == [(5, "y = (x))")]
+
+
 def test_the_instructors_page_leads_with_what_needs_a_decision(tmp_path):
     graded = ("naive_softmax", "shift_rows")
     results = [

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 
 from ... import exercises
 from .documents import Statement, read_document
+from .excerpts import broken_excerpt
 from .loading import Answer
 from .marks import GradingError, Mark
 from .outline import Outline
@@ -96,7 +97,8 @@ class Work:
             if all(statement.node for statement in each.statements)
         ]
         if not answers:
-            return Mark("syntax_error", next(each.error for each in readings[0].statements if each.error))
+            broken = next(each for each in readings[0].statements if each.error)
+            return Mark("syntax_error", broken.error, code=[broken_excerpt(broken)])
         return replace(answers[0], other_readings=tuple(answers[1:]))
 
     def _only_imports_a_neighbour(self, statements: list[Statement]) -> bool:
