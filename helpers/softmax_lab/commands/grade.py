@@ -144,7 +144,7 @@ def _grade(arguments: argparse.Namespace) -> None:
         results, content = enrolled + unmatched, sheets.roster_sheet_bytes(matching.roster, enrolled, graded)
     else:
         unmatched, content = [], sheets.sheet_bytes(results, graded)
-    write_report(journal.folder, results, settings, arguments.gradescope)
+    write_report(journal.folder, results, settings, arguments.gradescope, remarks)
     sheets.write_unmatched(journal.folder, unmatched, graded)
     sheets.require_replaceable(sheet, journal, arguments.force)  # it may have been edited meanwhile
     sheets.write_sheet(sheet, content, journal)

@@ -39,6 +39,7 @@ def rebuilt(
     def copy(plain: types.FunctionType) -> types.FunctionType:
         cells = tuple(types.CellType() for _ in plain.__closure__ or ())
         made = types.FunctionType(plain.__code__, dict(plain.__globals__), None, plain.__defaults__, cells)
+        made.__module__ = None  # type: ignore[assignment]  # or Numba would import the learner's file
         helpers[plain] = decorate(made)  # first, since a function may name itself
         for name in sorted(_names(plain.__code__) & plain.__globals__.keys()):
             made.__globals__[name] = seen_as(plain.__globals__[name])
