@@ -10,12 +10,12 @@ from bs4 import BeautifulSoup
 
 from generated_class import notebook_of
 from grading_runs import RIGHT, WRONG, doing, grade, write
-from softmax_lab.classroom.grading.answers import Work
-from softmax_lab.classroom.grading.excerpts import MOST_LINES, excerpts
-from softmax_lab.classroom.grading.feedback import write_report
 from softmax_lab.classroom.grading.journal import Journal
 from softmax_lab.classroom.grading.marks import Mark, Result, Settings
-from softmax_lab.classroom.grading.submissions import find_submissions
+from softmax_lab.classroom.grading.reading.answers import Work
+from softmax_lab.classroom.grading.reports.excerpts import MOST_LINES, excerpts
+from softmax_lab.classroom.grading.reports.feedback import write_report
+from softmax_lab.classroom.grading.students.submissions import find_submissions
 from softmax_lab.execution.sandbox.policy import PACKAGE
 from softmax_lab.simulator.program import Line
 

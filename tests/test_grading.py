@@ -16,8 +16,9 @@ import pytest
 from generated_class import EXERCISES, KINDS, NOTEBOOKS, expected_sheet, notebook_of, write_class
 from grading_runs import RIGHT, WRONG, doing, feedback, grade, outcome_of_each, outcomes, sheet, write
 from softmax_lab import answer_store, cli, exercises
-from softmax_lab.classroom.grading import journal, launchers
+from softmax_lab.classroom.grading import journal
 from softmax_lab.classroom.grading.journal import JOURNAL_NAME, Journal
+from softmax_lab.classroom.grading.processes import launchers
 
 
 @pytest.mark.slow

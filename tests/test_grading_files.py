@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from generated_class import EXERCISES, NOTEBOOKS, lesson, notebook_of
-from softmax_lab.classroom.grading.answers import Work, infer_exercises
-from softmax_lab.classroom.grading.documents import read_document
 from softmax_lab.classroom.grading.marks import Mark, Result
-from softmax_lab.classroom.grading.mistakes_chart import draw_mistakes
-from softmax_lab.classroom.grading.outline import Outline
-from softmax_lab.classroom.grading.selection import readings_of
-from softmax_lab.classroom.grading.submissions import File, Submission, Unreadable, find_submissions
+from softmax_lab.classroom.grading.reading.answers import Work, infer_exercises
+from softmax_lab.classroom.grading.reading.documents import read_document
+from softmax_lab.classroom.grading.reading.outline import Outline
+from softmax_lab.classroom.grading.reading.selection import readings_of
+from softmax_lab.classroom.grading.reports.mistakes_chart import draw_mistakes
+from softmax_lab.classroom.grading.students.submissions import File, Submission, Unreadable, find_submissions
 
 LESSONS = [path.stem for path in NOTEBOOKS.glob("*.ipynb")]
 FIVE = "05_two_pass_kernel.ipynb"

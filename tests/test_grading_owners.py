@@ -11,8 +11,8 @@ import zlib
 import pytest
 
 from generated_class import NOTEBOOKS, lesson
-from softmax_lab.classroom.grading import listing
-from softmax_lab.classroom.grading.submissions import Unreadable, find_submissions
+from softmax_lab.classroom.grading.students import listing
+from softmax_lab.classroom.grading.students.submissions import Unreadable, find_submissions
 
 LESSONS = [path.stem for path in NOTEBOOKS.glob("*.ipynb")]
 FIVE = "05_two_pass_kernel.ipynb"

@@ -7,10 +7,10 @@ import pytest
 
 from grading_runs import RIGHT, WRONG, grade, write
 from softmax_lab.classroom.grading.marks import GradingError, Mark, Result
-from softmax_lab.classroom.grading.matching import match_roster
-from softmax_lab.classroom.grading.roster import read_roster
-from softmax_lab.classroom.grading.sheet import roster_sheet_bytes, scale_remarks
-from softmax_lab.classroom.grading.submissions import find_submissions
+from softmax_lab.classroom.grading.reports.sheet import roster_sheet_bytes, scale_remarks
+from softmax_lab.classroom.grading.students.matching import match_roster
+from softmax_lab.classroom.grading.students.roster import read_roster
+from softmax_lab.classroom.grading.students.submissions import find_submissions
 
 WHEN = "attempt_2026-01-02-03-04-05"
 CANVAS = """\

@@ -11,11 +11,11 @@ from generated_class import NOTEBOOKS, notebook_of
 from grading_runs import feedback, grade, outcomes, write
 from notebook_replay import SCORES, cleared, is_softmax, replay, saved
 from softmax_lab import exercises
-from softmax_lab.classroom.grading import retrying
-from softmax_lab.classroom.grading.answers import Work
-from softmax_lab.classroom.grading.loading import Answer, load, remember_sources
-from softmax_lab.classroom.grading.selection import MOST_READINGS, Reading
-from softmax_lab.classroom.grading.submissions import File, Submission
+from softmax_lab.classroom.grading.processes import retrying
+from softmax_lab.classroom.grading.reading.answers import Work
+from softmax_lab.classroom.grading.reading.loading import Answer, load, remember_sources
+from softmax_lab.classroom.grading.reading.selection import MOST_READINGS, Reading
+from softmax_lab.classroom.grading.students.submissions import File, Submission
 from softmax_lab.execution.closed_course import closed_course
 from softmax_lab.execution.errors import RunFailed
 from softmax_lab.execution.shortcuts import SOFTMAX, Shortcut, refusing

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from softmax_lab.classroom import shipped
 from softmax_lab.classroom.lesson import Course
 from softmax_lab.cli import main
 from softmax_lab.commands import start
@@ -85,7 +86,7 @@ def test_a_reset_keeps_every_old_copy(tmp_path):
 def test_a_reset_in_a_clone_makes_the_lesson_again(tmp_path, monkeypatch):
     shutil.copytree(Course().notebooks / "source", tmp_path / "source")
     (tmp_path / LESSONS[1]).write_text("my work")
-    monkeypatch.setattr(start, "CHECKOUT_LESSONS", tmp_path)
+    monkeypatch.setattr(shipped, "CHECKOUT_LESSONS", tmp_path)
     for _ in range(2):
         assert main(["reset", "01", str(tmp_path)]) == 0
     assert "raise NotImplementedError" in (tmp_path / LESSONS[1]).read_text(encoding="utf-8")

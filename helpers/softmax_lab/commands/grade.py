@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..classroom.grading.marks import GradingError, Settings
-from .start import shipped_lessons
+from ..classroom.shipped import shipped_lessons
 
 
 def _whole_number(least: int, most: int = 10**6) -> Callable[[str], int]:
@@ -99,11 +99,11 @@ def _settings(arguments: argparse.Namespace, last_seed: int | None) -> Settings:
 
 
 def _grade(arguments: argparse.Namespace) -> None:
-    from ..classroom.grading import sheet as sheets
     from ..classroom.grading.journal import Journal
-    from ..classroom.grading.matching import match_roster
-    from ..classroom.grading.roster import read_roster
-    from ..classroom.grading.submissions import find_submissions
+    from ..classroom.grading.reports import sheet as sheets
+    from ..classroom.grading.students.matching import match_roster
+    from ..classroom.grading.students.roster import read_roster
+    from ..classroom.grading.students.submissions import find_submissions
 
     sheet = arguments.out
     journal = Journal(sheet.parent / f"{sheet.stem}-report")
@@ -126,9 +126,9 @@ def _grade(arguments: argparse.Namespace) -> None:
                 "or name each file by its student's ID and run this again."
             )
 
-    from ..classroom.grading.answers import Work, infer_exercises  # these bring torch
     from ..classroom.grading.batch import grade_class
-    from ..classroom.grading.feedback import to_look_at, write_report
+    from ..classroom.grading.reading.answers import Work, infer_exercises  # these bring torch
+    from ..classroom.grading.reports.feedback import to_look_at, write_report
 
     if not (graded := _chosen_exercises(arguments)):
         graded, more = infer_exercises(map(Work, submissions))

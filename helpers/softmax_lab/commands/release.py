@@ -12,7 +12,7 @@ from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 
 from ..classroom.recipes import nbgrader_config
-from .start import shipped_lessons
+from ..classroom.shipped import shipped_lessons
 
 HANDOUT, AUTOGRADER = "handout", "autograder"
 

@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 from ..classroom.open_notebooks import is_open
+from ..classroom.shipped import shipped_lessons
 from ..files import backup_names, write_atomically
-from .start import DEFAULT_FOLDER, copy_if_missing, shipped_lessons
+from .start import DEFAULT_FOLDER, copy_if_missing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,14 +6,13 @@ A notebook that is already in the folder is never touched. Options after `--` go
 import argparse
 import importlib.util
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import quote
 
-PACKAGE = Path(__file__).resolve().parents[1]
-CHECKOUT_LESSONS = PACKAGE.parents[1] / "notebooks"
+from ..classroom.shipped import CHECKOUT_LESSONS, PACKAGE, shipped_lessons
+
 EXTENSIONS = PACKAGE / "classroom" / "extensions"
 DEFAULT_FOLDER = "softmax-course"
 
@@ -45,14 +44,6 @@ def main(arguments: argparse.Namespace) -> int:
     print(f"Lessons in {folder}: {copied} copied, {len(lessons) - copied} already there.", flush=True)
     options = [f"--LabApp.extra_labextensions_path={EXTENSIONS}", *options]
     return 0 if arguments.no_launch else _launch(jupyter_command(folder / lessons[0].name, options))
-
-
-def shipped_lessons() -> list[Path]:
-    """A wheel carries them inside the package; an editable install leaves them in the checkout."""
-    packaged = PACKAGE / "notebooks"
-    notebooks = (packaged if packaged.is_dir() else CHECKOUT_LESSONS).glob("*.ipynb")
-    # In a checkout, the learner's own copies lie among them.
-    return sorted(path for path in notebooks if re.fullmatch(r"\d\d_[a-z_]+", path.stem))
 
 
 def jupyter_command(lesson: Path, options: list[str]) -> list[str]:

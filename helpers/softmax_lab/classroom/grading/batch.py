@@ -5,12 +5,12 @@ from contextlib import closing
 
 from tqdm import tqdm
 
-from .answers import Work
 from .journal import Journal, mark_key
-from .loading import Answer
 from .marks import Mark, Result, Settings
-from .retrying import run_readings
-from .submissions import Submission
+from .processes.retrying import run_readings
+from .reading.answers import Work
+from .reading.loading import Answer
+from .students.submissions import Submission
 
 
 def grade_class(

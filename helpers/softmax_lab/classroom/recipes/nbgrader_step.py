@@ -19,11 +19,11 @@ from traitlets import Bool, Integer
 from ... import exercises
 from ...execution import sandbox
 from ..grading.batch import grade_class
-from ..grading.feedback import to_look_at
 from ..grading.journal import Journal
-from ..grading.marking import report_of
 from ..grading.marks import GradingError, Mark, Result, Settings
-from ..grading.submissions import File, Submission
+from ..grading.reports.feedback import to_look_at
+from ..grading.reports.marking import report_of
+from ..grading.students.submissions import File, Submission
 from ..release import graded_cell_id
 
 _NOT_RUN = "This test is not one of the course's, so it was not run. Your instructor marks it by hand."

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
+from ..marks import GradingError
 from .blackboard_names import ATTEMPT, blackboard_owners, is_receipt
 from .canvas_names import canvas_owners
 from .course_files import clones_among, course_files
 from .listing import File, Listing, Parts, Unreadable, printable
-from .marks import GradingError
 from .owners import Owner, is_lesson, stem_of
 from .roster import Roster
 

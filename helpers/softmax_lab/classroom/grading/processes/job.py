@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from ...execution import launching, sandbox, steps
-from ...execution.sandbox.policy import Policy, clean_environment, forget_loader_variables
-from .loading import Answer
-from .marks import Settings
+from ....execution import launching, sandbox, steps
+from ....execution.sandbox.policy import Policy, clean_environment, forget_loader_variables
+from ..marks import Settings
+from ..reading.loading import Answer
 
 JOB_NAME, READY_NAME, MARK_NAME = "job.pickle", "ready", "mark.json"
 _LARGEST_WRITE = 256 * 2**20

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from ... import exercises
-from ...checking.report import plain_prose
+from .... import exercises
+from ....checking.report import plain_prose
+from ..marks import NEEDS_A_LOOK, Result, Settings
 from .marking import report_of
-from .marks import NEEDS_A_LOOK, Result, Settings
 from .mistakes_chart import draw_mistakes
 from .pages import class_page, notes_on_files, student_page, what_happened
 

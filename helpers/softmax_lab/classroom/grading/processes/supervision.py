@@ -15,14 +15,14 @@ from typing import TypeVar
 
 import psutil
 
-from ...execution.closed_course import HOLDS_ANSWERS, ONLY_SHOWS
-from ...execution.sandbox.policy import PACKAGE, Policy
+from ....execution.closed_course import HOLDS_ANSWERS, ONLY_SHOWS
+from ....execution.sandbox.policy import PACKAGE, Policy
+from ..marks import GradingError, Mark, Settings
+from ..reading.loading import Answer
+from ..reports.excerpts import excerpts
 from . import launchers
-from .excerpts import excerpts
 from .job import JOB_NAME, MARK_NAME, READY_NAME, Job
 from .launchers import CANNOT_START, ROLES, Forking, Spawning
-from .loading import Answer
-from .marks import GradingError, Mark, Settings
 
 Key = TypeVar("Key")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
-from .marks import GradingError
+from ..marks import GradingError
 from .owners import squashed
 
 LARGEST_ROSTER = 16 * 2**20

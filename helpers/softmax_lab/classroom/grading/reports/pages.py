@@ -10,11 +10,11 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from ... import exercises
-from ...checking.report import prose_html
-from ...commands.start import shipped_lessons
+from .... import exercises
+from ....checking.report import prose_html
+from ...shipped import shipped_lessons
+from ..marks import NEEDS_A_LOOK, Excerpt, Mark, Result, Settings
 from .marking import report_of, shortened
-from .marks import NEEDS_A_LOOK, Excerpt, Mark, Result, Settings
 
 _MOST_NOTES, _LONGEST_NOTE = 10, 500
 _FORMATTER = HtmlFormatter(nowrap=True)

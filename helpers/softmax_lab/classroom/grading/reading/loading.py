@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...execution import shipping
-from ...execution.errors import AnswerRaised
-from ...execution.explaining import explain
-from ...execution.shortcuts import Shortcut
-from ...ninetoothed_bridge import library as ninetoothed
+from ....execution import shipping
+from ....execution.errors import AnswerRaised
+from ....execution.explaining import explain
+from ....execution.shortcuts import Shortcut
+from ....ninetoothed_bridge import library as ninetoothed
 from .documents import Cell, Statement
 from .names import IMPORTS, names_in
 

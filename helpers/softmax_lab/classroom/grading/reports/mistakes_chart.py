@@ -4,8 +4,8 @@ from collections import Counter
 
 from matplotlib.ticker import MaxNLocator
 
-from ...figures.style import GREY, WRONG, Picture, new_figure, styled
-from .marks import NEEDS_A_LOOK, Result
+from ....figures.style import GREY, WRONG, Picture, new_figure, styled
+from ..marks import NEEDS_A_LOOK, Result
 
 MOST_BARS = 12
 _NO_ATTEMPT = (*NEEDS_A_LOOK, "missing", "unfinished")

@@ -16,9 +16,9 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO
 
+from ..journal import JOURNAL_NAME
+from ..marks import GradingError
 from . import zip_names
-from .journal import JOURNAL_NAME
-from .marks import GradingError
 
 LARGEST_FILE = 64 * 2**20
 LARGEST_INNER_ARCHIVE = 4 * 2**30  # a clone may come with its .venv
@@ -80,7 +80,7 @@ class Listing:
             yield File((printable(source.name),), partial(_open, source))
         else:
             try:
-                yield from self._in_archive(File((), partial(source.open, "rb")), 1)
+                yield from self._in_archive(File((), lambda: source.open("rb")), 1)
             except _READ_ERRORS as error:
                 raise GradingError(f"{source} is neither a folder nor a readable zip: {error}.") from None
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .submissions import Unreadable
+from ..students.submissions import Unreadable
 
 MARKER = re.compile(r"^# Exercise: (\w+)\s*$", re.MULTILINE)
 _PYTHON_CELL_MAGIC = re.compile(r"\s*%%(time|capture|prun)\b")

@@ -6,7 +6,7 @@ A folder's name alone decides nothing: students call their own folders "solution
 import re
 from contextlib import suppress
 
-from ..regions import BEGIN
+from ...regions import BEGIN
 from .listing import File, Parts, Unreadable
 
 _LESSON = r"\d\d_[a-z_]+"

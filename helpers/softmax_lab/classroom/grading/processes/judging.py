@@ -8,15 +8,15 @@ from pathlib import Path
 
 import cloudpickle
 
-from ... import exercises
-from ...checking.examination import examine, report_of_error
-from ...execution import plain_data, shipping
-from ...execution.candidate import Request
-from ...execution.explaining import explain
-from ...files import write_atomically
+from .... import exercises
+from ....checking.examination import examine, report_of_error
+from ....execution import plain_data, shipping
+from ....execution.candidate import Request
+from ....execution.explaining import explain
+from ....files import write_atomically
+from ..reading.loading import remember_sources
+from ..reports.marking import mark_for
 from .job import MARK_NAME, READY_NAME, begin
-from .loading import remember_sources
-from .marking import mark_for
 
 
 def run(folder: Path) -> None:

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..marks import GradingError
 from .listing import printable
-from .marks import GradingError
 from .owners import Platform, squashed
 from .roster_table import IDENTIFYING, NAMING, Column, column_of, read_table
 

@@ -6,9 +6,9 @@ import os
 import re
 from pathlib import Path
 
-from .journal import Journal
-from .marks import GradingError, Result
-from .roster import POINTS_POSSIBLE, Roster
+from ..journal import Journal
+from ..marks import GradingError, Result
+from ..students.roster import POINTS_POSSIBLE, Roster
 
 UNMATCHED = "unmatched.csv"
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")

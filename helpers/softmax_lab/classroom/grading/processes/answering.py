@@ -5,11 +5,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...execution import shipping, steps
-from ...execution.candidate import perform
-from ...execution.closed_course import closed_course
+from ....execution import shipping, steps
+from ....execution.candidate import perform
+from ....execution.closed_course import closed_course
+from ..reading.loading import load, remember_sources
 from .job import begin
-from .loading import load, remember_sources
 
 
 def run(folder: Path) -> None:

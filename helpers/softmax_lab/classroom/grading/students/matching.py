@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from .marks import Mark, Result
+from ..marks import Mark, Result
 from .owners import Owner, squashed, words
 from .roster import Roster, Student
 from .submissions import Submission

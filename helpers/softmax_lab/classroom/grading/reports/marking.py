@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...checking.report import Finding, Report, Status
-from ...checking.tile_map import TileMap
-from ...execution.sandbox.policy import PACKAGE
-from ...simulator.program import Line
+from ....checking.report import Finding, Report, Status
+from ....checking.tile_map import TileMap
+from ....execution.sandbox.policy import PACKAGE
+from ....simulator.program import Line
+from ..marks import Mark
+from ..processes.job import Job
 from .excerpts import excerpts
-from .job import Job
-from .marks import Mark
 
 LONGEST_TEXT = 3_500  # of one paragraph or error
 _MOST_NOTES = 5

@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from ... import exercises
+from .... import exercises
+from ..marks import GradingError, Mark
+from ..reports.excerpts import broken_excerpt
+from ..students.submissions import Submission, Unreadable
 from .documents import Statement, read_document
-from .excerpts import broken_excerpt
 from .loading import Answer
-from .marks import GradingError, Mark
 from .outline import Outline
 from .selection import MOST_READINGS, Reading, readings_of, text_of
-from .submissions import Submission, Unreadable
 
 
 class Work:

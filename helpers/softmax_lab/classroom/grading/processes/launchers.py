@@ -6,10 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ...execution import sandbox
-from ...execution.sandbox.policy import Policy, clean_environment, python_command
+from ....execution import sandbox
+from ....execution.sandbox.policy import Policy, clean_environment, python_command
+from ..marks import GradingError
 from .fork_server import MESSAGE_BYTES
-from .marks import GradingError
 
 ROLES = ("answering", "judging")
 CANNOT_START = "A grading process could not start. Run `softmax-lab doctor`."

@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Generic, Self
 
-from ...execution.closed_course import Delegated
-from ...execution.shortcuts import TorchShortcut
-from .loading import Answer
-from .marks import Mark, Settings
+from ....execution.closed_course import Delegated
+from ....execution.shortcuts import TorchShortcut
+from ..marks import Mark, Settings
+from ..reading.loading import Answer
 from .supervision import Key, run_answers
 
 _SHORTCUTS = (Delegated.mistake, TorchShortcut.mistake)

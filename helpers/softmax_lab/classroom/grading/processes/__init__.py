@@ -1,0 +1,1 @@
+"""Runs each answer and its judge, confined and within limits."""

@@ -1,0 +1,1 @@
+"""Whose files are whose: folders, zips, exports and rosters."""
