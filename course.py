@@ -61,8 +61,9 @@ def require_supported(version: tuple[int, ...], system: str, machine: str) -> No
 
 
 def has_usable_gpu() -> bool:
-    sys.path.insert(0, str(ROOT / "helpers"))
-    from softmax_lab.health import host  # standard library only
+    sys.path.insert(0, str(ROOT / "helpers" / "softmax_lab"))
+    host = importlib.import_module("host")  # by itself, since its package needs what is yet to be installed
+    del sys.path[0]
 
     driver = host.nvidia_driver()
     if driver is None:

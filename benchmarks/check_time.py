@@ -11,18 +11,20 @@ from pathlib import Path
 
 import torch
 
-from softmax_lab import answer_store, device, exercises, simulate
+from softmax_lab import device, simulate
 from softmax_lab.checking.verdict import judge
+from softmax_lab.execution.answer_file import load_file
+from softmax_lab.lessons import catalog
 
 
 def time_solutions() -> None:
     for name in ("two_pass_kernel", "robust_kernel"):
-        kernel = answer_store.load_file(exercises.solution_path(name), "tl_softmax")
+        kernel = load_file(catalog.solution_path(name), "tl_softmax")
         simulate(kernel, torch.zeros(1, 2), 1, 2)  # the worker starts and imports TileLang
         start = time.perf_counter()
         simulate(kernel, torch.randn(64, 4096), 16, 256)
         simulated = time.perf_counter()
-        report = judge(exercises.find(name), kernel)
+        report = judge(catalog.find(name), kernel)
         print(
             f"{report.title}: check {time.perf_counter() - simulated:.2f} s, simulator {simulated - start:.2f} s"
         )
@@ -34,7 +36,7 @@ def time_corpus() -> None:
 
     seconds = {}
     for entry in CORPUS:
-        exercise = exercises.find(entry.exercise)
+        exercise = catalog.find(entry.exercise)
         if exercise.kind == "kernel" and "timeout" not in entry.mistakes:
             start = time.perf_counter()
             judge(exercise, entry.answer)

@@ -13,14 +13,15 @@ from queue import Queue
 
 import torch
 
-from softmax_lab import device, exercises
+from softmax_lab import device
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.checking.trial import Outcome, Trial
+from softmax_lab.errors import CannotRun, RunFailed
 from softmax_lab.execution import launching
 from softmax_lab.execution.candidate import Candidate, in_this_process
-from softmax_lab.execution.errors import CannotRun, RunFailed
 from softmax_lab.execution.explaining import explain
 from softmax_lab.execution.worker import Worker
+from softmax_lab.lessons import catalog
 
 WORKERS = 8
 
@@ -35,7 +36,7 @@ def telling(trial: Trial, simulated: list[Outcome]) -> list[Outcome]:
 
 def compare(exercise_id: str, answer: object) -> tuple[bool, bool | None, str]:
     """The simulator's verdict; the GPU's, or None where there is no kernel to give it; and the details."""
-    exercise = exercises.find(exercise_id)
+    exercise = catalog.find(exercise_id)
     try:
         trial = Trial(exercise, Candidate(in_this_process(lambda: answer)))
     except RunFailed as error:
@@ -89,7 +90,7 @@ def main() -> int:
             return "disagree"
         return "stopped before any launch" if gpu is None else "agree"
 
-    kernels = [entry for entry in CORPUS if exercises.find(entry.exercise).kind == "kernel"]
+    kernels = [entry for entry in CORPUS if catalog.find(entry.exercise).kind == "kernel"]
     chosen = [entry for entry in kernels if entry.name not in sys.argv[1:]]
     with ThreadPoolExecutor(WORKERS) as pool:
         outcomes = list(pool.map(outcome_of, chosen))

@@ -9,8 +9,8 @@ A first run without ncu leaves the compiled kernels on disk.
 import torch
 
 from softmax_lab import device, softmax
+from softmax_lab.benchmark.rivals import TWELVE
 from softmax_lab.kernels.dispatch import precompile
-from softmax_lab.timing.rivals import TWELVE
 
 if not device.gpu():
     raise SystemExit("Profiling needs an NVIDIA GPU.")

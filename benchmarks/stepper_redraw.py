@@ -5,8 +5,8 @@ import time
 
 import torch
 
-from softmax_lab.exercises.solutions.robust_kernel import tl_softmax
-from softmax_lab.inside import step_through
+from softmax_lab.kernel_views import step_through
+from softmax_lab.lessons.breaking_the_kernel.solutions.robust_kernel import tl_softmax
 
 
 def main() -> None:

@@ -8,13 +8,13 @@ import random
 import statistics
 import time
 
-from softmax_lab.exercises.solutions.merge_stats import merge_stats
-from softmax_lab.exercises.solutions.naive_softmax import naive_softmax
-from softmax_lab.exercises.solutions.stable_softmax import stable_softmax
+from softmax_lab.lessons.block_sizes.widgets import latency_explorer, tiling_explorer
+from softmax_lab.lessons.max_shift.solutions.stable_softmax import stable_softmax
+from softmax_lab.lessons.max_shift.widgets import shift_slider
+from softmax_lab.lessons.naive_softmax.solutions.naive_softmax import naive_softmax
+from softmax_lab.lessons.online_merge.solutions.merge_stats import merge_stats
+from softmax_lab.lessons.online_merge.widgets import merge_stepper
 from softmax_lab.timing.sweep import recorded_sweep
-from softmax_lab.widgets.block_sizes import latency_explorer, tiling_explorer
-from softmax_lab.widgets.merge_stepper import merge_stepper
-from softmax_lab.widgets.shift_slider import shift_slider
 
 WIDGETS = {
     "shift slider": lambda: shift_slider(naive_softmax, stable_softmax),

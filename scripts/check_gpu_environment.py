@@ -50,7 +50,7 @@ def build_cubin(arch: str) -> bytes:
     from tilelang.contrib import nvcc
 
     from softmax_lab import cuda_source
-    from softmax_lab.exercises.solutions.two_pass_kernel import tl_softmax
+    from softmax_lab.lessons.two_pass_kernel.solutions.two_pass_kernel import tl_softmax
 
     source = cuda_source(tl_softmax, torch.empty(64, 4096), 16, 256, arch=arch)
     return bytes(nvcc.compile_cuda(source, "cubin", arch, options=nvcc.default_compile_options()))

@@ -6,8 +6,8 @@ Run it whenever that kernel changes, on an otherwise idle card. Each setting's l
 float64 before it is timed.
 """
 
-from softmax_lab.exercises.solutions.cross_entropy_kernel import tl_cross_entropy
-from softmax_lab.timing.cross_entropy import (
+from softmax_lab.lessons.cross_entropy.solutions.cross_entropy_kernel import tl_cross_entropy
+from softmax_lab.lessons.cross_entropy.timing import (
     CROSS_ENTROPY_RECORDING,
     RECORDED_SETTINGS,
     LossTimes,

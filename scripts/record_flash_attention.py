@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from softmax_lab.device import gpu_for
-from softmax_lab.execution.errors import RunFailed
+from softmax_lab.errors import RunFailed
 from softmax_lab.execution.worker import Worker
-from softmax_lab.exercises.solutions.flash_kernel import tl_flash_attention
-from softmax_lab.timing import flash_attention as flash
+from softmax_lab.lessons.flash_attention import timing as flash
+from softmax_lab.lessons.flash_attention.solutions.flash_kernel import tl_flash_attention
 from softmax_lab.timing.measuring import usable_cores
 from softmax_lab.timing.provenance import Provenance
 from softmax_lab.timing.recordings import RECORDED, Recording

@@ -5,15 +5,15 @@
 Run it whenever a kernel of lesson 11, or one of the TileLang kernels beside which it is timed, changes.
 """
 
-from softmax_lab.exercises.solutions.ninetoothed_add import nt_add_1d
-from softmax_lab.exercises.solutions.ninetoothed_online import nt_online_softmax
-from softmax_lab.exercises.solutions.ninetoothed_softmax import nt_softmax
-from softmax_lab.exercises.solutions.robust_kernel import tl_softmax
-from softmax_lab.exercises.solutions.row_in_registers import tl_row_softmax
-from softmax_lab.exercises.solutions.vector_add_kernel import tl_add_1d
+from softmax_lab.lessons.breaking_the_kernel.solutions.robust_kernel import tl_softmax
+from softmax_lab.lessons.first_kernel.solutions.vector_add_kernel import tl_add_1d
+from softmax_lab.lessons.ninetoothed.solutions.ninetoothed_add import nt_add_1d
+from softmax_lab.lessons.ninetoothed.solutions.ninetoothed_online import nt_online_softmax
+from softmax_lab.lessons.ninetoothed.solutions.ninetoothed_softmax import nt_softmax
+from softmax_lab.lessons.ninetoothed.timing import LENGTHS, RECORDING, WIDTHS, Entrants, Times, measure
+from softmax_lab.lessons.reading_once.solutions.row_in_registers import tl_row_softmax
 from softmax_lab.timing.recorder import command_line
 from softmax_lab.timing.rig import Rig
-from softmax_lab.timing.two_languages import LENGTHS, RECORDING, WIDTHS, Entrants, Times, measure
 
 ENTRANTS = Entrants(nt_add_1d, nt_softmax, nt_online_softmax, tl_add_1d, tl_row_softmax, tl_softmax)
 

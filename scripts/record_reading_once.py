@@ -8,10 +8,10 @@ the float64 softmax before it is timed.
 
 import torch
 
-from softmax_lab.exercises.solutions.robust_kernel import tl_softmax
-from softmax_lab.exercises.solutions.row_in_registers import tl_row_softmax
-from softmax_lab.exercises.three_pass import tl_three_pass
-from softmax_lab.timing.reading_once import ALL_HEATS, RECORDING, Race, compile_all, measure
+from softmax_lab.lessons.breaking_the_kernel.solutions.robust_kernel import tl_softmax
+from softmax_lab.lessons.reading_once.solutions.row_in_registers import tl_row_softmax
+from softmax_lab.lessons.reading_once.three_pass import tl_three_pass
+from softmax_lab.lessons.reading_once.timing import ALL_HEATS, RECORDING, Race, compile_all, measure
 from softmax_lab.timing.recorder import command_line
 from softmax_lab.timing.rig import Rig
 

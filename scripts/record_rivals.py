@@ -4,10 +4,10 @@ Run it on an otherwise idle card whenever the shipped kernels change, then scrip
 A run with --compile-only beforehand compiles the rivals in parallel. The file is rewritten after every shape.
 """
 
-from softmax_lab.timing.race_tables import plans_table, targets_table, times_table
+from softmax_lab.benchmark.race_tables import plans_table, targets_table, times_table
+from softmax_lab.benchmark.rivals import RIVALS_RECORDING, TWELVE, compile_everyone, race_rivals
+from softmax_lab.benchmark.standings import Standings
 from softmax_lab.timing.recorder import record
-from softmax_lab.timing.rivals import RIVALS_RECORDING, TWELVE, compile_everyone, race_rivals
-from softmax_lab.timing.standings import Standings
 
 
 def report(standings: Standings) -> str:

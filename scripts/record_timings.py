@@ -10,13 +10,13 @@ import argparse
 import time
 from pathlib import Path
 
+from softmax_lab.benchmark.bench import BENCH_RECORDING, bench
 from softmax_lab.checking.compare import mismatches
 from softmax_lab.checking.softmax_cases import level_1_tolerance, reference_softmax
 from softmax_lab.data.gpt2 import gpt2_logits
 from softmax_lab.device import gpu
 from softmax_lab.execution.answer_file import answer_from_file
-from softmax_lab.exercises import solution_path
-from softmax_lab.timing.bench import BENCH_RECORDING, bench
+from softmax_lab.lessons.catalog import solution_path
 from softmax_lab.timing.cache import default_folder
 from softmax_lab.timing.measuring import measure, usable_cores
 from softmax_lab.timing.recordings import RECORDED
@@ -27,7 +27,7 @@ from softmax_lab.timing.sweep import FULL_GRID, SWEEP_RECORDING
 
 def check_on_gpt2() -> None:
     """Through `compile`, as a benchmark outside this course would call the kernel."""
-    from softmax_lab.exercises.solutions.two_pass_kernel import tl_softmax
+    from softmax_lab.lessons.two_pass_kernel.solutions.two_pass_kernel import tl_softmax
 
     logits = gpt2_logits().logits.cuda()
     rows, columns = logits.shape

@@ -5,13 +5,11 @@
 Run it whenever a kernel of lesson 10, or lesson 07's robust kernel, changes. It needs a card with clusters.
 """
 
-from softmax_lab.exercises.solutions.cluster_kernel import tl_cluster_softmax
-from softmax_lab.exercises.solutions.finish_kernel import tl_finish
-from softmax_lab.exercises.solutions.robust_kernel import tl_softmax
-from softmax_lab.exercises.solutions.slice_stats_kernel import tl_slice_stats
-from softmax_lab.timing.recorder import command_line
-from softmax_lab.timing.rig import Rig
-from softmax_lab.timing.wide_rows import (
+from softmax_lab.lessons.breaking_the_kernel.solutions.robust_kernel import tl_softmax
+from softmax_lab.lessons.wide_rows.solutions.cluster_kernel import tl_cluster_softmax
+from softmax_lab.lessons.wide_rows.solutions.finish_kernel import tl_finish
+from softmax_lab.lessons.wide_rows.solutions.slice_stats_kernel import tl_slice_stats
+from softmax_lab.lessons.wide_rows.timing import (
     RECORDED_ROWS,
     WIDE_ROWS_RECORDING,
     Entrants,
@@ -19,6 +17,8 @@ from softmax_lab.timing.wide_rows import (
     compile_entrants,
     measure_wide_rows,
 )
+from softmax_lab.timing.recorder import command_line
+from softmax_lab.timing.rig import Rig
 
 
 def main() -> None:

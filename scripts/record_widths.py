@@ -4,10 +4,10 @@ Run it on an otherwise idle card whenever the shipped kernels change, then scrip
 The file is rewritten after every shape.
 """
 
-from softmax_lab.timing.race import compile_ours
-from softmax_lab.timing.race_tables import widths_table
+from softmax_lab.benchmark.race import compile_ours
+from softmax_lab.benchmark.race_tables import widths_table
+from softmax_lab.benchmark.widths import SWEEP, WIDTHS_RECORDING, race_widths
 from softmax_lab.timing.recorder import record
-from softmax_lab.timing.widths import SWEEP, WIDTHS_RECORDING, race_widths
 
 if __name__ == "__main__":
     record(__doc__, WIDTHS_RECORDING, SWEEP, compile_ours, race_widths, widths_table)

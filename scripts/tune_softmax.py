@@ -15,14 +15,14 @@ from pathlib import Path
 
 from softmax_lab import device
 from softmax_lab import tilelang_bridge as bridge
+from softmax_lab.benchmark.rivals import recorded_rivals
+from softmax_lab.benchmark.standings import DTYPES, OURS, Problem
+from softmax_lab.benchmark.tuning import alternatives, time_plans
+from softmax_lab.benchmark.widths import recorded_widths
 from softmax_lab.kernels import dispatch
 from softmax_lab.kernels.plans import Plan
 from softmax_lab.timing.measuring import usable_cores
 from softmax_lab.timing.rig import Rig
-from softmax_lab.timing.rivals import recorded_rivals
-from softmax_lab.timing.standings import DTYPES, OURS, Problem
-from softmax_lab.timing.tuning import alternatives, time_plans
-from softmax_lab.timing.widths import recorded_widths
 
 
 def weakest() -> list[Problem]:

@@ -9,27 +9,28 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from softmax_lab import exercises
+from softmax_lab import steps
+from softmax_lab.benchmark.race_tables import plans_table, targets_table, times_table, widths_table
+from softmax_lab.benchmark.rivals import RIVALS_RECORDING, recorded_rivals
+from softmax_lab.benchmark.rivals_figure import draw_rivals
+from softmax_lab.benchmark.table import Table
+from softmax_lab.benchmark.widths import WIDTHS_RECORDING, recorded_widths
+from softmax_lab.benchmark.widths_figure import draw_widths, summarise_widths
 from softmax_lab.checking.contract import TOLERANCES
 from softmax_lab.checking.diagnosis.wording import WORDING
-from softmax_lab.execution import launching, serve, steps, watching, worker
-from softmax_lab.figures.latency import LatencyFigure
-from softmax_lab.figures.rivals import draw_rivals
+from softmax_lab.execution import launching, serve, watching, worker
 from softmax_lab.figures.style import Picture
-from softmax_lab.figures.widths import draw_widths, summarise_widths
 from softmax_lab.kernels.dispatch import SIDE_LIMIT, SIMULATOR_LIMIT
+from softmax_lab.lessons import catalog
+from softmax_lab.lessons.block_sizes.figures.latency import LatencyFigure
+from softmax_lab.lessons.cross_entropy.timing import recorded_cross_entropy
+from softmax_lab.lessons.flash_attention.timing import recorded_flash
+from softmax_lab.lessons.ninetoothed.timing import Times
 from softmax_lab.simulator.memory import MAX_ELEMENTS
-from softmax_lab.timing.cross_entropy import recorded_cross_entropy
-from softmax_lab.timing.flash_attention import recorded_flash
 from softmax_lab.timing.provenance import Provenance
-from softmax_lab.timing.race_tables import plans_table, targets_table, times_table, widths_table
 from softmax_lab.timing.recordings import RECORDED, Recording
 from softmax_lab.timing.results import shape_name
-from softmax_lab.timing.rivals import RIVALS_RECORDING, recorded_rivals
 from softmax_lab.timing.sweep import recorded_sweep
-from softmax_lab.timing.table import Table
-from softmax_lab.timing.two_languages import Times
-from softmax_lab.timing.widths import WIDTHS_RECORDING, recorded_widths
 
 ROOT = Path(__file__).parents[1]
 PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -152,7 +153,7 @@ def lessons() -> str:
     rows = [["lesson", "exercises", "with answers"]]
     for source in sorted((ROOT / "notebooks" / "source").glob("[0-9][0-9]_*.py")):
         title = re.search(r"^# # (.+)$", source.read_text(encoding="utf-8"), re.MULTILINE)[1]
-        titles = "; ".join(exercise.title for exercise in exercises.by_lesson().get(source.stem[:2], ()))
+        titles = "; ".join(exercise.title for exercise in catalog.by_lesson().get(source.stem[:2], ()))
         notebook = f"{source.stem}.ipynb"
         rows.append([f"[{title}](notebooks/{notebook})", titles, f"[read](notebooks/solutions/{notebook})"])
     return Table("Each takes 20 to 40 minutes and stands alone. The core is 00 to 06", rows).markdown()
@@ -160,7 +161,7 @@ def lessons() -> str:
 
 def exercise_ids() -> str:
     rows = [["lesson", "ID", "function"]]
-    for lesson, listed in exercises.by_lesson().items():
+    for lesson, listed in catalog.by_lesson().items():
         rows += [[lesson, f"`{exercise.id}`", f"`{exercise.signature}`"] for exercise in listed]
     return Table("What each exercise asks for", rows).markdown()
 

@@ -2,7 +2,7 @@
 
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution.answer_file import answer_from_file
-from softmax_lab.exercises import find, solution_path
+from softmax_lab.lessons.catalog import find, solution_path
 
 
 def edited(source, edits, everywhere=False):

@@ -72,7 +72,7 @@ def _with_fake_checks():
 def _borrowed():
     notebook = lesson(answered=False)
     notebook["cells"].append(
-        code_cell("from softmax_lab.exercises.solutions.two_pass_kernel import tl_softmax")
+        code_cell("from softmax_lab.lessons.two_pass_kernel.solutions.two_pass_kernel import tl_softmax")
     )
     return _bytes(notebook)
 

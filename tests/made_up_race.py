@@ -1,9 +1,9 @@
 """Standings with made-up times, for testing what is computed and drawn from a race."""
 
+from softmax_lab.benchmark.rivals import TWELVE
+from softmax_lab.benchmark.standings import COMPILED, COPY, LIGER, OURS, TORCH, Heat, Result, Standings
 from softmax_lab.device import Card
 from softmax_lab.timing.provenance import Provenance
-from softmax_lab.timing.rivals import TWELVE
-from softmax_lab.timing.standings import COMPILED, COPY, LIGER, OURS, TORCH, Heat, Result, Standings
 
 CARD = Card("Made-up card", (9, 0), 132)
 TIMES = {OURS: 105.0, COPY: 100.0, TORCH: 210.0, COMPILED: 150.0, LIGER: 104.0}

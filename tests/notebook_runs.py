@@ -1,9 +1,18 @@
 """Reads what an executed notebook shows."""
 
+import jupytext
 import nbformat
 
+from places import TESTS
 from softmax_lab.classroom.execute import COLOUR_CODE, execute, problems
 from softmax_lab.classroom.notebooks import learner_notebook
+
+STYLES = sorted((TESTS / "other_styles").glob("*.py"))
+
+
+def answers_in(path):
+    cells = jupytext.reads(path.read_text(encoding="utf-8"), fmt="py:percent").cells
+    return {cell.metadata["exercise"]: cell.source for cell in cells if "exercise" in cell.metadata}
 
 
 def shown_text(*cells):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
-from .health import host
+from . import host
 
 DEVICE_VARIABLE = "SOFTMAX_LAB_DEVICE"
 

@@ -24,10 +24,8 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import CheckFailed, check, hint, load_answer, progress, run, solution
-from softmax_lab.device import where_kernels_run
-from softmax_lab.execution.running import simulate
-from softmax_lab.figures.matrices import work_by_block
+from softmax_lab import CheckFailed, check, hint, load_answer, progress, run, simulate, solution
+from softmax_lab.lessons.start_here import where_kernels_run, work_by_block
 
 # %% [markdown]
 # ## What this machine can run

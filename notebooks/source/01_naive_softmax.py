@@ -15,9 +15,7 @@ import math
 import torch
 
 from softmax_lab import check, hint, load_answer, solution
-from softmax_lab.data import gpt2_logits
-from softmax_lab.figures.matrices import matrices
-from softmax_lab.figures.scores import bars, exp_curve
+from softmax_lab.lessons.naive_softmax import bars, exp_curve, gpt2_logits, matrices
 
 # %% [markdown]
 # ## Real scores

@@ -14,10 +14,14 @@ import math
 import torch
 
 from softmax_lab import check, hint, load_answer, solution
-from softmax_lab.data import gpt2_logits
-from softmax_lab.figures.float_ranges import bit_layouts, exp_windows, rows_in_window
-from softmax_lab.figures.scores import bars
-from softmax_lab.widgets.shift_slider import shift_slider
+from softmax_lab.lessons.max_shift import (
+    bars,
+    bit_layouts,
+    exp_windows,
+    gpt2_logits,
+    rows_in_window,
+    shift_slider,
+)
 
 # %% [markdown]
 # ## The scene of the crime

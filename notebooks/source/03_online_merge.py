@@ -19,11 +19,15 @@ import random
 import torch
 
 from softmax_lab import check, hint, load_answer, solution
-from softmax_lab.data import gpt2_logits
-from softmax_lab.execution.tile_loads import record_loads
-from softmax_lab.figures.merging import merge_trees, rescaling
-from softmax_lab.figures.passes import loads_in_order, tiled_row
-from softmax_lab.widgets.merge_stepper import merge_stepper
+from softmax_lab.lessons.online_merge import (
+    gpt2_logits,
+    loads_in_order,
+    merge_stepper,
+    merge_trees,
+    record_loads,
+    rescaling,
+    tiled_row,
+)
 
 # %% [markdown]
 # ## A row in tiles

@@ -15,11 +15,15 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import check, hint, load_answer, run, solution
-from softmax_lab.execution.running import simulate
-from softmax_lab.figures.gpu_model import draw_grid, draw_loops, draw_processors, draw_walk
-from softmax_lab.figures.kernel_trace import draw_trace
-from softmax_lab.figures.tile_reduction import draw_reduction
+from softmax_lab import check, hint, load_answer, run, simulate, solution
+from softmax_lab.lessons.first_kernel import (
+    draw_grid,
+    draw_loops,
+    draw_processors,
+    draw_reduction,
+    draw_trace,
+    draw_walk,
+)
 
 # %% [markdown]
 # ## What a GPU is

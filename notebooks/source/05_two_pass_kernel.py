@@ -15,12 +15,15 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import check, hint, load_answer, run, solution
-from softmax_lab.data import gpt2_logits
-from softmax_lab.device import gpu
-from softmax_lab.execution.running import simulate
-from softmax_lab.figures.kernel_trace import draw_trace
-from softmax_lab.figures.row_scans import draw_early_weights, draw_next_tokens, draw_two_scans
+from softmax_lab import check, hint, load_answer, run, simulate, solution
+from softmax_lab.lessons.two_pass_kernel import (
+    draw_early_weights,
+    draw_next_tokens,
+    draw_trace,
+    draw_two_scans,
+    gpt2_logits,
+    gpu,
+)
 
 LOG2_E = math.log2(math.e)
 

@@ -15,13 +15,15 @@ import math
 
 import torch
 
-from softmax_lab import check, hint, load_answer, solution
-from softmax_lab.execution.running import simulate
-from softmax_lab.figures.clocks import device_and_wall
-from softmax_lab.timing.bench import bench
-from softmax_lab.timing.results import shape_name
-from softmax_lab.timing.sweep import sweep
-from softmax_lab.widgets.block_sizes import latency_explorer, tiling_explorer
+from softmax_lab import check, hint, load_answer, simulate, solution
+from softmax_lab.lessons.block_sizes import (
+    bench,
+    device_and_wall,
+    latency_explorer,
+    shape_name,
+    sweep,
+    tiling_explorer,
+)
 
 # %%
 kernel = load_answer("two_pass_kernel")

@@ -16,14 +16,16 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import check, hint, load_answer, run, solution  # noqa: F401
-from softmax_lab.checking.verdict import judge
-from softmax_lab.data.gpt2_attention import gpt2_attention
-from softmax_lab.exercises import find
-from softmax_lab.exercises.lineup import SUSPECTS, interrogate
-from softmax_lab.exercises.solutions.two_pass_kernel import tl_softmax as tl_lesson_05
-from softmax_lab.figures.breakage import draw_crime_scene, draw_offset_errors, draw_test_matrix
-from softmax_lab.inside import show_cuda, stages, step_through
+from softmax_lab import check, hint, load_answer, run, show_cuda, solution, stages, step_through
+from softmax_lab.lessons.breaking_the_kernel import (
+    FAULTY_KERNELS,
+    course_answer,
+    draw_masked_result,
+    draw_offset_errors,
+    draw_test_matrix,
+    find_failures,
+    gpt2_attention,
+)
 
 LOG2_E = math.log2(math.e)
 
@@ -71,10 +73,10 @@ def tl_taught(A, BLOCK_N: int, BLOCK_M: int):
 
 # %% [markdown] slide="subslide"
 # It has an alibi. This is the very check that your own kernel faced in lesson 05, with its huge scores, tiny
-# scores and ragged edges. (`judge` is `check` without the record-keeping, so your saved answer stays yours.)
+# scores and ragged edges. (With `remember=False`, your saved answer stays yours.)
 
 # %%
-print(judge(find("two_pass_kernel"), tl_taught).title)
+check("two_pass_kernel", tl_taught, remember=False)
 
 # %% [markdown]
 # ## The scene
@@ -101,7 +103,7 @@ print(f"{len(causal_scores)} tokens: {''.join(head.tokens[:13])} ...")
 
 # %%
 weights = run(tl_taught, causal_scores, 16, 256)
-draw_crime_scene(causal_scores, weights, block_m=256)
+draw_masked_result(causal_scores, weights, block_m=256)
 
 # %% [markdown]
 # ## The first clue
@@ -162,7 +164,7 @@ step_through(tl_taught, small, 2, 4, start=8)
 
 # %% slide="subslide"
 finite_scores = unmasked.masked_fill(future, -1e4)
-draw_crime_scene(finite_scores, run(tl_taught, finite_scores, 16, 256), block_m=256)
+draw_masked_result(finite_scores, run(tl_taught, finite_scores, 16, 256), block_m=256)
 
 # %% [markdown] slide="subslide"
 # The NaNs have gone, and that is worse. Those rows are now all zeros, which no alarm for NaN will ever
@@ -221,6 +223,7 @@ print(f"a fall of {128 / LOG2_E:.1f} from one tile to the next is enough")
 # **Predict:** which of these will the course's answer survive? And yours?
 
 # %%
+tl_lesson_05 = course_answer("two_pass_kernel")
 kernels = {"the course's": tl_lesson_05, "yours": load_answer("two_pass_kernel")}
 left_padded = torch.cat([torch.full((len(causal_scores), 256), -math.inf), causal_scores], dim=1)
 trials = {"causal mask": causal_scores, "mask of -10000": finite_scores, "left padding": left_padded}
@@ -413,7 +416,7 @@ usual = {
     "all zeros": torch.zeros(3, 512),
     "large": random_rows + 100,
 }
-draw_test_matrix(interrogate(usual), SUSPECTS)
+draw_test_matrix(find_failures(usual), FAULTY_KERNELS)
 
 # %% [markdown]
 # ### Exercise: expose all seven
@@ -453,7 +456,7 @@ check("exposing_inputs", exposing_inputs)
 # ## Your test matrix
 
 # %%
-draw_test_matrix(interrogate(load_answer("exposing_inputs")()), SUSPECTS)
+draw_test_matrix(find_failures(load_answer("exposing_inputs")()), FAULTY_KERNELS)
 
 # %% [markdown] slide="subslide"
 # Read it both ways. A column with a single mark is a bug that only one test stands against. A row with a

@@ -17,13 +17,16 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import check, hint, load_answer, run, solution
-from softmax_lab.data import gpt2_logits
-from softmax_lab.execution.running import simulate
-from softmax_lab.figures.narrow_types import draw_mixed_precision, draw_underflow
-from softmax_lab.figures.rounding import draw_additions
-from softmax_lab.figures.sums import draw_orders, draw_sum_errors
-from softmax_lab.widgets.stall_explorer import stall_explorer
+from softmax_lab import check, hint, load_answer, run, simulate, solution
+from softmax_lab.lessons.low_precision import (
+    draw_additions,
+    draw_mixed_precision,
+    draw_orders,
+    draw_sum_errors,
+    draw_underflow,
+    gpt2_logits,
+    stall_explorer,
+)
 
 LOG2_E = math.log2(math.e)
 

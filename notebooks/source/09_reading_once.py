@@ -19,16 +19,24 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import check, hint, load_answer, solution
-from softmax_lab.execution.running import NO_CUDA, cuda_source, simulate
-from softmax_lab.exercises.three_pass import tl_three_pass
-from softmax_lab.figures.kernel_trace import draw_trace
-from softmax_lab.figures.traffic import draw_bandwidths, draw_race, draw_row_in_registers, draw_trips
-from softmax_lab.inside import show_cuda
-from softmax_lab.tilelang_bridge import plain_function
-from softmax_lab.timing.reading_once import TOO_WIDE, WIDE, race, reading_twice, row_settings
-from softmax_lab.widgets.alignment_explorer import alignment_explorer
-from softmax_lab.widgets.race_explorer import race_explorer
+from softmax_lab import check, cuda_source, hint, load_answer, show_cuda, simulate, solution
+from softmax_lab.lessons.reading_once import (
+    NO_CUDA,
+    TOO_WIDE,
+    WIDE,
+    alignment_explorer,
+    draw_bandwidths,
+    draw_race,
+    draw_row_in_registers,
+    draw_trace,
+    draw_trips,
+    plain_function,
+    race,
+    race_explorer,
+    reading_twice,
+    row_settings,
+    tl_three_pass,
+)
 
 LOG2_E = math.log2(math.e)
 

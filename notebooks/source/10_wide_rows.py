@@ -10,7 +10,6 @@
 # that reads even such a row only once.
 
 # %% setup=true
-import inspect
 import itertools
 import math
 
@@ -19,18 +18,21 @@ import tilelang.language as T
 import torch
 
 import softmax_lab
-from softmax_lab import check, hint, load_answer, run, solution
-from softmax_lab.data import gpt2_logits
-from softmax_lab.device import gpu
-from softmax_lab.execution.running import simulate
-from softmax_lab.figures.cooperation import draw_arrivals, draw_barrier, draw_busy, draw_wide_row_times
-from softmax_lab.figures.rivals import draw_rivals
-from softmax_lab.figures.slices import draw_four_stages
-from softmax_lab.kernels import pieces
-from softmax_lab.tilelang_bridge import plain_function
-from softmax_lab.timing.rivals import recorded_rivals
-from softmax_lab.timing.wide_rows import time_wide_rows
-from softmax_lab.widgets.slice_explorer import slice_explorer
+from softmax_lab import check, hint, load_answer, run, simulate, solution
+from softmax_lab.lessons.wide_rows import (
+    draw_arrivals,
+    draw_barrier,
+    draw_busy,
+    draw_four_stages,
+    draw_rivals,
+    draw_wide_row_times,
+    gpt2_logits,
+    gpu,
+    print_pieces,
+    recorded_rivals,
+    slice_explorer,
+    time_wide_rows,
+)
 
 LOG2_E = math.log2(math.e)
 
@@ -521,8 +523,7 @@ print(f"largest relative error: {(weights / exact - 1).abs().max():.1e}")
 # know these pieces: `state` holds $(m, s)$, and `@T.macro` pastes a function's lines into a kernel.
 
 # %%
-for piece in (pieces.weight, pieces.merge):
-    print(inspect.getsource(plain_function(piece)))
+print_pieces("weight", "merge")
 
 # %% [markdown] slide="subslide"
 # Here is `softmax_lab.softmax` on twelve shapes, beside PyTorch, `torch.compile` (which generates kernels from

@@ -25,13 +25,20 @@ import os
 import torch
 
 from softmax_lab import check, hint, load_answer, solution
-from softmax_lab.data import gpt2_logits
-from softmax_lab.figures.arrangements import draw_blocks_at_work, draw_tiled_vector
-from softmax_lab.figures.two_languages import draw_add_times, draw_softmax_times, side_by_side
-from softmax_lab.ninetoothed_bridge.library import kernel_body, where_it_runs
-from softmax_lab.ninetoothed_bridge.skipping import prepare_or_skip
-from softmax_lab.timing.two_languages import ROWS, time_both_languages
-from softmax_lab.widgets.tile_explorer import tile_explorer
+from softmax_lab.lessons.ninetoothed import (
+    ROWS,
+    draw_add_times,
+    draw_blocks_at_work,
+    draw_softmax_times,
+    draw_tiled_vector,
+    gpt2_logits,
+    kernel_body,
+    prepare_or_skip,
+    side_by_side,
+    tile_explorer,
+    time_both_languages,
+    where_it_runs,
+)
 
 prepare_or_skip()
 

@@ -19,14 +19,18 @@ import torch
 import torch.nn.functional as F
 
 import softmax_lab
-from softmax_lab import check, hint, load_answer, run, solution
-from softmax_lab.data import gpt2_logits
-from softmax_lab.device import gpu
-from softmax_lab.execution.running import simulate
-from softmax_lab.figures.loss import draw_loss_curve, draw_loss_times, draw_lost_losses, draw_tracks
-from softmax_lab.figures.scores import bars
-from softmax_lab.timing.cross_entropy import time_cross_entropy
-from softmax_lab.widgets.descent import descent
+from softmax_lab import check, hint, load_answer, run, simulate, solution
+from softmax_lab.lessons.cross_entropy import (
+    bars,
+    descent,
+    draw_loss_curve,
+    draw_loss_times,
+    draw_lost_losses,
+    draw_running_pairs,
+    gpt2_logits,
+    gpu,
+    time_cross_entropy,
+)
 
 LOG2_E = math.log2(math.e)
 
@@ -218,7 +222,7 @@ print(f"loss, m and s in fp32: {3 * N * 4 / 1e6:.2f} MB")
 # running pair, $(m_j, s_j)$, and the threads need not talk until the row has ended.
 
 # %%
-draw_tracks(torch.tensor([1.0, 3, 0, 2, 2, 1, 4, 0, 0, 3, 1]), block_m=4)
+draw_running_pairs(torch.tensor([1.0, 3, 0, 2, 2, 1, 4, 0, 0, 3, 1]), block_m=4)
 
 # %% [markdown] slide="subslide"
 # You know both steps. A single score $x$ is a stretch whose pair is $(x, 1)$, so a track takes it in with lesson

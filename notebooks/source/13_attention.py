@@ -18,19 +18,28 @@ import numpy as np
 from numba import njit, prange
 
 from softmax_lab import check, hint, load_answer, run, solution
-from softmax_lab.data.gpt2_attention import gpt2_attention
-from softmax_lab.figures.attention import (
+from softmax_lab.lessons.attention import (
+    CACHE_LINES,
+    LINE_NUMBERS,
+    Compiled,
+    attention_costs,
+    cores,
     draw_attention_sizes,
+    draw_costs,
     draw_flat_layout,
     draw_head_weights,
+    draw_lanes,
+    draw_lines_loaded,
     draw_shared_scratch,
+    draw_tile_product,
+    draw_times,
+    draw_walks,
+    gpt2_attention,
+    lines_loaded,
+    measure,
+    measure_once,
+    tile_size_slider,
 )
-from softmax_lab.figures.cpu_costs import draw_costs, draw_times
-from softmax_lab.figures.loop_orders import draw_lanes, draw_lines_loaded, draw_tile_product, draw_walks
-from softmax_lab.loops.cache_model import CACHE_LINES, LINE_NUMBERS, lines_loaded
-from softmax_lab.loops.compiling import Compiled, cores
-from softmax_lab.timing.on_cpu import attention_costs, measure, measure_once
-from softmax_lab.widgets.tile_size_slider import tile_size_slider
 
 # %% [markdown]
 # ## Queries, keys and values

@@ -18,17 +18,21 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import check, hint, load_answer, run, solution
-from softmax_lab.data.gpt2_attention import gpt2_attention
-from softmax_lab.device import where_kernels_run
-from softmax_lab.execution.running import simulate
-from softmax_lab.figures.cpu_costs import draw_costs
-from softmax_lab.figures.flash_results import draw_gpu_costs, draw_outputs, draw_settings
-from softmax_lab.figures.flash_tiles import draw_flash_step
-from softmax_lab.loops.compiling import Compiled
-from softmax_lab.timing.flash_attention import time_flash
-from softmax_lab.timing.on_cpu import attention_costs
-from softmax_lab.widgets.flash_explorers import causal_explorer, output_stepper
+from softmax_lab import check, hint, load_answer, run, simulate, solution
+from softmax_lab.lessons.flash_attention import (
+    Compiled,
+    attention_costs,
+    causal_explorer,
+    draw_costs,
+    draw_flash_step,
+    draw_gpu_costs,
+    draw_outputs,
+    draw_settings,
+    gpt2_attention,
+    output_stepper,
+    time_flash,
+    where_kernels_run,
+)
 
 LOG2_E = math.log2(math.e)
 

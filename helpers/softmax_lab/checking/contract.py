@@ -66,7 +66,7 @@ class Exercise:
     forbidden: tuple[
         str, ...
     ] = ()  # torch's functions that the statement rules out, from `shortcuts.OPERATORS`
-    # From `diagnosis`. Each gets an Inquiry, and gives a Finding, or a note on a passing answer, or None.
+    # From `diagnosis`. Each gets an Evidence, and gives a Finding, or a note on a passing answer, or None.
     detectors: tuple[Callable[[Any], Any], ...] = ()
     remarks: tuple[Callable[[Any], str | None], ...] = ()
 

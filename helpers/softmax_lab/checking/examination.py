@@ -9,16 +9,16 @@ import torch
 
 from .. import device
 from .. import tilelang_bridge as bridge
+from ..errors import CannotRun, RunFailed, TimedOut, Unfinished
 from ..execution import launching
 from ..execution.candidate import Candidate, Send
-from ..execution.errors import CannotRun, RunFailed, TimedOut, Unfinished
 from ..execution.explaining import explain
 from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
 from . import lowering
 from .contract import Case, Exercise
 from .diagnosis import diagnose
-from .diagnosis.inquiry import Inquiry
+from .diagnosis.evidence import Evidence
 from .report import Finding, Report
 from .tile_map import tile_map
 from .trial import Outcome, Trial
@@ -75,7 +75,7 @@ def _examine(trial: Trial, seed: int) -> Report:
         elif warning := lowering.launch_warning(trial, lowering.standing_for_all(outcomes)):
             notes.append(warning)
     with _silenced():
-        notes += filter(None, (remark(Inquiry(trial, outcomes)) for remark in exercise.remarks))
+        notes += filter(None, (remark(Evidence(trial, outcomes)) for remark in exercise.remarks))
     summary = f"all {len(cases)} cases pass" if len(cases) > 1 else "passes"
     return Report(exercise.id, "passed", summary + where, notes=(*_traffic(outcomes[-1]), *notes))
 

@@ -2,8 +2,9 @@
 
 import re
 
+from .. import steps
 from .. import tilelang_bridge as bridge
-from ..execution import launching, steps
+from ..execution import launching
 from ..simulator.arithmetic import numpy_type
 from ..simulator.program import Allocation
 from .trial import Outcome, Trial

@@ -98,3 +98,33 @@ def level_2_matrices(generator: torch.Generator) -> list[Case]:
 def level_2(generator: torch.Generator) -> list[Case]:
     """Level 1, and then masks, spikes, large offsets and non-finite scores."""
     return [*level_1(generator), *with_block_sizes(level_2_matrices(generator))]
+
+
+# Allows a right answer to round once at the size of the scores, as one that goes through the LSE does.
+LARGE_SCORES = Tolerance(2e-4, 2e-38)
+
+
+def rows_far_apart() -> Case:
+    """No single shift suits all of these rows, so the maximum of the whole matrix fails."""
+    x = torch.tensor([[2.0, 1.0, -1.0]]) + torch.tensor([[-300.0], [0.0], [300.0]])
+    return Case("rows that sit at -300, 0 and 300", (x,), LARGE_SCORES)
+
+
+def as_wide_as_gpt2(generator: torch.Generator) -> Case:
+    """The lessons go on to GPT-2's rows, where an answer whose time grows as M² would hang the notebook."""
+    return Case(
+        "a row of 50,257 scores, as wide as GPT-2's", (torch.randn(1, 50257, generator=generator) - 150,)
+    )
+
+
+def in_other_tiles(generator: torch.Generator) -> Case:
+    """Several blocks and tiles of another size: the lessons go on to turn both knobs."""
+    x = torch.randn(5, 14, generator=generator)
+    return Case("a random 5×14 matrix with BLOCK_N=2, BLOCK_M=4", (x, 2, 4), level_1_tolerance(x))
+
+
+HALVES = {"float16": torch.float16, "bfloat16": torch.bfloat16}
+
+
+# One rounding to the type (2^-11 and 2^-8), and a little for the fp32 arithmetic before it.
+ROUNDED_ONCE = {"float16": Tolerance(5.5e-4, 3.1e-8), "bfloat16": Tolerance(4e-3, 2e-38)}

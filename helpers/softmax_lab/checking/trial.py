@@ -6,11 +6,13 @@ from typing import Any
 
 import torch
 
+from .. import steps
 from .. import tilelang_bridge as bridge
-from ..execution import launching, steps, tasks
+from ..errors import RunFailed, Unfinished
+from ..execution import launching
 from ..execution.candidate import Candidate
-from ..execution.errors import RunFailed, Unfinished
 from ..execution.explaining import explain
+from ..execution.tasks import general as tasks
 from ..simulator.interpreter import Options
 from ..simulator.program import Program
 from ..simulator.record import Hazard, Simulation

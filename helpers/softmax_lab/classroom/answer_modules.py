@@ -23,7 +23,7 @@ class Statement:
 
 
 def answer_modules(lesson: Lesson) -> dict[str, str]:
-    """The text of exercises/solutions/ID.py, by exercise."""
+    """The text of lessons/NAME/solutions/ID.py, by exercise."""
     modules = {}
     setup: list[Statement] = []
     for cell in lesson.cells:

@@ -52,7 +52,7 @@ def _stale(course: Course, lesson: Lesson) -> Iterator[str]:
     expected = {
         course.notebooks / f"{lesson.name}.ipynb": as_text(learner_notebook(lesson)),
         solution_path: as_text(solution),
-        **{course.answers / f"{name}.py": text for name, text in answer_modules(lesson).items()},
+        **{course.answers(lesson) / f"{name}.py": text for name, text in answer_modules(lesson).items()},
     }
     for path, text in expected.items():
         if not path.exists():
@@ -92,9 +92,9 @@ def _squeeze(text: str) -> str:
 
 def _orphans(course: Course, lessons: list[Lesson]) -> list[Path]:
     names = {lesson.name for lesson in lessons}
-    exercises = {"__init__", *(name for lesson in lessons for name in lesson.exercises)}
+    exercises = {name for lesson in lessons for name in lesson.exercises}
     notebooks = [*course.notebooks.glob("[0-9][0-9]_*.ipynb"), *course.solutions.glob("*.ipynb")]
-    modules = course.answers.glob("*.py")
+    modules = course.lesson_folders.glob("*/solutions/*.py")
     return sorted(
         [p for p in notebooks if p.stem.partition(".old")[0] not in names]
         + [p for p in modules if p.stem not in exercises]

@@ -19,7 +19,7 @@ from .notebooks import as_text, learner_notebook, solution_notebook
 def write_unexecuted(course: Course, lesson: Lesson) -> None:
     """Everything that needs no kernel. After an edit to prose alone, the solution keeps its outputs."""
     for name, text in answer_modules(lesson).items():
-        write_atomically(course.answers / f"{name}.py", text)
+        write_atomically(course.answers(lesson) / f"{name}.py", text)
     _keep_if_worked_on(course.notebooks / f"{lesson.name}.ipynb")
     write_atomically(course.notebooks / f"{lesson.name}.ipynb", as_text(learner_notebook(lesson)))
     path = course.solutions / f"{lesson.name}.ipynb"

@@ -54,8 +54,11 @@ class Course:
         return self.notebooks / "solutions"
 
     @property
-    def answers(self) -> Path:
-        return self.root / "helpers" / "softmax_lab" / "exercises" / "solutions"
+    def lesson_folders(self) -> Path:
+        return self.root / "helpers" / "softmax_lab" / "lessons"
+
+    def answers(self, lesson: Lesson) -> Path:
+        return self.lesson_folders / lesson.name.partition("_")[2] / "solutions"
 
     def sources(self, prefixes: Sequence[str] = ()) -> list[Path]:
         """The lessons whose names start with one of `prefixes`; all of them when there is none."""

@@ -6,7 +6,7 @@ import re
 import nbformat
 from nbformat import NotebookNode
 
-from .. import exercises
+from ..lessons import catalog
 from .regions import BEGIN, END, STUB
 
 SOLUTIONS_OFF = 'import os\n\nos.environ["SOFTMAX_LAB_SOLUTIONS"] = "off"  # this notebook is graded\n\n'
@@ -50,7 +50,7 @@ def nbgrader_source(learner: NotebookNode) -> NotebookNode:
                 "nbgrader": {**cell.metadata.pop("nbgrader"), "grade_id": graded_cell_id(exercise)},
                 "slideshow": {"slide_type": "skip"},
             }
-            source = _GRADED_CELL.format(exercise=exercise, function=exercises.find(exercise).function)
+            source = _GRADED_CELL.format(exercise=exercise, function=catalog.find(exercise).function)
             cells.append(nbformat.v4.new_code_cell(source, id=graded_cell_id(exercise), metadata=metadata))
     notebook.cells = cells
     return notebook
@@ -69,7 +69,7 @@ def _with_regions(skeleton: str, exercise: str) -> str:
     """A wheel has no lesson sources, so each region is what the reference has in a placeholder's place."""
     marker, _, body = skeleton.partition("\n")
     given = _STUB.split(body)[::2]
-    reference = exercises.solution_path(exercise).read_text(encoding="utf-8").rstrip("\n")
+    reference = catalog.solution_path(exercise).read_text(encoding="utf-8").rstrip("\n")
     match = re.search("(.*?)".join(map(re.escape, given)) + r"\Z", reference, re.DOTALL)
     if not match:
         raise ReleaseError(

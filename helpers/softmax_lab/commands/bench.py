@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..timing.bench import Bench
-    from ..timing.shipped import ShippedBench
+    from ..benchmark.bench import Bench
+    from ..benchmark.shipped import ShippedBench
 
 
 def _pair(text: str) -> tuple[int, int]:
@@ -40,8 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _bench_file(arguments: argparse.Namespace) -> "Bench":
+    from ..benchmark.bench import bench
     from ..execution.answer_file import answer_from_file
-    from ..timing.bench import bench
     from ..timing.sweep import SHAPES
 
     if not arguments.file.is_file():
@@ -51,8 +51,8 @@ def _bench_file(arguments: argparse.Namespace) -> "Bench":
 
 
 def _bench_shipped(arguments: argparse.Namespace) -> "ShippedBench":
-    from ..timing.shipped import bench_shipped
-    from ..timing.standings import Problem
+    from ..benchmark.shipped import bench_shipped
+    from ..benchmark.standings import Problem
 
     if arguments.tile:
         raise ValueError("--tile needs a FILE: softmax_lab.softmax chooses its own tiles.")
@@ -62,7 +62,7 @@ def _bench_shipped(arguments: argparse.Namespace) -> "ShippedBench":
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from ..execution.errors import RunFailed
+    from ..errors import RunFailed
 
     try:
         table = _bench_file(arguments) if arguments.file else _bench_shipped(arguments)

@@ -13,14 +13,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from .. import device, exercises
+    from .. import device
     from ..checking.report import Finding, Report
     from ..checking.verdict import judge
     from ..execution.answer_file import answer_from_file
+    from ..lessons import catalog
 
     try:
         device.gpu()
-        exercise = exercises.find(arguments.exercise)
+        exercise = catalog.find(arguments.exercise)
         if arguments.file.endswith(".ipynb"):
             raise ValueError(
                 f"{arguments.file} is a notebook. Run its check cells, or save the answer as a .py file."

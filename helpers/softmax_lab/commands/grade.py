@@ -60,18 +60,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _chosen_exercises(arguments: argparse.Namespace) -> list[str]:
-    from .. import exercises
+    from ..lessons import catalog
 
-    lessons = exercises.by_lesson()
+    lessons = catalog.by_lesson()
     try:
-        chosen = {exercises.find(name).id for name in arguments.exercise}
+        chosen = {catalog.find(name).id for name in arguments.exercise}
     except ValueError as error:
         raise GradingError(str(error)) from None
     for name in arguments.lesson:
         if (number := name.partition("_")[0].zfill(2)) not in lessons:
             raise GradingError(f"There is no lesson {name}. There are: {', '.join(lessons)}.")
         chosen.update(exercise.id for exercise in lessons[number])
-    return [name for name in exercises.all_exercises() if name in chosen]
+    return [name for name in catalog.all_exercises() if name in chosen]
 
 
 def _default_jobs(settings: Settings) -> int:

@@ -1,5 +1,6 @@
-"""An answer that lives in a .py file, which only the worker imports."""
+"""An answer that lives in a .py file."""
 
+import hashlib
 import re
 import sys
 import tokenize
@@ -8,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .. import steps
+from ..errors import CannotRun
 from ..ninetoothed_bridge.library import prepare_ninetoothed
-from . import shipping, steps
-from .errors import CannotRun
+from . import shipping
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,16 @@ def answer_from_file(path: str | Path, function: str) -> AnswerFile:
         raise CannotRun(f"Cannot read {path}: {error.strerror}.") from None
     except (SyntaxError, UnicodeError):
         raise CannotRun(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def load_file(path: Path, function: str) -> Any:
+    return load_source(path.read_text(encoding="utf-8"), path, function)
+
+
+def load_source(source: str, path: Path, function: str) -> Any:
+    # Under a name of its own, so that its lines stay right when the file is saved again.
+    digest = hashlib.sha256(source.encode()).hexdigest()[:8]
+    return AnswerFile(str(path.resolve().with_suffix(f".{digest}.py")), source, function).load()
 
 
 def resolve(answer: Any) -> Any:

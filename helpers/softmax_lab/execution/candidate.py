@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
+from ..errors import AnswerRaised, RunFailed
 from . import plain_data
 from .closed_course import OwnAnswer, closed_course
-from .errors import AnswerRaised, RunFailed
 from .explaining import explain
 from .shortcuts import refusing
 

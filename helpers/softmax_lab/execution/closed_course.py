@@ -13,12 +13,10 @@ from typing import Any
 
 from ..tilelang_bridge import plain_function
 from .explaining import current_line
+from .roles import Role, role_of_file, role_of_module
 from .sandbox.policy import PACKAGE
 from .shortcuts import Shortcut, refuse
 
-HOLDS_ANSWERS = ("checking", "exercises", "kernels", "timing", "notebooks")
-# These import the parts above. An answer's result cannot depend on them, so here they do nothing.
-ONLY_SHOWS = ("figures", "widgets", "inside", "progress_log", "tutor")
 _PUBLIC_THAT_SHOW = ("check", "hint", "solution", "progress", "stages", "step_through", "show_cuda")
 
 OwnAnswer = Callable[[str], Any]  # an exercise's ID -> the learner's answer to it, or None
@@ -56,7 +54,7 @@ def course_code_in(value: Any) -> str | None:
     if not isinstance(function, types.FunctionType):
         return None
     path = Path(function.__code__.co_filename)
-    if not any(path.is_relative_to(PACKAGE / part) for part in HOLDS_ANSWERS):
+    if role_of_file(path) is not Role.HOLDS_ANSWERS:
         return None
     is_answer = path.parent.name == "solutions"
     return _for_answer(path.name.partition(".")[0]) if is_answer else _for_function(function.__name__)
@@ -66,10 +64,8 @@ def _nothing(*_args: Any, **_options: Any) -> None:
     pass
 
 
-def _part_of(module: str) -> str | None:
-    package, _, rest = module.partition(".")
-    part = rest.partition(".")[0] if package == PACKAGE.name else None
-    return part if part in (*HOLDS_ANSWERS, *ONLY_SHOWS) else None
+def _is_closed(module: str) -> bool:
+    return role_of_module(module) is not Role.OPEN
 
 
 class _StandIns:
@@ -79,13 +75,13 @@ class _StandIns:
         self.public = public
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if _part_of(name) else None  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=True) if _is_closed(name) else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> types.ModuleType:
         def attribute(name: str) -> Any:
             if name.startswith("__"):
                 raise AttributeError(name)
-            usual = stand_in(_for_function(name)) if _part_of(spec.name) in HOLDS_ANSWERS else _nothing
+            usual = _nothing if role_of_module(spec.name) is Role.SHOWS else stand_in(_for_function(name))
             return self.public.get(name, usual)
 
         module = types.ModuleType(spec.name)
@@ -95,9 +91,17 @@ class _StandIns:
     exec_module = staticmethod(_nothing)
 
 
-def _take_out_modules() -> dict[str, types.ModuleType]:
-    names = [name for name in sys.modules if name.startswith(PACKAGE.name) and _part_of(name)]
-    return {name: sys.modules.pop(name) for name in names}
+def _swap_closed_modules(incoming: dict[str, types.ModuleType]) -> dict[str, types.ModuleType]:
+    """Gives those that were there. An open package holds a closed module as an attribute, too."""
+    names = [name for name in sys.modules if name.startswith(PACKAGE.name) and _is_closed(name)]
+    outgoing = {name: sys.modules.pop(name) for name in names}
+    sys.modules.update(incoming)
+    for name in outgoing.keys() | incoming.keys():
+        parent, _, child = name.rpartition(".")
+        if not _is_closed(parent):
+            vars(sys.modules[parent]).pop(child, None)
+            vars(sys.modules[parent]).update({child: incoming[name]} if name in incoming else {})
+    return outgoing
 
 
 @contextmanager
@@ -109,20 +113,15 @@ def closed_course(own_answer: OwnAnswer) -> Iterator[None]:
         "load_answer": lambda exercise: own_answer(exercise) or stand_in(_for_answer(exercise)),
     }
     package, finder = vars(sys.modules[PACKAGE.name]), _StandIns(public)
-    replaced = {
-        **public,
-        **{part: finder.create_module(ModuleSpec(f"{PACKAGE.name}.{part}", None)) for part in HOLDS_ANSWERS},
-    }
-    real = {name: package.pop(name) for name in (*replaced, *ONLY_SHOWS) if name in package}
-    modules = _take_out_modules()
-    package.update(replaced)
+    real = {name: package.pop(name) for name in public if name in package}
+    modules = _swap_closed_modules({})
+    package.update(public)
     sys.meta_path.insert(0, finder)
     try:
         yield
     finally:
         sys.meta_path.remove(finder)
-        _take_out_modules()
-        sys.modules.update(modules)
-        for name in (*replaced, *ONLY_SHOWS):
+        _swap_closed_modules(modules)
+        for name in public:
             package.pop(name, None)
         package.update(real)

@@ -8,10 +8,10 @@ import sysconfig
 import traceback
 from pathlib import Path
 
+from ..errors import AnswerRaised, CannotRun, DoesNotCompile, RunFailed, TimedOut, Unfinished
 from ..simulator.program import Line, SimulationError, TooLarge, TooSlow
 from ..tilelang_bridge import ArgumentError, CompileError, EmptyKernel
 from .advice import advice_for
-from .errors import AnswerRaised, CannotRun, DoesNotCompile, RunFailed, TimedOut, Unfinished
 
 _ORIGINAL_LIMIT = 3000
 

@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 
-from .. import device
+from .. import device, steps
 from .. import tilelang_bridge as bridge
 from ..simulator.interpreter import Options
 from ..simulator.record import Simulation
 from ..simulator.simulate import simulate_program
-from . import steps
 
 # Inside the worker's limit, so that a slow loop gets its line and the worker lives.
 SIMULATOR_SECONDS = steps.STEP_SECONDS - 5

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..errors import AnswerRaised, RunFailed
 from ..simulator.program import Line
-from .errors import AnswerRaised, RunFailed
 
 LARGEST = 256 * 2**20
 _ERROR_DETAILS = {"mistake": str, "observed": str, "overshoot": int}

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from .. import device
+from .. import device, steps
 from .. import tilelang_bridge as bridge
+from ..errors import AnswerRaised
 from ..simulator.record import Simulation
-from . import steps, worker
-from .errors import AnswerRaised
+from . import worker
 from .interrupts import one_line_on_interrupt
 from .launching import launch_on_gpu, moved, simulate_traced
 from .status import status_line

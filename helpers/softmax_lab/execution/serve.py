@@ -12,7 +12,8 @@ from typing import IO, Any
 import cloudpickle
 import torch
 
-from . import shipping, steps
+from .. import steps
+from . import shipping
 from .answer_file import resolve
 from .explaining import explain
 

@@ -14,9 +14,9 @@ from typing import IO, Any
 
 import cloudpickle
 
+from ..errors import CannotRun
 from ..ninetoothed_bridge import library as ninetoothed
 from ..tilelang_bridge import plain_function, redecorator
-from .errors import CannotRun
 from .function_source import globals_named_by
 
 

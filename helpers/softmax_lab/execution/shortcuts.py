@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from .errors import AnswerRaised
+from ..errors import AnswerRaised
 from .explaining import current_line
 
 # By the name that a learner knows: the operators beneath it, where every spelling ends up.

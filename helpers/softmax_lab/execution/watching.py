@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from .. import steps
 from .. import tilelang_bridge as bridge
+from ..errors import CannotRun
 from ..simulator import program as ir
 from ..simulator.interpreter import Options, Watcher
 from ..simulator.memory import Storage
 from ..simulator.record import UNWRITTEN, Simulation
-from . import steps
-from .errors import CannotRun
 from .launching import SIMULATOR_SECONDS, simulate_traced
 from .running import require_kernel
 

@@ -17,8 +17,9 @@ from typing import IO, Any
 
 import psutil
 
-from . import shipping, steps
-from .errors import DoesNotCompile, RunFailed, TimedOut, WorkerDied
+from .. import steps
+from ..errors import DoesNotCompile, RunFailed, TimedOut, WorkerDied
+from . import shipping
 
 GIB = 2**30
 ANSWER_MEMORY = 4 * GIB  # on top of what the idle worker holds

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module, metadata
 from typing import Any
 
-from .. import device
-from . import host
+from .. import device, host
 
 REINSTALL = "Delete .venv and run `python3 course.py` again, or reinstall the course with pip."
 USE_SIMULATOR = f"Meanwhile {device.DEVICE_VARIABLE}=cpu runs every lesson in the simulator."

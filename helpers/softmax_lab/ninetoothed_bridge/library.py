@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from .. import device
-from ..execution.errors import CannotRun, RunFailed
+from ..errors import CannotRun, RunFailed
 from .slips import find_slip, line_of, slip
 
 # Takes the place of every launch while a check watches: (kernel, arguments, keyword arguments).

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..execution.errors import AnswerRaised
+from ..errors import AnswerRaised
 from ..simulator.program import Line
 
 WORDING = {

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .. import device
-from ..execution import steps
-from ..execution.errors import AnswerRaised, DoesNotCompile, RunFailed, Unfinished
+from .. import device, steps
+from ..errors import AnswerRaised, DoesNotCompile, RunFailed, Unfinished
 from . import library
 from .slips import slip
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..execution.steps import send, step
+from ..steps import send, step
 from ..tilelang_bridge import CompileError, is_kernel, trace
 from .accuracy import assess
 from .cache import Cache

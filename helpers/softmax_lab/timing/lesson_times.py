@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ..execution.errors import RunFailed
+from ..errors import RunFailed
 from ..execution.status import status_line
 from ..execution.worker import Worker
 from .recordings import Recording

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..execution.errors import RunFailed
+from ..errors import RunFailed
 from ..execution.worker import Worker
 from . import batch
 from .cache import Cache

@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..execution import steps
-from ..execution.errors import AnswerRaised
+from .. import steps
+from ..errors import AnswerRaised
 from ..execution.running import in_worker
-from ..loops.compiling import as_arrays
+from ..numba_bridge.compiling import as_arrays
 
 Forms = Mapping[str, Callable[..., Any]]
 

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from ..benchmark.race import compile_ours
+from ..benchmark.standings import OURS, Problem, Standings
 from ..device import Card, gpu
-from .race import compile_ours
 from .recordings import RECORDED
 from .rig import Rig
-from .standings import OURS, Problem, Standings
 
 
 def command_line(description: str | None) -> tuple[argparse.Namespace, Card]:

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from ..report import Finding
 from ..trial import Outcome, Trial
 from . import accesses, precision
-from .inquiry import Inquiry
+from .evidence import Evidence
 
 
 def diagnose(trial: Trial, outcomes: Sequence[Outcome]) -> Finding | None:
     """None when the evidence singles out nothing: a wrong name is worse than none."""
-    inquiry = Inquiry(trial, outcomes)
+    evidence = Evidence(trial, outcomes)
     first = accesses.DETECTORS if trial.is_kernel else ()
     for detector in (*first, *trial.exercise.detectors, precision.low_precision_sum):
-        if finding := detector(inquiry):
+        if finding := detector(evidence):
             return finding
     return None

@@ -10,13 +10,13 @@ from ...simulator import program as ir
 from ..report import Finding
 from ..tile_map import block_sizes
 from ..trial import Outcome
-from .inquiry import Inquiry, updates_itself
+from .evidence import Evidence, updates_itself
 from .wording import WORDING
 
 
-def writes_nothing(inquiry: Inquiry) -> Finding | None:
-    ran = any(outcome.simulation for outcome in inquiry.outcomes)
-    nodes = inquiry.statements()
+def writes_nothing(evidence: Evidence) -> Finding | None:
+    ran = any(outcome.simulation for outcome in evidence.outcomes)
+    nodes = evidence.statements()
     if ran and not any(
         isinstance(node, ir.Store) and node.buffer.allocation.scope == "global" for node in nodes
     ):
@@ -24,10 +24,10 @@ def writes_nothing(inquiry: Inquiry) -> Finding | None:
     return None
 
 
-def scan_in_parallel(inquiry: Inquiry) -> Finding | None:
+def scan_in_parallel(evidence: Evidence) -> Finding | None:
     """T.Parallel over the tiles, around a running state. TileLang refuses it too, but does not say why."""
     try:
-        program = inquiry.trial.program(inquiry.outcomes[-1].case.args)
+        program = evidence.trial.program(evidence.outcomes[-1].case.args)
     except Exception:
         return None
     for loop in (node for node in ir.walk(program.body) if isinstance(node, ir.Parallel)):
@@ -47,9 +47,9 @@ def scan_in_parallel(inquiry: Inquiry) -> Finding | None:
     return None
 
 
-def reduces_rows(inquiry: Inquiry) -> Finding | None:
+def reduces_rows(evidence: Evidence) -> Finding | None:
     """TileLang refuses dim=0 into a buffer with one value per row, before there is any IR to look at."""
-    error = inquiry.outcomes[-1].error
+    error = evidence.outcomes[-1].error
     if error and re.search(
         r"Invalid reduce output shape, buffer shape is [\[(](\d+), .*dim is 0, output shape is \[\1\b",
         error.original,
@@ -59,19 +59,19 @@ def reduces_rows(inquiry: Inquiry) -> Finding | None:
     return None
 
 
-def _hazard(inquiry: Inquiry, kind: str) -> Finding | None:
-    for outcome in inquiry.failures:
+def _hazard(evidence: Evidence, kind: str) -> Finding | None:
+    for outcome in evidence.failures:
         # Threads that collide in the result and leave the rest unwritten have a wrong index, which has no name.
         misplaced = outcome.simulation and outcome.simulation.unwritten()
         for hazard in outcome.fatal_hazards:
             if hazard.kind == kind and not (misplaced and hazard.scope == "global"):
-                return inquiry.finding(kind, str(hazard), hazard.line, outcome)
+                return evidence.finding(kind, str(hazard), hazard.line, outcome)
     return None
 
 
-def data_race(inquiry: Inquiry) -> Finding | None:
-    finding = _hazard(inquiry, "data_race")
-    if finding and _races_in_workspace(inquiry):
+def data_race(evidence: Evidence) -> Finding | None:
+    finding = _hazard(evidence, "data_race")
+    if finding and _races_in_workspace(evidence):
         return replace(
             finding,
             headline="A block used a place in global memory that another may still be writing.",
@@ -81,18 +81,18 @@ def data_race(inquiry: Inquiry) -> Finding | None:
     return finding
 
 
-def _races_in_workspace(inquiry: Inquiry) -> bool:
-    launches = (node for node in inquiry.statements() if isinstance(node, ir.Launch))
+def _races_in_workspace(evidence: Evidence) -> bool:
+    launches = (node for node in evidence.statements() if isinstance(node, ir.Launch))
     races = (
-        each for outcome in inquiry.failures for each in outcome.fatal_hazards if each.kind == "data_race"
+        each for outcome in evidence.failures for each in outcome.fatal_hazards if each.kind == "data_race"
     )
     return any(math.prod(each.cluster) > 1 for each in launches) and all(
         each.scope == "global" for each in races
     )
 
 
-def uninitialised_read(inquiry: Inquiry) -> Finding | None:
-    return _hazard(inquiry, "uninitialised_read")
+def uninitialised_read(evidence: Evidence) -> Finding | None:
+    return _hazard(evidence, "uninitialised_read")
 
 
 def _counts(outcome: Outcome) -> list[tuple[str, np.ndarray]]:
@@ -113,18 +113,18 @@ def _short_tail(counts: np.ndarray, axis: int, tile: int) -> int | None:
     return start if len(whole) and len(tail) and tail.max() < whole.min() else None
 
 
-def _evenly_visited(inquiry: Inquiry, axis: int) -> bool:
+def _evenly_visited(evidence: Evidence, axis: int) -> bool:
     """A right kernel may skip reloading its last tile. It then does so when the tiles are whole, too."""
-    for outcome in inquiry.outcomes:
-        tile = block_sizes(inquiry.trial.exercise, outcome.case)[axis]
+    for outcome in evidence.outcomes:
+        tile = block_sizes(evidence.trial.exercise, outcome.case)[axis]
         for _, counts in _counts(outcome):
             if tile and counts.shape[axis] % tile == 0 and counts.min() != counts.max():
                 return False
     return True
 
 
-def _line_that_counts(inquiry: Inquiry, outcome: Outcome, tiles: int, in_grid: bool) -> ir.Line | None:
-    for node in inquiry.statements(outcome.case.args):
+def _line_that_counts(evidence: Evidence, outcome: Outcome, tiles: int, in_grid: bool) -> ir.Line | None:
+    for node in evidence.statements(outcome.case.args):
         sizes = (
             node.grid
             if isinstance(node, ir.Launch)
@@ -137,9 +137,9 @@ def _line_that_counts(inquiry: Inquiry, outcome: Outcome, tiles: int, in_grid: b
     return None
 
 
-def dropped_tail(inquiry: Inquiry) -> Finding | None:
-    for outcome in inquiry.failures:
-        sizes = block_sizes(inquiry.trial.exercise, outcome.case)
+def dropped_tail(evidence: Evidence) -> Finding | None:
+    for outcome in evidence.failures:
+        sizes = block_sizes(evidence.trial.exercise, outcome.case)
         for verb, counts in _counts(outcome):
             for axis, word in ((-1, "column"), (-2, "row"))[: counts.ndim]:
                 tile = sizes[axis]
@@ -147,16 +147,16 @@ def dropped_tail(inquiry: Inquiry) -> Finding | None:
                 if start is None or tile is None:
                     continue
                 never = not np.moveaxis(counts, axis, 0)[start:].any()
-                if not (never or _evenly_visited(inquiry, axis)):
+                if not (never or _evenly_visited(evidence, axis)):
                     continue
                 unit = word if counts.ndim > 1 else "element"
                 how = f"never {verb}" if never else f"{verb} less often than the others"
                 observed = f"From {unit} {start} on, the {unit}s are {how}."
-                line = _line_that_counts(inquiry, outcome, start // tile, in_grid=unit != "column")
+                line = _line_that_counts(evidence, outcome, start // tile, in_grid=unit != "column")
                 if unit == "column":
-                    return inquiry.finding("dropped_tail_columns", observed, line, outcome)
+                    return evidence.finding("dropped_tail_columns", observed, line, outcome)
                 # A vector's elements are shared out among the blocks, as a matrix's rows are.
-                found = inquiry.finding("dropped_tail_rows", observed, line, outcome)
+                found = evidence.finding("dropped_tail_rows", observed, line, outcome)
                 headline, question = (
                     text.replace("rows", f"{unit}s") for text in WORDING["dropped_tail_rows"]
                 )
@@ -164,18 +164,18 @@ def dropped_tail(inquiry: Inquiry) -> Finding | None:
     return None
 
 
-def zero_from_outside(inquiry: Inquiry) -> Finding | None:
+def zero_from_outside(evidence: Evidence) -> Finding | None:
     """Would the kernel be right if a load outside a tensor gave -inf?"""
-    for outcome in inquiry.failures[:4]:
+    for outcome in evidence.failures[:4]:
         hazards = outcome.simulation.hazards if outcome.simulation else []
         for hazard in hazards:
             if hazard.kind == "out_of_bounds_read" and hazard.scope == "global" and hazard.reaches_output:
-                as_zero = inquiry.trial.attempt(outcome.case, outside_value=0.0)
+                as_zero = evidence.trial.attempt(outcome.case, outside_value=0.0)
                 if (
                     as_zero.fault == outcome.fault
-                    and inquiry.trial.attempt(outcome.case, outside_value=-math.inf).passed
+                    and evidence.trial.attempt(outcome.case, outside_value=-math.inf).passed
                 ):
-                    return inquiry.finding(
+                    return evidence.finding(
                         "zero_padding", f"{hazard} A GPU gives 0 there.", hazard.line, outcome
                     )
                 break

@@ -10,7 +10,7 @@ import torch
 from ...simulator import program as ir
 from ..contract import Case
 from ..softmax_cases import BLOCK_M, BLOCK_N
-from .inquiry import Inquiry
+from .evidence import Evidence
 from .torch_calls import first_torch_line
 
 # (a way to call the answer, scores) -> the softmax that the answer implies, in tiles of BLOCK_M where it has tiles.
@@ -42,7 +42,7 @@ def noise(*shape: int) -> torch.Tensor:
 
 @dataclass
 class Prober:
-    inquiry: Inquiry
+    evidence: Evidence
     as_softmax: AsSoftmax
     last_case: Case | None = None
     _seen: dict[bytes, torch.Tensor] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Prober:
     def matrix(self, x: torch.Tensor, any_width: bool = False) -> torch.Tensor:
         def call(*args: Any) -> Any:
             self.last_case = Case("a probe", args)
-            outcome = self.inquiry.trial.attempt(self.last_case)
+            outcome = self.evidence.trial.attempt(self.last_case)
             if outcome.error:
                 raise NoEvidence
             return outcome.result
@@ -80,9 +80,9 @@ class Prober:
     def where_nan_began(self, x: torch.Tensor) -> ir.Line | None:
         self.matrix(x.repeat(BLOCK_N, 1))
         assert self.last_case
-        if not self.inquiry.trial.is_kernel:
-            return first_torch_line(self.inquiry, self.last_case, lambda _, result: result.isnan().any())
-        simulation = self.inquiry.trial.attempt(self.last_case, follow_nans=True).simulation
+        if not self.evidence.trial.is_kernel:
+            return first_torch_line(self.evidence, self.last_case, lambda _, result: result.isnan().any())
+        simulation = self.evidence.trial.attempt(self.last_case, follow_nans=True).simulation
         hazards = simulation.hazards if simulation else []
         return next(
             (hazard.line for hazard in hazards if hazard.kind == "nan" and hazard.reaches_output), None
@@ -91,9 +91,9 @@ class Prober:
     def where_overflow_began(self, x: torch.Tensor) -> ir.Line | None:
         self.matrix(x.repeat(BLOCK_N, 1))
         assert self.last_case
-        if not self.inquiry.trial.is_kernel:
+        if not self.evidence.trial.is_kernel:
             return first_torch_line(
-                self.inquiry, self.last_case, lambda _, result: (result == math.inf).any()
+                self.evidence, self.last_case, lambda _, result: (result == math.inf).any()
             )
         lines: list[ir.Line] = []
 
@@ -101,5 +101,5 @@ class Prober:
             if not lines and any((storage.values == math.inf).any() for storage in storages):
                 lines.append([node.line for node in ir.walk(statement) if isinstance(node, ir.Statement)][-1])
 
-        self.inquiry.trial.attempt(self.last_case, watcher=watch)
+        self.evidence.trial.attempt(self.last_case, watcher=watch)
         return lines[0] if lines else None

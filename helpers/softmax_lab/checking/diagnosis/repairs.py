@@ -6,19 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from ...simulator import program as ir
-from .inquiry import Inquiry
+from .evidence import Evidence
 
 # For one statement: ways to rewrite a node of it.
 Repairs = Callable[[Any], Iterator[Callable[[Any], Any]]]
 
 
-def mended_line(inquiry: Inquiry, repairs: Repairs) -> ir.Line | None:
+def mended_line(evidence: Evidence, repairs: Repairs) -> ir.Line | None:
     """The one line on which a repair makes the smallest failing cases pass."""
-    failures = [outcome.case for outcome in inquiry.failures if outcome.simulation]
+    failures = [outcome.case for outcome in evidence.failures if outcome.simulation]
     if not failures:
         return None
-    program = inquiry.trial.program(failures[0].args)
-    cases = [case for case in failures if inquiry.trial.program(case.args) is program][:2]
+    program = evidence.trial.program(failures[0].args)
+    cases = [case for case in failures if evidence.trial.program(case.args) is program][:2]
 
     def mends(line: ir.Line, repair: Callable[[Any], Any]) -> bool:
         def on_line(node: Any) -> Any:
@@ -29,7 +29,7 @@ def mended_line(inquiry: Inquiry, repairs: Repairs) -> ir.Line | None:
             )
 
         repaired = ir.rewrite(program, on_line)
-        return all(inquiry.trial.attempt(case, repaired).passed for case in cases)
+        return all(evidence.trial.attempt(case, repaired).passed for case in cases)
 
     statements = [node for node in ir.walk(program.body) if isinstance(node, ir.Store | ir.Let)]
     lines = {node.line for node in statements if any(mends(node.line, repair) for repair in repairs(node))}

@@ -14,7 +14,7 @@ from ...simulator import program as ir
 from ..compare import number
 from ..report import Finding
 from ..softmax_cases import BLOCK_M, BLOCK_N, RAGGED
-from .inquiry import Detector, Inquiry, updates_itself, uses
+from .evidence import Detector, Evidence, updates_itself, uses
 from .probes import AsSoftmax, NoEvidence, Prober, levels, near, noise, unchanged
 from .repairs import change_of_base, mended_line, minus_infinity_instead
 
@@ -44,8 +44,8 @@ def wrong_axis(probe: Prober) -> Finding | None:
 
     if not (moves(0, 1) and moves(1, 0)):
         return None
-    line = probe.inquiry.only_line(lambda node: isinstance(node, ir.Reduce) and node.axis == 0)
-    return probe.inquiry.finding(
+    line = probe.evidence.only_line(lambda node: isinstance(node, ir.Reduce) and node.axis == 0)
+    return probe.evidence.finding(
         "wrong_axis", "Changing the scores in row 1 changed the result for row 0.", line
     )
 
@@ -64,7 +64,7 @@ def dropped_tail_columns(probe: Prober) -> Finding | None:
     observed = (
         f"A row of {3 * W} is used to its end, but in a row of {3 * W + 100} the last 100 are left out."
     )
-    return probe.inquiry.finding("dropped_tail_columns", observed)
+    return probe.evidence.finding("dropped_tail_columns", observed)
 
 
 def stale_tile(probe: Prober) -> Finding | None:
@@ -73,7 +73,7 @@ def stale_tile(probe: Prober) -> Finding | None:
     if not near(shapes[0], shapes[2]) or near(y[0], y[0, 0], 0.05):
         return None
     observed = "In a random row of three tiles, the first tile and the last get the same pattern of weights."
-    return probe.inquiry.finding("stale_tile", observed, probe.inquiry.only_line(_stores_result))
+    return probe.evidence.finding("stale_tile", observed, probe.evidence.only_line(_stores_result))
 
 
 def per_tile_normalisation(probe: Prober) -> Finding | None:
@@ -87,7 +87,9 @@ def per_tile_normalisation(probe: Prober) -> Finding | None:
     if depends(first, W) or depends(first, 2 * W) or not (depends(first, 0) and depends(last, 2 * W)):
         return None
     observed = f"In a row of three tiles, the first tile's weights sum to {number(y[:W].sum())}, whatever comes later."
-    return probe.inquiry.finding("per_tile_normalisation", observed, probe.inquiry.only_line(_stores_result))
+    return probe.evidence.finding(
+        "per_tile_normalisation", observed, probe.evidence.only_line(_stores_result)
+    )
 
 
 def zero_padding(probe: Prober) -> Finding | None:
@@ -116,13 +118,13 @@ def zero_padding(probe: Prober) -> Finding | None:
     else:
         return None
     hazards = [
-        hazard for each in probe.inquiry.failures if each.simulation for hazard in each.simulation.hazards
+        hazard for each in probe.evidence.failures if each.simulation for hazard in each.simulation.hazards
     ]
     outside = (
         hazard.line for hazard in hazards if hazard.kind == "out_of_bounds_read" and hazard.reaches_output
     )
-    return probe.inquiry.finding(
-        "zero_padding", observed, next(outside, None) or mended_line(probe.inquiry, minus_infinity_instead)
+    return probe.evidence.finding(
+        "zero_padding", observed, next(outside, None) or mended_line(probe.evidence, minus_infinity_instead)
     )
 
 
@@ -137,7 +139,9 @@ def _old_sum_factors(probe: Prober) -> tuple[float, float]:
 
 def mixed_log_bases(probe: Prober) -> Finding | None:
     def found(observed: str) -> Finding:
-        return probe.inquiry.finding("mixed_log_bases", observed, mended_line(probe.inquiry, change_of_base))
+        return probe.evidence.finding(
+            "mixed_log_bases", observed, mended_line(probe.evidence, change_of_base)
+        )
 
     def wrong_base(ratio: float, per: float = 1.0) -> bool:
         return 0 < ratio < math.inf and any(near(math.log(ratio) / per, base, 5e-3) for base in WRONG_BASES)
@@ -168,9 +172,9 @@ def mixed_log_bases(probe: Prober) -> Finding | None:
 
 def one_wrong_base(probe: Prober) -> Finding | None:
     """For a slip in a kernel's merge that leaves none of the usual signs."""
-    line = mended_line(probe.inquiry, change_of_base)
+    line = mended_line(probe.evidence, change_of_base)
     observed = "With a different base on this line, that case would pass."
-    return probe.inquiry.finding("mixed_log_bases", observed, line) if line else None
+    return probe.evidence.finding("mixed_log_bases", observed, line) if line else None
 
 
 def missing_rescale(probe: Prober) -> Finding | None:
@@ -182,10 +186,10 @@ def missing_rescale(probe: Prober) -> Finding | None:
     observed = (
         f"A tile of {first}s and then a tile of {second}s sum to {total}: the 0s counted as much as the 1s."
     )
-    line = probe.inquiry.only_line(
+    line = probe.evidence.only_line(
         lambda node: updates_itself(node) and uses(node, "add") and len(node.indices) == 1
     )
-    return probe.inquiry.finding("missing_rescale", observed, line)
+    return probe.evidence.finding("missing_rescale", observed, line)
 
 
 def no_max_shift(probe: Prober) -> Finding | None:
@@ -193,21 +197,21 @@ def no_max_shift(probe: Prober) -> Finding | None:
     if not near(probe.level(2), flat, 0.02) or any(0 < probe.level(far) < math.inf for far in (2000, -2000)):
         return None
     observed = "Equal scores work near 0, but not at 2000 or -2000, where exp overflows or underflows."
-    return probe.inquiry.finding("no_max_shift", observed, probe.where_overflow_began(levels(2000)))
+    return probe.evidence.finding("no_max_shift", observed, probe.where_overflow_began(levels(2000)))
 
 
 def finite_sentinel(probe: Prober) -> Finding | None:
     for size in (300, 1e5, 1e10, 1e20, torch.finfo(torch.float32).max):
         for row in (levels(1), levels(1, width=3)):  # the second shows a finite padding
             high, low = float(probe.row(row * size)[0]), float(probe.row(row * -size)[0])
-            if size > 1e3 * _largest_failing_score(probe.inquiry) or not near(
+            if size > 1e3 * _largest_failing_score(probe.evidence) or not near(
                 high, probe.row(row * 300)[0], 0.1
             ):
                 return None
             if not low > high / 2:
                 observed = f"Equal scores of {size:g} get {number(high)} each, but at {-size:g} they get {number(low)}."
-                return probe.inquiry.finding(
-                    "finite_sentinel", observed, mended_line(probe.inquiry, minus_infinity_instead)
+                return probe.evidence.finding(
+                    "finite_sentinel", observed, mended_line(probe.evidence, minus_infinity_instead)
                 )
     return None
 
@@ -218,7 +222,7 @@ def merge_overflow(probe: Prober) -> Finding | None:
         return None
     total = number(probe.row(early).sum())
     observed = f"A tile of 0s and then one of 300s is fine; the other way round, the row sums to {total}."
-    return probe.inquiry.finding("merge_overflow", observed, probe.where_overflow_began(early))
+    return probe.evidence.finding("merge_overflow", observed, probe.where_overflow_began(early))
 
 
 def masked_tile_nan(probe: Prober) -> Finding | None:
@@ -227,7 +231,7 @@ def masked_tile_nan(probe: Prober) -> Finding | None:
     for row, which in ((levels(0, -math.inf), "second"), (levels(-math.inf, 0), "first")):
         if probe.row(row).isnan().any():
             observed = f"Half a tile of -inf is fine, but a whole {which} tile of it turns the row into NaN."
-            return probe.inquiry.finding("masked_tile_nan", observed, probe.where_nan_began(row))
+            return probe.evidence.finding("masked_tile_nan", observed, probe.where_nan_began(row))
     return None
 
 
@@ -245,13 +249,13 @@ def cancellation(probe: Prober) -> Finding | None:
         )
     else:
         return None
-    return probe.inquiry.finding(
-        "cancellation", observed, probe.inquiry.only_line(lambda node: uses(node, "log", "log2"))
+    return probe.evidence.finding(
+        "cancellation", observed, probe.evidence.only_line(lambda node: uses(node, "log", "log2"))
     )
 
 
-def _largest_failing_score(inquiry: Inquiry) -> float:
-    tensors = [tensor for outcome in inquiry.failures for tensor in outcome.case.tensors if tensor.numel()]
+def _largest_failing_score(evidence: Evidence) -> float:
+    tensors = [tensor for outcome in evidence.failures for tensor in outcome.case.tensors if tensor.numel()]
     return max((float(tensor.abs().nan_to_num(math.inf, math.inf).max()) for tensor in tensors), default=0.0)
 
 
@@ -276,11 +280,11 @@ OF_ROBUSTNESS: tuple[Probe, ...] = (merge_overflow, masked_tile_nan, cancellatio
 
 
 def softmax_mistakes(as_softmax: AsSoftmax) -> Detector:
-    def detect(inquiry: Inquiry) -> Finding | None:
-        probe = Prober(inquiry, as_softmax)
+    def detect(evidence: Evidence) -> Finding | None:
+        probe = Prober(evidence, as_softmax)
         probes = ORDINARY
         # A weakness that no failing case touches is not why the answer failed.
-        if (largest := _largest_failing_score(inquiry)) > EXTREME:
+        if (largest := _largest_failing_score(evidence)) > EXTREME:
             probes += OF_RANGE
             with contextlib.suppress(NoEvidence):
                 if _right_on_ordinary_scores(probe):
@@ -294,12 +298,12 @@ def softmax_mistakes(as_softmax: AsSoftmax) -> Detector:
     return detect
 
 
-def spike_remark(as_softmax: AsSoftmax) -> Callable[[Inquiry], str | None]:
+def spike_remark(as_softmax: AsSoftmax) -> Callable[[Evidence], str | None]:
     """For an answer that passes the ordinary cases with the widely taught update."""
 
-    def remark(inquiry: Inquiry) -> str | None:
+    def remark(evidence: Evidence) -> str | None:
         with contextlib.suppress(NoEvidence):
-            probe = Prober(inquiry, as_softmax)
+            probe = Prober(evidence, as_softmax)
             if not near(probe.level(300, 0), 1 / W, 0.01):
                 return (
                     "This passes, and it has a weak spot: a tile far below an earlier one, or a masked tile, "

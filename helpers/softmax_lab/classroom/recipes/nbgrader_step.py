@@ -16,8 +16,8 @@ from nbgrader.preprocessors import NbGraderPreprocessor
 from nbgrader.utils import is_grade, is_solution
 from traitlets import Bool, Integer
 
-from ... import exercises
 from ...execution import sandbox
+from ...lessons import catalog
 from ..grading.batch import grade_class
 from ..grading.journal import Journal
 from ..grading.marks import GradingError, Mark, Result, Settings
@@ -43,7 +43,7 @@ class SandboxedGrading(NbGraderPreprocessor):
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
         settings = self._settings()
-        known = {graded_cell_id(name): name for name in exercises.all_exercises()}
+        known = {graded_cell_id(name): name for name in catalog.all_exercises()}
         tests = {cell.metadata.nbgrader.grade_id: cell for cell in nb.cells if _is_test(cell)}
         graded = [name for cell_id, name in known.items() if cell_id in tests]
         result = _grade(_submission(nb, resources), graded, settings)

@@ -5,7 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ....execution import shipping, steps
+from .... import steps
+from ....execution import shipping
 from ....execution.candidate import perform
 from ....execution.closed_course import closed_course
 from ..reading.loading import load, remember_sources

@@ -19,14 +19,18 @@ MESSAGE_BYTES = 2**16
 
 def main(answers: str, judges: str) -> None:
     role = import_module(f"{__package__}.answering")
-    for name in ("tilelang.language", "softmax_lab.execution.tasks", "softmax_lab.execution.sandbox.linux"):
+    for name in (
+        "tilelang.language",
+        "softmax_lab.execution.tasks.general",
+        "softmax_lab.execution.sandbox.linux",
+    ):
         with suppress(Exception):  # whatever needs one of these will report it
             import_module(name)
     gc.freeze()  # or each child's first collection would copy every page
     if os.fork() == 0:
         answers, judges = judges, answers
         role = import_module(f"{__package__}.judging")
-        import_module("softmax_lab.exercises").all_exercises()
+        import_module("softmax_lab.lessons.catalog").all_exercises()
         gc.freeze()
     os.close(int(judges))
     _serve(socket.socket(fileno=int(answers)), role)

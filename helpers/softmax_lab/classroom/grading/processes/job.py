@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from ....execution import launching, sandbox, steps
+from .... import steps
+from ....execution import launching, sandbox
 from ....execution.sandbox.policy import Policy, clean_environment, forget_loader_variables
 from ..marks import Settings
 from ..reading.loading import Answer

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import cloudpickle
 
-from .... import exercises
 from ....checking.examination import examine, report_of_error
 from ....execution import plain_data, shipping
 from ....execution.candidate import Request
 from ....execution.explaining import explain
 from ....files import write_atomically
+from ....lessons import catalog
 from ..reading.loading import remember_sources
 from ..reports.marking import mark_for
 from .job import MARK_NAME, READY_NAME, begin
@@ -22,7 +22,7 @@ from .job import MARK_NAME, READY_NAME, begin
 def run(folder: Path) -> None:
     job, incoming, outgoing = begin(folder)
     assert job.seed is not None
-    exercise = exercises.find(job.answer.exercise)
+    exercise = catalog.find(job.answer.exercise)
     remember_sources(job.answer, job.answer_folder)
 
     def receive() -> bytes:

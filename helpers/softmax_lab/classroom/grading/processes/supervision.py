@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import psutil
 
-from ....execution.closed_course import HOLDS_ANSWERS, ONLY_SHOWS
+from ....execution.roles import closed_paths
 from ....execution.sandbox.policy import PACKAGE, Policy
 from ..marks import GradingError, Mark, Settings
 from ..reading.loading import Answer
@@ -32,8 +32,8 @@ _STARTUP_SECONDS = 600
 _WALL_FACTOR = 20  # where the system cannot tell a sleeping process from one that waits for a core
 # The judge is confined as well, because TileLang's compiler reads the IR that a student sends it.
 _HIDDEN = {
-    "answering": (*HOLDS_ANSWERS, *ONLY_SHOWS),
-    "judging": ("exercises/solutions", "notebooks"),
+    "answering": tuple(closed_paths()),
+    "judging": (*PACKAGE.glob("lessons/*/solutions"), PACKAGE / "notebooks"),
 }
 
 
@@ -75,9 +75,7 @@ class _Run:
         self._judges_folder = folders["judging"]
         jobs = {}
         for role, folder in folders.items():
-            policy = (
-                Policy(folder, tuple(PACKAGE / part for part in _HIDDEN[role])) if settings.sandbox else None
-            )
+            policy = Policy(folder, _HIDDEN[role]) if settings.sandbox else None
             seed = settings.seed if role == "judging" else None
             jobs[role] = Job(answer, folders["answering"], settings.seconds, policy, seed)
             folder.mkdir()

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from .... import exercises
+from ....lessons import catalog
 from ..marks import GradingError, Mark
 from ..reports.excerpts import broken_excerpt
 from ..students.submissions import Submission, Unreadable
@@ -69,7 +69,7 @@ class Work:
         return replace(first, other_readings=tuple(others[: MOST_READINGS - 1]))
 
     def _own_answer(self, exercise: str, graded: Collection[str]) -> Answer | Mark:
-        function = exercises.find(exercise).function
+        function = catalog.find(exercise).function
         defining = [each for each in self.outlines if function in each.bound or exercise in each.checks]
         rivals = _sharing(function) - {exercise}
         # A later lesson may spell out an earlier answer, so another lesson's notebook does not count.
@@ -122,7 +122,7 @@ def infer_exercises(works: Iterable[Work]) -> tuple[list[str], list[str]]:
         named.update({name for outline in work.outlines for name in _named(outline)})
         guessed.update({name for outline in work.outlines for name in _guessed(outline)})
         students += 1
-    known = exercises.all_exercises()
+    known = catalog.all_exercises()
     # A bare `tl_softmax` could be either of two exercises, unless the rest of the class says which.
     chosen = [
         name
@@ -140,25 +140,25 @@ def _may_load(answer: Answer) -> set[str]:
     """The exercises whose ID stands in quotes in the answer's cells."""
     sources = {*(statement.cell.source for statement in answer.statements), *answer.modules.values()}
     quoted = {name for source in sources for name in re.findall(r"""["'](\w+)(?=["'])""", source)}
-    return quoted & exercises.all_exercises().keys()
+    return quoted & catalog.all_exercises().keys()
 
 
 def _sharing(function: str) -> set[str]:
-    return {name for name, exercise in exercises.all_exercises().items() if exercise.function == function}
+    return {name for name, exercise in catalog.all_exercises().items() if exercise.function == function}
 
 
 def _named(outline: Outline) -> set[str]:
     """The exercises that a document says it is about."""
-    document, lessons = outline.document, exercises.by_lesson().values()
+    document, lessons = outline.document, catalog.by_lesson().values()
     if of_lessons := {e.id for each in lessons if document.marked & {e.id for e in each} for e in each}:
         return of_lessons
     stem = PurePosixPath(document.name).stem
-    return {name for name in exercises.all_exercises() if name in outline.checks or stem.endswith(name)}
+    return {name for name in catalog.all_exercises() if name in outline.checks or stem.endswith(name)}
 
 
 def _guessed(outline: Outline) -> set[str]:
     """Those that only its function names suggest."""
-    known, named = exercises.all_exercises(), _named(outline)
+    known, named = catalog.all_exercises(), _named(outline)
     if outline.document.marked & set(known):
         return set()
     return {

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ....errors import AnswerRaised
 from ....execution import shipping
-from ....execution.errors import AnswerRaised
 from ....execution.explaining import explain
 from ....execution.shortcuts import Shortcut
 from ....ninetoothed_bridge import library as ninetoothed

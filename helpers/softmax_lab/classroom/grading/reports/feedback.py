@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from .... import exercises
 from ....checking.report import plain_prose
+from ....lessons import catalog
 from ..marks import NEEDS_A_LOOK, Result, Settings
 from .marking import report_of
 from .mistakes_chart import draw_mistakes
@@ -72,7 +72,7 @@ def _for_gradescope(result: Result) -> dict[str, object]:
             "score": mark.points,
             "max_score": 1,
             "status": "passed" if mark.points else "failed",
-            "output": f"{exercises.find(name).title}\n\n{report_of(name, mark).text_to_send()}",
+            "output": f"{catalog.find(name).title}\n\n{report_of(name, mark).text_to_send()}",
             "output_format": "text",
         }
         for name, mark in result.marks.items()

@@ -10,8 +10,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from .... import exercises
 from ....checking.report import prose_html
+from ....lessons import catalog
 from ...shipped import shipped_lessons
 from ..marks import NEEDS_A_LOOK, Excerpt, Mark, Result, Settings
 from .marking import report_of, shortened
@@ -71,7 +71,7 @@ def _lessons(graded: list[str]) -> dict[str, dict[str, str]]:
     """Each lesson's title, with the titles of its graded exercises by ID."""
     return {
         _lesson_title(number): titles
-        for number, lesson in exercises.by_lesson().items()
+        for number, lesson in catalog.by_lesson().items()
         if (titles := {each.id: each.title for each in lesson if each.id in graded})
     }
 

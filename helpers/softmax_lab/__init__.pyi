@@ -1,0 +1,22 @@
+from .checking.report import CheckFailed
+from .execution.running import cuda_source, run, simulate
+from .kernel_views import show_cuda, stages, step_through
+from .kernels.dispatch import softmax
+from .tutor.checks import check, hint, load_answer, solution
+from .tutor.progress_log import progress
+
+__all__ = [
+    "CheckFailed",
+    "check",
+    "cuda_source",
+    "hint",
+    "load_answer",
+    "progress",
+    "run",
+    "show_cuda",
+    "simulate",
+    "softmax",
+    "solution",
+    "stages",
+    "step_through",
+]

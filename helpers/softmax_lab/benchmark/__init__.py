@@ -1,0 +1,1 @@
+"""`softmax-lab bench`: the rivals, the targets and the tables."""

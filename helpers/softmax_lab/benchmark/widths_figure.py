@@ -1,0 +1,66 @@
+"""How the time depends on the width of the rows, when the matrix keeps its size."""
+
+from statistics import median
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from ..figures.style import COPY_FLOOR, GREY, PYTORCH, TILELANG, WRONG, Picture, new_figure, styled
+from .standings import COPY, OURS, TORCH, Heat, Standings
+from .widths import SWEEP
+
+_COLOURS = {TORCH: PYTORCH, OURS: TILELANG}
+
+
+@styled()
+def draw_widths(recording: Standings) -> Picture:
+    precisions = list(dict.fromkeys(heat.problem.precision for heat in recording.heats))
+    figure = new_figure(width=11.6, height=4.5)
+    panels = figure.subplots(1, len(precisions), sharey=True, squeeze=False)[0]
+    for axes, precision in zip(panels, precisions, strict=True):
+        _panel(axes, [heat for heat in recording.heats if heat.problem.precision == precision])
+        axes.set_title(precision)
+    panels[0].set_ylabel("device time ÷ a copy's\n(lower is faster)")
+    key = [Line2D([], [], color=_COLOURS[name], marker="o", label=name) for name in (OURS, TORCH)]
+    key.append(Line2D([], [], color=GREY, marker="o", mfc="white", linestyle="", label="odd width"))
+    key.append(Line2D([], [], color=COPY_FLOOR, linestyle="--", linewidth=1.5, label=COPY))
+    figure.legend(handles=key, ncols=len(key), loc="outside upper center")
+    figure.supxlabel(recording.label, color=GREY, size=12)
+    return Picture.of(
+        figure, f"{recording.label}. Device time against the rows' width. {summarise_widths(recording)}"
+    )
+
+
+def _panel(axes: Axes, heats: list[Heat]) -> None:
+    for name, colour in _COLOURS.items():
+        points = {heat.problem.columns: ratio for heat in heats if (ratio := heat.ratio(name))}
+        axes.plot(list(points), list(points.values()), color=colour, linewidth=1.4)
+        faces = ["white" if width % 2 else colour for width in points]
+        axes.scatter(list(points), list(points.values()), s=30, c=faces, edgecolors=colour, zorder=3)
+    for heat in heats:
+        if heat.ratio(OURS) is None:
+            axes.text(
+                heat.problem.columns, 1.05, heat.results[OURS].outcome, rotation=90, ha="center", color=WRONG
+            )
+    axes.axhline(1, color=COPY_FLOOR, linestyle="--", linewidth=1.5)
+    axes.set(xscale="log", yscale="log", xlabel="columns")
+    limits = axes.get_ylim()
+    ticks = [tick for tick in (1, 1.5, 2, 3, 4, 6, 10, 20, 50) if tick <= limits[1]]
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set_xticks([16**power for power in range(1, 6)], [f"{16**power:,}" for power in range(1, 6)])
+    axes.minorticks_off()
+
+
+def summarise_widths(recording: Standings) -> str:
+    sentences = []
+    for name in (OURS, TORCH):
+        if ratios := {heat.problem: ratio for heat in recording.heats if (ratio := heat.ratio(name))}:
+            worst = max(ratios, key=ratios.__getitem__)
+            sentences.append(
+                f"{name} takes {median(ratios.values()):.2f} times a copy's time at the median of "
+                f"{len(ratios)} shapes, and {ratios[worst]:.2f} at worst ({worst})."
+            )
+    measured = {heat.problem for heat in recording.heats}
+    if measured <= set(SWEEP) and (lacking := [str(each) for each in SWEEP if each not in measured]):
+        sentences.append(f"Not measured: {', '.join(lacking)}.")
+    return " ".join(sentences)

@@ -1,0 +1,6 @@
+"""The folders that tests read from."""
+
+from pathlib import Path
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
