@@ -8,7 +8,7 @@ NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 LESSON = "05_two_pass_kernel.ipynb"
 EXERCISES = ("row_lse_kernel", "weights_kernel", "two_pass_kernel")
 RIGHT = ("passed",) * 3
-LAST_LINES = '    """B[row] = softmax(A[row]), in two scans of the row."""\n'
+LAST_LINES = ' the row."""\n'  # the end of tl_softmax's docstring
 
 
 def code_cell(source):

@@ -3,9 +3,9 @@
 #
 # > *Once upon a time, a baker lived in New …*
 #
-# You probably thought "York", and would not be shocked by "Orleans". A language model has such opinions
-# too, but they come out as raw **scores**, one for each word that it knows. To pick a word it needs
-# **weights**: numbers that are never negative and add up to 1, so that they can serve as probabilities.
+# You probably thought "York", but "Orleans" is possible too. A language model also prefers some words. It
+# gives raw **scores**, one for each word that it knows. To pick a word it needs **weights**: numbers that are
+# never negative and add up to 1, so that they can be used as probabilities.
 #
 # **This lesson's question:** how do scores become weights, row by row?
 
@@ -20,9 +20,9 @@ from softmax_lab.lessons.naive_softmax import bars, exp_curve, gpt2_logits, matr
 # %% [markdown]
 # ## Real scores
 #
-# These scores come from [GPT-2](https://huggingface.co/openai-community/gpt2), a language model by OpenAI.
-# It reads and writes **tokens**, which are words or pieces of words, and its scores are known as
-# **logits**. Here are its five favourites for our sentence.
+# These scores come from [GPT-2](https://huggingface.co/openai-community/gpt2), a language model by OpenAI. It
+# reads and writes **tokens**, which are words or pieces of words. Its scores are called **logits**. Here are
+# its five highest scores for our sentence.
 
 # %%
 gpt2 = gpt2_logits()
@@ -48,10 +48,10 @@ for word, score in zip(words, scores, strict=True):
 bars(words, {"score": scores, "score ÷ total": scores / scores.sum()})
 
 # %% [markdown]
-# The shares add up to 1, but the model's favourite now comes **last**. Dividing by a negative total turned
-# the order upside down. With mixed signs it is worse: scores of 1 and −1 have a total of 0.
+# The shares add up to 1, but the highest score now comes **last**. Dividing by a negative total reversed the
+# order. With mixed signs it is worse: scores of 1 and −1 have a total of 0.
 #
-# Shares only make sense for positive numbers. So we need a step before dividing, one that makes every score
+# Shares only make sense for positive numbers. So before dividing, we need a step that makes every score
 # positive and keeps the order.
 
 # %% [markdown]
@@ -64,8 +64,8 @@ bars(words, {"score": scores, "score ÷ total": scores / scores.sum()})
 exp_curve()
 
 # %% [markdown]
-# It is always above zero and always rising. It also has a property that the whole course rests on: **adding
-# to the input multiplies the output**.
+# It is always above zero and always increasing. The whole course uses one more property: **adding to the
+# input multiplies the output**.
 #
 # $$e^{a + b} = e^a \cdot e^b$$
 #
@@ -74,29 +74,27 @@ exp_curve()
 # %% [markdown]
 # ### Softmax
 #
-# Say there are $M$ scores, $x_1, x_2, \dots, x_M$. Exponentiate each one, then take shares. The weight of
-# score number $j$ is
+# Take $M$ scores, $x_1, x_2, \dots, x_M$. Exponentiate each, then divide by the total. The weight of score
+# number $j$ is
 #
 # $$\mathrm{softmax}(x)_j = \frac{e^{x_j}}{e^{x_1} + e^{x_2} + \dots + e^{x_M}}
 # = \frac{e^{x_j}}{\sum_k e^{x_k}}$$
 #
-# The sign $\sum_k$ is short for "add this up over every $k$". Here are the two steps on three small scores,
-# in plain Python.
+# The sign $\sum_k$ means "add this up over every $k$". Here are the two steps on three small scores, in plain
+# Python.
 
 # %%
 small = [2.0, 1.0, -1.0]
 exponentials = [math.exp(score) for score in small]
 weights = [value / sum(exponentials) for value in exponentials]
 
-bars(
-    ["first", "second", "third"], {"score": small, "1. exponentiate": exponentials, "2. take shares": weights}
-)
+bars(["first", "second", "third"], {"score": small, "1. exponentiate": exponentials, "2. ÷ total": weights})
 
 # %% [markdown]
 # ### Exercise: softmax of one row
 #
-# `x` is a tensor that holds one row of scores. Return their weights as a tensor, with no Python loop, and without
-# PyTorch's ready-made `torch.softmax`. *Two lines.*
+# `x` is a tensor that holds one row of scores. Return their weights as a tensor, with no Python loop, and
+# without PyTorch's own `torch.softmax`. *Two lines.*
 
 
 # %% exercise="softmax_one_row"
@@ -127,33 +125,33 @@ print(f"gap {gap:.2f};  exp(gap) = {gap.exp():.2f};  ratio of the weights = {wei
 bars(words, {"score": scores, "weight among these five": weights})
 
 # %% [markdown]
-# The scores looked alike, yet the model had a strong opinion. Only the **gaps** between scores matter.
+# The scores looked similar, but the weights are far apart. Only the **gaps** between scores matter.
 
 # %% [markdown]
 # ## Many rows at once
 #
-# A model makes many predictions at once, so scores come as a **matrix**: a tensor laid out as a table. Each
+# A model makes many predictions at once, so scores come as a **matrix**: a tensor arranged as a table. Each
 # row is a separate question, and each column is a possible answer. `x[i]` is row `i`, and `x[i, j]` is that
 # row's score in column `j`.
 #
-# All through the course a matrix has **N rows** and **M columns**. The pair `(N, M)` is its **shape**.
+# In this course a matrix has **N rows** and **M columns**. The pair `(N, M)` is its **shape**.
 
 # %%
 N, M = gpt2.logits.shape
-print(f"N = {N} points in the story, M = {M:,} tokens to choose from")
+print(f"N = {N} places in the story, M = {M:,} tokens to choose from")
 for row, ending in enumerate(gpt2.endings()):
     print(f"  row {row}: {ending} ___")
 
 # %% [markdown]
-# Every row must add up to 1 **on its own**. For that we need two more pieces of torch: reductions and
+# Every row must add up to 1 **on its own**. For that we need two more torch features: reductions and
 # broadcasting.
 
 # %% [markdown]
 # ### Reductions
 #
-# A **reduction**, such as a sum or a maximum, boils many numbers down to one. Each entry of a shape is a
-# **dimension**: in `(N, M)`, dimension 0 is the N and dimension 1 is the M. The argument `dim` names the
-# one that gets *used up*.
+# A **reduction**, such as a sum or a maximum, combines many numbers into one. Each entry of a shape is a
+# **dimension**: in `(N, M)`, dimension 0 is the N and dimension 1 is the M. The argument `dim` names the one
+# that is *removed*.
 #
 # **Predict:** this matrix has shape `(2, 3)`. Which of `dim=0` and `dim=1` gives two totals, one for each
 # row?
@@ -167,12 +165,12 @@ print("x.sum(dim=1)  ", x.sum(dim=1))
 matrices({"x": x})
 
 # %% [markdown]
-# ### Broadcasting, and a trap
+# ### Broadcasting, and a mistake
 #
 # `dim=1` gave the row totals. Let us add a third row, and divide by them.
 #
 # When two shapes differ, torch repeats the smaller tensor until they match. This is **broadcasting**. The
-# faint cells below are the repeats, and each colour follows one row's numbers.
+# pale cells below are the repeats. Each colour marks one row's numbers.
 
 # %%
 x = torch.tensor([[1.0, 1.0, 2.0], [2.0, 3.0, 5.0], [4.0, 6.0, 10.0]])
@@ -182,24 +180,24 @@ print("The rows add up to", (x / totals).sum(dim=1))
 matrices({"x": x, "totals": totals, "wrong": x / totals}, between="÷=")
 
 # %% [markdown]
-# No error, and the wrong answer! `totals` is flat: its shape, `(3,)`, has only one dimension. Torch lays a
-# flat tensor *across*, as a row, so the first *column* was divided by the first *row's* total. On a matrix
-# that is not square you would usually get an error, which is the lucky case.
+# No error, but a wrong answer! The shape of `totals`, `(3,)`, has only one dimension. Torch broadcasts such a
+# tensor as a *row*, so the first *column* was divided by the first *row's* total. If the matrix is not
+# square, you usually get an error, which is easier to notice.
 
 # %% [markdown]
-# ### Stand the totals upright
+# ### Make the totals a column
 #
 # We want the totals as a **column**, of shape `(N, 1)`. Then each total is repeated along its own row.
 
 # %%
-upright = torch.tensor([[4.0], [10.0], [20.0]])
+column = torch.tensor([[4.0], [10.0], [20.0]])
 
-print("The rows add up to", (x / upright).sum(dim=1))
-matrices({"x": x, "upright": upright, "right": x / upright}, between="÷=")
+print("The rows add up to", (x / column).sum(dim=1))
+matrices({"x": x, "column": column, "right": x / column}, between="÷=")
 
 # %% [markdown]
-# We typed those in, but torch can do it: a reduction over a `dim` takes the option `keepdim=True`, which
-# leaves the used-up dimension in place with size 1.
+# We typed that column, but torch can make it. Give a reduction over a `dim` the option `keepdim=True`, and it
+# keeps that dimension, with size 1.
 
 # %% [markdown]
 # ### Exercise: row totals, as a column
@@ -221,8 +219,8 @@ check("row_sums", row_sums)
 # %% [markdown]
 # ### Exercise: softmax of every row
 #
-# Put the pieces together. `x` has shape `(N, M)`; return the same shape, with each row turned into weights.
-# Follow the formula just as it is written, without calling `torch.softmax` or `torch.logsumexp`. *Two lines.*
+# Now use both ideas. `x` has shape `(N, M)`; return the same shape, with each row turned into weights. Follow
+# the formula just as it is written, without calling `torch.softmax` or `torch.logsumexp`. *Two lines.*
 
 
 # %% exercise="naive_softmax"
@@ -240,15 +238,15 @@ check("naive_softmax", naive_softmax)
 # %% [markdown]
 # ## Why "soft" max?
 #
-# A *hard* maximum would give all the weight to the winner. Softmax gives it most, and leaves some for the
+# A *hard* maximum gives all the weight to the top score. Softmax gives it most, and leaves some for the
 # others.
 #
-# How much is adjustable. Divide the scores by a positive number $t$, the **temperature**, before the
-# softmax. This is the temperature setting that you may have met in a chatbot.
+# You control how much. Divide the scores by a positive number $t$, the **temperature**, before the softmax.
+# This is the temperature setting that you may have seen in a chatbot.
 #
 # $$\mathrm{softmax}(x / t)$$
 #
-# **Predict:** dividing by a large $t$ shrinks every gap. Does that help the winner or hurt it?
+# **Predict:** dividing by a large $t$ shrinks every gap. Does the top weight rise or fall?
 
 # %% [markdown]
 # ### Exercise: temperature
@@ -270,10 +268,9 @@ def softmax_with_temperature(x, temperature):
 check("softmax_with_temperature", softmax_with_temperature)
 
 # %% [markdown]
-# ### Cold and hot
+# ### Low and high temperature
 #
-# Here are the model's favourites after "on Monday, Tuesday", at three temperatures. Punctuation marks are
-# tokens too.
+# We show the top tokens after "on Monday, Tuesday", at three temperatures. Punctuation marks are tokens too.
 
 # %%
 weigh_at = load_answer("softmax_with_temperature")
@@ -283,17 +280,17 @@ one_row = gpt2.logits[7:8, columns]  # 7:8 keeps it a matrix, of shape (1, 5)
 bars(words, {f"temperature {t}": weigh_at(one_row, t)[0] for t in (0.2, 1, 5)}, limit=1)
 
 # %% [markdown]
-# Cold is nearly a hard maximum, and the model always says the obvious thing. Hot drifts towards equal
-# weights, and it may say anything. The order never changes.
+# A low $t$ is nearly a hard maximum: the top token is always picked. A high $t$ makes the weights more equal,
+# so any may win. The order never changes.
 
 # %% [markdown]
 # ## Measure it
 #
-# A computer rounds every result: torch usually keeps about 7 digits, and `.double()` raises that to about
-# 16. Our yardstick all through the course is PyTorch's own softmax, run with those extra digits.
+# A computer rounds every result. Torch usually keeps about 7 digits, and `.double()` raises that to about 16.
+# Our **reference** in this course is PyTorch's own softmax, run with those extra digits.
 #
-# Weights can be tiny, so we measure the error of each one **relative** to its right value. An error of
-# 0.0001 sounds small, until you learn that the weight should have been 0.00001.
+# Weights can be tiny, so we measure each error **relative** to the right value. An error of 0.0001 sounds
+# small, but it is large if the weight should be 0.00001.
 
 # %%
 softmax = load_answer("naive_softmax")
@@ -306,14 +303,14 @@ relative_error = (softmax(made_up) - expected).abs() / expected
 print(f"largest relative error in {made_up.numel():,} weights: {relative_error.max():.1e}")
 
 # %% [markdown]
-# Python writes $10^{-7}$ as `1e-07`: one part in ten million. That is about all that 7 digits can hold, so
-# an error of a few times that is only rounding.
+# Python writes $10^{-7}$ as `1e-07`: one part in ten million. That is about the limit of 7 digits, so an
+# error a few times that size is only rounding.
 
 # %% [markdown]
-# ### And now the real thing
+# ### Now on full rows
 #
 # The formula is right, the checks pass, and it agrees with PyTorch. So far we have given it only five of
-# GPT-2's scores at a time. Here it is again in two lines, on every row at its full width.
+# GPT-2's scores at a time. Here it is again in two lines, on all the scores of every row.
 #
 # **Predict:** what will each row add up to?
 
@@ -325,14 +322,14 @@ for ending, total in zip(gpt2.endings(), weights.sum(dim=1), strict=True):
     print(f"{ending:>28} ___   {total:.4f}")
 
 # %% [markdown]
-# `nan` means **not a number**. Some of these rows have no answer at all, and there is no slip in the code.
-# Worse: one of the rows that adds up to 1 is wrong too. Does yours do better? Try `softmax(gpt2.logits)`.
+# `nan` means **not a number**. Some rows have no answer at all, although the code matches the formula. Worse:
+# one row that adds up to 1 is wrong too. Is your version better? Try `softmax(gpt2.logits)`.
 
 # %% [markdown]
 # ## Recap
 #
 # - Softmax exponentiates each score and divides by the row's total. Only the gaps between scores matter.
 # - A row's total is a reduction over `dim=1`. Keep it as an `(N, 1)` column, to broadcast along its row.
-# - A formula that is right on paper, and on random tests, can still fail on real data.
+# - A correct formula that passes random tests can still fail on real data.
 #
 # **Next:** [02 · The max shift](02_max_shift.ipynb), where we find out what happened to those rows.

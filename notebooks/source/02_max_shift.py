@@ -1,11 +1,10 @@
 # %% [markdown]
 # # 02 · The max shift
 #
-# Lesson 01 ended badly. The textbook softmax passed its checks, then met a real model's scores and answered
-# `nan`: not a number. One NaN is enough to ruin a model's output, because any arithmetic that touches it
-# gives NaN too.
+# Lesson 01 ended with a failure. The textbook softmax passed its checks, but on a real model's scores it gave
+# `nan`: not a number. One NaN can ruin a model's output, because any arithmetic with a NaN gives NaN too.
 #
-# **This lesson's question:** why does a correct formula fail, and how can we mend it without changing its
+# **This lesson's question:** why does a correct formula fail, and how can we fix it without changing its
 # answer?
 
 # %% setup=true
@@ -24,11 +23,10 @@ from softmax_lab.lessons.max_shift import (
 )
 
 # %% [markdown]
-# ## The scene of the crime
+# ## Which rows fail?
 #
-# Here is the formula again, written out so that it stays naive whatever you did in lesson 01. Beside each
-# of GPT-2's rows we print its highest score. (`amax` is a reduction like `sum`, but it keeps the largest
-# value.)
+# Here is the naive formula again, so that this lesson does not depend on your code. Beside each of GPT-2's
+# rows we print its highest score. (`amax` is a reduction like `sum`, but it keeps the largest value.)
 #
 # **Predict:** what will the failing rows have in common?
 
@@ -48,8 +46,8 @@ for ending, highest, total in zip(endings, logits.amax(dim=1), naive(logits).sum
 # %% [markdown]
 # ### Follow one row
 #
-# The rows that fail are those whose scores are *lowest*. Let us follow one through the formula, a step at a
-# time. The model has just read "… drank a".
+# The rows with the *lowest* scores fail. Let us follow one through the formula, a step at a time. The model
+# has just read "… drank a".
 
 # %%
 words, columns = gpt2.top(row=4)
@@ -62,15 +60,15 @@ bars(
 )
 
 # %% [markdown]
-# On paper $e^x$ is never zero. Here it is zero for *every* token, so the total is zero, and $0 / 0$ has no
-# answer. To see why, we have to look at how a computer stores a number.
+# In mathematics $e^x$ is never zero. Here it is zero for *every* token, so the total is zero, and $0 / 0$ has
+# no answer. To see why, look at how a computer stores a number.
 
 # %% [markdown]
-# ## Numbers have edges
+# ## Numbers have limits
 #
-# A **floating-point** number is scientific notation with a fixed amount of room. In $6.02 \times 10^{23}$
-# there are *digits* and an *exponent*. A computer does the same with powers of 2, and shares a fixed number
-# of **bits** (0s and 1s) between the two.
+# A **floating-point** number is scientific notation with a fixed size. In $6.02 \times 10^{23}$ there are
+# *digits* and an *exponent*. A computer does the same with powers of 2, and divides a fixed number of
+# **bits** (0s and 1s) between those two parts.
 #
 # Torch calls a tensor's number format its **dtype**. Three matter on a GPU: **fp32** (`torch.float32`),
 # **fp16** (`torch.float16`) and **bf16** (`torch.bfloat16`). Each box below is one bit.
@@ -79,14 +77,14 @@ bars(
 bit_layouts()
 
 # %% [markdown]
-# Exponent bits buy **range**: how large or small a number can be. Digit bits buy **precision**: how finely
-# it is rounded. fp32 is torch's default. The other two take half the memory and make opposite sacrifices:
-# fp16 gives up most of the range, while bf16 keeps it and gives up more digits.
+# Exponent bits give **range**: how large or small a number can be. Digit bits (the *mantissa*) give
+# **precision**: how finely it is rounded. fp32 is torch's default. The other two take half the memory. fp16
+# loses most of the range. bf16 keeps the range, but loses more digits.
 
 # %% [markdown]
-# ### Falling off the edges
+# ### Overflow and underflow
 #
-# `torch.finfo` knows each format's limits. Read `3.4e+38` as $3.4 \times 10^{38}$.
+# `torch.finfo` gives each dtype's limits. `3.4e+38` means $3.4 \times 10^{38}$.
 
 # %%
 for dtype in (torch.float32, torch.float16, torch.bfloat16):
@@ -94,10 +92,10 @@ for dtype in (torch.float32, torch.float16, torch.bfloat16):
     print(f"{dtype!s:15} largest {info.max:9.3g}    smallest that keeps all its digits {info.tiny:9.3g}")
 
 # %% [markdown]
-# A result that is too large becomes `inf`, infinity: that is **overflow**. One that is too small first
-# loses its digits, then becomes 0: that is **underflow**. Neither raises an error.
+# A result that is too large becomes `inf`, infinity: that is **overflow**. A very small result first loses
+# digits, then becomes 0: that is **underflow**. Neither raises an error.
 #
-# **Predict:** which of these scores survive `exp` in fp32?
+# **Predict:** for which scores does `exp` work in fp32?
 
 # %%
 for score in torch.tensor([-110.0, -80.0, 0.0, 80.0, 110.0]):
@@ -107,9 +105,9 @@ for score in torch.tensor([-110.0, -80.0, 0.0, 80.0, 110.0]):
 # ### Exercise: where does exp overflow?
 #
 # Given a dtype, return the score whose exponential equals the largest number of that dtype, as a Python
-# number. Any higher, and `exp` overflows. *One line.*
+# number. Above it, `exp` overflows. *One line.*
 #
-# You will want the **natural logarithm**, which undoes `exp`: $\log(e^x) = x$. In Python it is `math.log`.
+# You need the **natural logarithm**, which undoes `exp`: $\log(e^x) = x$. In Python it is `math.log`.
 
 
 # %% exercise="overflow_score"
@@ -126,53 +124,52 @@ check("overflow_score", overflow_score)
 # %% [markdown]
 # ### The window
 #
-# The same reasoning at the small end gives each format a **window**: the scores for which `exp` works. Just
-# below it lies a **fringe**, where the result is not yet 0 but has lost some of its digits.
+# There is a lower limit too, so each format has a **window**: the scores for which `exp` works. Just below
+# the window, the result is **subnormal**: not yet 0, but with fewer digits.
 
 # %%
 exp_windows()
 
 # %% [markdown]
-# fp32 can hold a number with 39 digits before the point, but `exp` uses that up by a score of 89. In fp16 a
-# score of 12 is already too much.
+# fp32 can hold a number with 39 digits before the point, but `exp(89)` is already too large. In fp16,
+# `exp(12)` is too large.
 
 # %% [markdown]
-# ### GPT-2 against the window
+# ### GPT-2 and the window
 #
-# Each line runs from a row's lowest score to its highest, which has the dot. On the right is what the naive
-# formula made of that row.
+# Each line runs from a row's lowest score to its highest (the dot). On the right is the naive formula's
+# result for that row.
 
 # %%
 rows_in_window(logits, naive(logits), endings)
 
 # %% [markdown]
-# There is the culprit: a row gives NaN when even its **highest** score is left of the fringe.
+# So a row gives NaN when even its **highest** score is left of the subnormal range.
 #
-# Now look at the row that ends in "Every". Its best scores are in the fringe, where `exp` keeps only a
-# digit or two, and the rest have become 0. Its weights add up to 1 and look respectable, but the share
-# marked *misplaced* has gone to the wrong tokens. A NaN at least tells you that something broke.
+# Now look at the row that ends in "Every". Its highest scores are in the subnormal range, where `exp` keeps
+# only a digit or two. The rest give 0. Its weights add up to 1 and look fine, but the share marked
+# *misplaced* went to the wrong tokens. A NaN at least shows that something failed.
 
 # %% [markdown]
-# ### The other edge
+# ### High scores
 #
-# GPT-2's scores happen to be low. Another model's could be high. Let us make a copy with 200 added to every
-# score, which leaves all the gaps as they were.
+# GPT-2's scores are low, but another model's could be high. Let us make a copy with 200 added to every score.
+# The gaps do not change.
 #
-# **Predict:** does that cure the NaNs?
+# **Predict:** does that fix the NaNs?
 
 # %%
 raised = logits + 200
 rows_in_window(raised, naive(raised), endings)
 
 # %% [markdown]
-# It cures one row, and all the others are NaN. Now `exp` overflows, and $\infty / \infty$ is NaN just as
+# It fixes one row, and all the others are NaN. Now `exp` overflows, and $\infty / \infty$ is NaN just as
 # $0 / 0$ was.
 #
-# But look at the row that was cured. We changed every one of its scores, and the weights came out
-# **right**. Why?
+# But look at the row that was fixed. We changed all its scores, and the weights are **right**. Why?
 
 # %% [markdown]
-# ## The idea: softmax cannot see a shift
+# ## The idea: a shift changes no weight
 #
 # Subtract any number $c$ from every score in a row. Since $e^{x - c} = e^x \cdot e^{-c}$, every exponential
 # is multiplied by the same factor. So is their total, and the factor cancels:
@@ -181,8 +178,7 @@ rows_in_window(raised, naive(raised), endings)
 # = \frac{e^{x_j} \cdot e^{-c}}{\left(\sum_k e^{x_k}\right) \cdot e^{-c}}
 # = \frac{e^{x_j}}{\sum_k e^{x_k}}$$
 #
-# This is no approximation. It is like measuring mountains from the valley floor instead of from the sea:
-# the heights change and the gaps do not.
+# This is exact, not an approximation. A **shift** by $c$ changes the scores, but not the gaps between them.
 
 # %%
 small = torch.tensor([[2.0, 1.0, -1.0]])
@@ -208,7 +204,7 @@ for name, c in {"lowest": spiky.min(), "mean": spiky.mean(), "highest": spiky.ma
 # for any finite scores:
 #
 # 1. Every shifted score is at most 0, so every exponential is at most 1. **Nothing overflows.**
-# 2. The best score becomes exactly 0, and $e^0 = 1$. So the total is at least 1. **We never divide by zero.**
+# 2. The top score becomes exactly 0, and $e^0 = 1$. So the total is at least 1. **We never divide by zero.**
 #
 # Low scores can still underflow, as three did here. That is now harmless: their true weights are too small
 # to store anyway.
@@ -216,8 +212,8 @@ for name, c in {"lowest": spiky.min(), "mean": spiky.mean(), "highest": spiky.ma
 # %% [markdown]
 # ### Exercise: shift each row
 #
-# `x` has shape `(N, M)`. Return a new tensor in which each row is shifted so that its own highest score is
-# 0. Use `amax` here: given a `dim`, `max` returns positions as well as values. *One line.*
+# `x` has shape `(N, M)`. Return a new tensor in which each row is shifted so that its own highest score is 0.
+# Use `amax`, because `max` with a `dim` returns both positions and values. *One line.*
 
 
 # %% exercise="shift_rows"
@@ -244,12 +240,12 @@ rows_in_window(shifted, naive(shifted), endings)
 # %% [markdown]
 # ### Exercise: the stable softmax
 #
-# Let $s$ be the row's **sum** of shifted exponentials. The letters $m$ and $s$ stay with us for the rest
-# of the course.
+# Let $s$ be the row's **sum** of shifted exponentials. We use the letters $m$ and $s$ for the rest of the
+# course.
 #
 # $$m = \max_k x_k \qquad s = \sum_k e^{x_k - m} \qquad \mathrm{softmax}(x)_j = \frac{e^{x_j - m}}{s}$$
 #
-# Return the weights for every row of an `(N, M)` tensor. Spell out $m$ and $s$, instead of calling
+# Return the weights for every row of an `(N, M)` tensor. Compute $m$ and $s$ yourself, without
 # `torch.softmax` or `torch.logsumexp`. *Three or four lines.*
 
 
@@ -271,10 +267,10 @@ check("stable_softmax", stable_softmax)
 # ## Try to break it
 #
 # The slider adds the same amount to five scores, so the right weights (the outlines) never move. Find the
-# shift at which the naive formula first goes wrong, in each direction. Can you make it wrong *without* a
-# NaN? Then choose fp16, and see how little room there is.
+# shift at which the naive formula first goes wrong, in each direction. Can you make it wrong *without* a NaN?
+# Then choose fp16, and see how narrow its window is.
 #
-# Your softmax was checked in fp32, so it runs there. In the other two formats, "stable" is `naive` after the
+# In fp32, "stable" is your softmax, as it was checked. In the other two formats, it is `naive` after the
 # shift.
 
 # %%
@@ -284,14 +280,14 @@ shift_slider(naive, stable)
 # %% [markdown]
 # ## Measure it
 #
-# Back to GPT-2, in all three formats. For each row we measure how much of the weight lands on the wrong
-# tokens, against our yardstick, PyTorch's softmax of the same numbers with `.double()`. We call a row right
-# if that is under 1%.
+# Back to GPT-2, in all three formats. The reference is PyTorch's softmax of the same numbers, with
+# `.double()`. For each row we measure how much weight goes to the wrong tokens. We call a row right if that
+# is under 1%.
 
 
 # %%
 def rows_right(softmax, x):
-    # Halved, because weight that moves counts twice: where it left and where it landed.
+    # Halved, because weight that moves counts twice: once as a loss, once as a gain.
     misplaced = (softmax(x) - torch.softmax(x.double(), dim=1)).abs().sum(dim=1) / 2
     return int((misplaced < 0.01).sum())  # a NaN is not less than anything, so it counts as wrong
 
@@ -303,20 +299,19 @@ for dtype in (torch.float32, torch.float16, torch.bfloat16):
     print(f"{dtype!s:15} naive gets {rows_right(naive, x)}; after the shift, {rows_right(naive, shifted)}")
 
 # %% [markdown]
-# One subtraction mends every row in every format. It has a limit, though. The shift cures *range*, and
-# cannot bring back *digits* that were lost when the scores were stored. See what bf16 does to three
-# different scores:
+# One subtraction fixes every row in every format. But the shift only solves the problem of *range*. It cannot
+# restore *digits* that were lost when the scores were stored. See what bf16 does to three different scores:
 
 # %%
 print(torch.tensor([-110.1, -110.2, -109.9]).to(torch.bfloat16))
 
 # %% [markdown]
-# ## The total that would not fit
+# ## The logarithm of the total
 #
-# The naive total, $\sum_k e^{x_k}$, is often too large or too small to store. Its *logarithm* is a modest
-# number, and your kernel will be built on it. It is called the **log-sum-exp**, or **LSE**.
+# The naive total, $\sum_k e^{x_k}$, is often too large or too small to store. Its *logarithm* is small enough
+# to store, and your kernel will use it. It is called the **log-sum-exp**, or **LSE**.
 #
-# We can reach it without ever forming the total. The shift divided every term by $e^m$, so the total is
+# We can compute it without computing the total. The shift divided every term by $e^m$, so the total is
 # $e^m \cdot s$. And a logarithm turns a product into a sum:
 #
 # $$\mathrm{LSE} = \log \sum_k e^{x_k} = \log\left(e^m \cdot s\right) = m + \log s$$
@@ -346,9 +341,9 @@ check("log_sum_exp", log_sum_exp)
 # %% [markdown]
 # ### One number for a whole row
 #
-# The LSE is at most $\log M$ above the maximum. And it is the perfect shift. The total is
-# $e^{\mathrm{LSE}}$, so a weight is $e^{x_j} / e^{\mathrm{LSE}} = e^{x_j - \mathrm{LSE}}$, with no division
-# left to do. Here is the row that began this lesson as NaN.
+# The LSE is at most $\log M$ above the maximum. It is also a useful shift. The total is $e^{\mathrm{LSE}}$,
+# so a weight is $e^{x_j} / e^{\mathrm{LSE}} = e^{x_j - \mathrm{LSE}}$, and no division is needed. Here is the
+# row that gave NaN at the start.
 
 # %%
 lse_of = load_answer("log_sum_exp")
@@ -364,12 +359,12 @@ bars(words, {"score": logits[4, columns], "exp(score − LSE)": weights[4, colum
 # %% [markdown]
 # ## Recap
 #
-# - `exp` works only inside a window of scores. Below it softmax gives $0/0$, above it $\infty/\infty$,
-#   and in the fringe a quietly wrong answer.
+# - `exp` works only inside a window of scores. Below it softmax gives $0/0$, and above it $\infty/\infty$.
+#   Subnormals give wrong weights, not NaN.
 # - Shifting a row changes no weight. Shifting by its maximum $m$ keeps the sum $s$ between 1 and M.
 # - $\mathrm{LSE} = m + \log s$ is the logarithm of the total, and each weight is $e^{x_j - \mathrm{LSE}}$.
 #
-# The cure has a price: we must see the *whole* row, to find its maximum, before we can start on the sum. Or
-# must we?
+# The fix has a cost: we must read the *whole* row to find its maximum before we start the sum. Can we avoid
+# that?
 #
 # **Next:** [03 · The online merge](03_online_merge.ipynb).

@@ -1,16 +1,15 @@
 # %% [markdown]
 # # 03 · The online merge
 #
-# A GPU keeps its data in a large memory that is slow to reach, and computes in small workspaces that are
-# very fast. A long row does not fit in a workspace, so it is fetched a piece at a time. Each piece is a
-# **tile**.
+# A GPU keeps its data in a large, slow memory, and computes in a small, very fast one. A long row does not
+# fit in the fast memory, so it is loaded one piece at a time. Each piece is a **tile**.
 #
-# For softmax, the fetching takes longer than the arithmetic. So the cost to watch is the number of
-# **passes**: trips along the row, from its first tile to its last.
+# For softmax, loading takes longer than arithmetic. So we count the **passes**. One pass reads the row once,
+# from its first tile to its last.
 #
-# **This lesson's question:** if you can see only one tile at a time, how few passes does softmax need?
+# **This lesson's question:** if you can see only one tile at a time, how many passes does softmax need?
 #
-# We stay in plain torch. What you work out here becomes your GPU kernel in lesson 05.
+# We stay in plain torch. The algorithm here becomes your GPU kernel in lesson 05.
 
 # %% setup=true
 import math
@@ -32,9 +31,8 @@ from softmax_lab.lessons.online_merge import (
 # %% [markdown]
 # ## A row in tiles
 #
-# A tile is `BLOCK_M` columns wide. In torch, `x[:, 4:8]` means "every row, columns 4 to 7". As with a list,
-# a slice that runs past the end just stops there, so the last tile may be narrower. We call such a row
-# **ragged**.
+# A tile is `BLOCK_M` columns wide. In torch, `x[:, 4:8]` means "every row, columns 4 to 7". As with a list, a
+# slice stops at the end of the row, so the last tile may be narrower. We call such a row **ragged**.
 
 # %%
 small_row = torch.tensor([1.0, 2.0, 0.0, 1.5, 2.0, 3.0, 1.0, 2.5, 0.5, 1.0])
@@ -46,14 +44,14 @@ for start in range(0, x.shape[1], BLOCK_M):
 tiled_row({"scores": x[0]}, BLOCK_M)
 
 # %% [markdown]
-# ### A tempting shortcut
+# ### A first try
 #
-# One pass would be ideal: fetch a tile, take its softmax, move on.
+# One pass would be ideal: load each tile and take its softmax.
 #
 # **Predict:** what will the whole row add up to?
 
 # %%
-each_alone = torch.empty_like(x)  # the same shape as x, waiting to be filled
+each_alone = torch.empty_like(x)  # the same shape as x, not yet filled
 for start in range(0, x.shape[1], BLOCK_M):
     columns = slice(start, start + BLOCK_M)  # a name for start : start + BLOCK_M
     each_alone[:, columns] = torch.softmax(x[:, columns], dim=1)
@@ -63,9 +61,9 @@ tiled_row(
 )
 
 # %% [markdown]
-# Each tile hands out a full share of 1, and a feeble score in the last tile beats the best score in the
-# row. No weight can be final until we have seen *every* tile, and by then the early ones are gone. So for a
-# row that does not fit in the workspace, one pass is not enough.
+# Each tile's weights add up to 1, and a low score in the last tile gets more weight than the row's maximum.
+# No weight is final until we have seen *every* tile, and by then the early tiles are gone. So one pass is not
+# enough for a row that does not fit in fast memory.
 
 # %% [markdown]
 # ## Three passes
@@ -75,13 +73,13 @@ tiled_row(
 #
 # | Pass | For each tile | Afterwards we know |
 # |---|---|---|
-# | 1 | raise the **running maximum** $m$, if this tile holds a higher score | $m = \max_k x_k$ |
+# | 1 | update the **running maximum** $m$, if this tile holds a higher score | $m = \max_k x_k$ |
 # | 2 | add this tile's $e^{x_k - m}$ to the **running sum** $s$ | $s = \sum_k e^{x_k - m}$ |
 # | 3 | write this tile's weights, $e^{x_j - m} / s$ | the answer |
 #
-# Between tiles we carry only $m$ and $s$: two numbers a row, however long it is. You will need a way to
-# make a column of starting values, and a way to compare two tensors element by element. Python's own `max`
-# cannot do that, and `amax` looks inside just one tensor.
+# Between tiles we keep only $m$ and $s$: two numbers for each row, of any length. You will need to make a
+# column of starting values, and to compare two tensors element by element. Python's own `max` cannot do that,
+# and `amax` works on just one tensor.
 
 # %%
 print(torch.full((2, 1), -math.inf))  # a (2, 1) column, filled with minus infinity
@@ -91,12 +89,12 @@ print(torch.maximum(torch.tensor([1.0, 5.0]), torch.tensor([3.0, 2.0])))  # the 
 # %% [markdown]
 # ### Exercise: three passes
 #
-# Write the table as three loops over the tiles of an `(N, M)` tensor, and return the `(N, M)` weights.
-# Treat all the rows at once, so that $m$ and $s$ are `(N, 1)` columns. What should they be before the first
-# tile? Collect the weights as we filled `each_alone` above. *About ten lines.*
+# Write the table as three loops over the tiles of an `(N, M)` tensor, and return the `(N, M)` weights. Handle
+# all rows at once, so that $m$ and $s$ are `(N, 1)` columns. What should they be before the first tile? Store
+# the weights in the same way as `each_alone`. *About ten lines.*
 #
-# The rule of the game: compute on `x` only one tile at a time, and without `torch.softmax`. The picture after
-# the check shows which tiles you fetched.
+# The rule: use only one tile of `x` at a time, and do not call `torch.softmax`. The picture after the check
+# shows which tiles you loaded.
 
 
 # %% exercise="three_pass_softmax"
@@ -124,12 +122,12 @@ def three_pass_softmax(x, BLOCK_M):
 check("three_pass_softmax", three_pass_softmax)
 
 # %% [markdown]
-# ### Watch it fetch
+# ### See the loads
 #
-# `record_loads` runs a function and notes each time that it turns to a different part of the input. Here it
-# watches yours on one of GPT-2's rows, in tiles of 8192 columns. Each bar is one fetch, time runs
-# downwards, and so each staircase is one pass. A bar right across is a step that took the whole row at once,
-# such as a copy of `x`.
+# `record_loads` runs a function and records each time that it reads a different part of the input. Here it
+# runs yours on one of GPT-2's rows, in tiles of 8192 columns. Each bar is one load, and time runs downwards,
+# so each diagonal is one pass. A full-width bar is a step that read the whole row at once, such as a copy of
+# `x`.
 
 # %%
 three_passes = load_answer("three_pass_softmax")
@@ -139,13 +137,13 @@ one_row = gpt2.logits[:1]
 loads_in_order({"three passes": record_loads(three_passes, one_row, 8192)}, width=one_row.shape[1])
 
 # %% [markdown]
-# The last pass has to stay: it needs the finished $m$ and $s$. But could the first two be one?
+# The last pass must stay: it needs the final $m$ and $s$. Can we combine the first two?
 
 # %% [markdown]
 # ## Two passes?
 #
-# The sum needs the maximum, which we do not know until the end. So let us be bold, and use the highest
-# score *so far*.
+# The sum needs the maximum, which we do not know until the end. So let us try using the highest score *so
+# far*.
 #
 # **Predict:** in our small row the maximum is 2 after the first tile, and rises to 3 in the second. Will
 # $s$ come out too large, too small, or right?
@@ -160,54 +158,54 @@ for tile in small_row.split(4):  # split cuts a row into tiles
 print(f"the right sum is {torch.exp(small_row - small_row.max()).sum():.3f}")
 
 # %% [markdown]
-# Too large. The first tile's terms were measured from a maximum of 2, and the later ones from 3. We have
-# added numbers in different units, like feet to metres. And the first tile is gone: fetching it again is
-# just what we wanted to avoid.
+# Too large. The first tile's terms were shifted by a maximum of 2, and the later ones by 3. Terms with
+# different shifts cannot simply be added. And the first tile is gone. Loading it again is exactly what we
+# want to avoid.
 
 # %% [markdown]
-# ### The idea: convert the old sum
+# ### The idea: rescale the old sum
 #
 # We do not need the old scores. When the maximum rises from $m$ to a new value $m'$, each old term should
 # change like this:
 #
 # $$e^{x_k - m'} = e^{x_k - m} \cdot e^{m - m'}$$
 #
-# The factor $e^{m - m'}$ has no $x_k$ in it. It is **the same for every term**, so one multiplication
-# converts their whole sum. This is called **rescaling**.
+# The factor $e^{m - m'}$ does not contain $x_k$. It is **the same for every term**, so one multiplication
+# corrects their sum. This is called **rescaling**.
 
 # %%
 rescaling(small_row[:4], new_max=3.0)
 
 # %% [markdown]
-# ### A summary that can be merged
+# ### Merging partial results
 #
-# So any stretch of a row can be boiled down to a **summary**, the pair $(m, s)$: its maximum, and its sum
-# measured from that maximum. Think of the pair as a safe way to write the total, $e^m \cdot s$, which may
-# be too large to store.
+# So any part of a row reduces to a **partial result**, or *summary*: the pair $(m, s)$. Here $m$ is the
+# part's maximum, and $s$ is its sum of $e^{x_k - m}$. The pair is a safe way to write the total,
+# $e^m \cdot s$, which may be too large to store.
 #
-# To **merge** the pairs of two stretches, $a$ and $b$:
+# To **merge** the pairs of two parts, $a$ and $b$:
 #
-# 1. Find the maximum of the two stretches together.
+# 1. Find the maximum of the two parts together.
 # 2. Rescale each sum from its own maximum to that one.
-# 3. Now they are in the same units, so add them.
+# 3. Now they have the same shift, so add them.
 #
 # The new maximum is never below an old one, so each factor is at most 1 and cannot overflow.
 #
-# A stretch with no scores yet has the pair $(-\infty, 0)$. Any real score beats $-\infty$, and
-# $e^{-\infty} = 0$, so merging with it should change nothing.
+# An empty part has the pair $(-\infty, 0)$. Any real score is above $-\infty$, and $e^{-\infty} = 0$, so
+# merging with it should change nothing.
 
 # %% [markdown]
 # ### Exercise: merge two summaries
 #
-# `max_a` and `sum_a` summarise one stretch, and `max_b` and `sum_b` another. All four are tensors of the
-# same shape, with an element for each row. Return the merged maximum and the merged sum, as a tuple. Either
-# side may hold the larger maximum, and that can differ from row to row. One side may be the empty pair
+# `max_a` and `sum_a` summarise one part, and `max_b` and `sum_b` another. All four are tensors of the same
+# shape, with an element for each row. Return the merged maximum and the merged sum, as a tuple. Either side
+# may hold the larger maximum, and that can differ from row to row. One side may be the empty pair
 # $(-\infty, 0)$, but never both. *Three lines.*
 
 
 # %% exercise="merge_stats"
 def merge_stats(max_a, sum_a, max_b, sum_b):
-    """The (max, sum) of two stretches together, given the (max, sum) of each."""
+    """The (max, sum) of two parts together, given the (max, sum) of each."""
     ### BEGIN SOLUTION
     m = torch.maximum(max_a, max_b)
     s = sum_a * torch.exp(max_a - m) + sum_b * torch.exp(max_b - m)
@@ -221,9 +219,9 @@ check("merge_stats", merge_stats)
 # %% [markdown]
 # ### Tile by tile
 #
-# This is your merge at work, on a longer row. Before each step, look at the next tile and predict: will the
-# old sum shrink, or stay? Then try the rising row and the falling one. On which of them would you never
-# notice a forgotten rescale?
+# Here your merge runs on a longer row. Before each step, look at the next tile and predict: will the old sum
+# shrink, or stay? Then try the rising row and the falling one. Which gives the right sum even without
+# rescaling?
 
 # %%
 merge = load_answer("merge_stats")
@@ -233,11 +231,11 @@ merge_stepper(merge)
 # ### Exercise: two passes
 #
 # An algorithm that keeps its answer up to date as the data arrives is called **online**. This one is the
-# *online softmax* of [Milakov and Gimelshein (2018)](https://arxiv.org/abs/1805.02867), and it is the heart
-# of FlashAttention, a kernel that many language models rely on for speed.
+# *online softmax* of [Milakov and Gimelshein (2018)](https://arxiv.org/abs/1805.02867). It is the main idea
+# in FlashAttention, a fast kernel that many language models use.
 #
-# In the first pass, update $m$ and $s$ together. In the second, write the weights. Spell out the update
-# instead of calling `merge_stats` or `torch.softmax`. Again, the picture after the check counts your passes.
+# In the first pass, update $m$ and $s$ together. In the second, write the weights. Write the update yourself,
+# without `merge_stats` or `torch.softmax`. Again, the picture after the check counts your passes.
 # *About ten lines.*
 
 
@@ -251,7 +249,7 @@ def online_softmax(x, BLOCK_M):
     for columns in tiles:
         tile = x[:, columns]
         new_m = torch.maximum(m, tile.amax(dim=1, keepdim=True))
-        # Measuring the tile from new_m straight away leaves only the old sum to rescale.
+        # The tile is shifted by new_m directly, so only the old sum needs rescaling.
         s = s * torch.exp(m - new_m) + torch.exp(tile - new_m).sum(dim=1, keepdim=True)
         m = new_m
 
@@ -268,7 +266,7 @@ check("online_softmax", online_softmax)
 # %% [markdown]
 # ### Measure it
 #
-# Does saving a pass cost any accuracy?
+# Are two passes less accurate?
 
 # %%
 two_passes = load_answer("online_softmax")
@@ -283,23 +281,22 @@ loads = {name: record_loads(softmax, logits[:1], 8192) for name, softmax in vers
 loads_in_order(loads, width=logits.shape[1])
 
 # %% [markdown]
-# No: both errors are only rounding. In three passes, each score costs three fetches and one write of its
-# weight. In two, it costs two fetches and one write. The price is a little arithmetic: one rescaling for each
+# No: both errors are only rounding. With three passes, each score needs three loads and one write of its
+# weight. With two, it needs two loads and one write. The cost is a little arithmetic: one rescaling for each
 # tile of a row.
 
 # %% [markdown]
 # ## Does the order matter?
 #
-# We merged from left to right. A GPU would rather give the tiles to different workers, which merge their
-# summaries two by two, like the rounds of a knockout tournament. Here is our small row again, cut into four
-# tiles.
+# We merged from left to right. On a GPU, different threads take the tiles, and merge their partial results
+# two at a time, in rounds. This is a **tree reduction**. Here is our small row again, cut into four tiles.
 #
 # **Predict:** will the two ways end at the same $(m, s)$?
 
 
 # %%
 def summary(tile):
-    m = tile.amax(dim=0, keepdim=True)  # a merge wants an element for each row, and we have one row
+    m = tile.amax(dim=0, keepdim=True)  # a merge needs an element for each row, and we have one row
     return m, torch.exp(tile - m).sum(dim=0, keepdim=True)
 
 
@@ -307,14 +304,14 @@ merge = load_answer("merge_stats")
 merge_trees([summary(tile) for tile in small_row.split(3)], merge)
 
 # %% [markdown]
-# They must. A pair stands for the total $e^m \cdot s$, and a merge just adds two totals. Neither a sum nor
-# a maximum cares how its terms are ordered or grouped, so the merge does not either. And the tournament
-# needs fewer rounds, because the merges in a round can happen at the same time.
+# Yes. A pair represents the total $e^m \cdot s$, and a merge just adds two totals. A sum and a maximum do not
+# depend on the order or grouping of their terms, so neither does the merge. The tree needs fewer rounds,
+# because the merges in one round can run at the same time.
 
 # %% [markdown]
 # ### Shuffle a real row
 #
-# That holds on paper, but a computer rounds after every step. Let us cut one of GPT-2's rows into tiles and
+# That is true in theory, but a computer rounds after every step. We cut one of GPT-2's rows into tiles and
 # merge them in many random orders.
 
 # %%
@@ -335,14 +332,14 @@ print(f"{'':21} s from {min(sums):.7f} to {max(sums):.7f}")
 # The maximum is identical, and the sum can differ only in its last digits. That is why two correct kernels
 # can disagree very slightly, and why the checks allow for a little rounding.
 #
-# That is the main idea of the lesson, and a good place for a break. What follows puts it into the form that
+# That is the main idea of the lesson, and a good place for a break. The rest changes it into the form that
 # your kernel will use.
 
 # %% [markdown]
-# ## The summary in one number
+# ## The pair as one number
 #
-# In lesson 02 you met the logarithm of the total, $\mathrm{LSE} = m + \log s$. Like the pair, it is a safe
-# way to write the total, and it is only one number. So we could carry a running LSE instead, starting from
+# Lesson 02 introduced the logarithm of the total, $\mathrm{LSE} = m + \log s$. Like the pair, it is a safe
+# way to write the total, and it is only one number. So we could keep a running LSE instead, starting from
 # $\log 0 = -\infty$.
 #
 # To merge two LSEs, $L_a$ and $L_b$, turn them back into totals, add, and take the logarithm again:
@@ -359,8 +356,8 @@ print(f"halves {left:.2f} and {right:.2f};  whole row {torch.logsumexp(logits[4]
 print("as written:", torch.log(torch.exp(left) + torch.exp(right)))
 
 # %% [markdown]
-# Both exponentials underflowed to 0, and $\log 0 = -\infty$. But look at the formula again: it is itself a
-# log-sum-exp, of a row with two scores. You know the cure for that.
+# Both exponentials underflowed to 0, and $\log 0 = -\infty$. But this formula is itself a log-sum-exp, of a
+# row with two scores. You already know how to fix that.
 
 # %% [markdown]
 # ### Exercise: merge two LSEs
@@ -385,7 +382,7 @@ check("merge_lse", merge_lse)
 # %% [markdown]
 # ### Pair or single number?
 #
-# On the real row, a running LSE arrives where the pair does.
+# On the real row, a running LSE agrees with the pair.
 
 # %%
 merge_logs = load_answer("merge_lse")
@@ -398,7 +395,7 @@ m, s = summary(gpt2.logits[4])
 print(f"running LSE {lse.item():.3f}     m + log(s) {(m + torch.log(s)).item():.3f}")
 
 # %% [markdown]
-# One number is simpler to carry, and each weight is then just $e^{x_j - \mathrm{LSE}}$, so the kernel in
+# One number is simpler to keep, and each weight is then just $e^{x_j - \mathrm{LSE}}$, so the kernel in
 # lesson 05 will use it. It has one weakness. When $m$ is huge, fp32 has too few digits to hold $m$ and the
 # small $\log s$ together:
 
@@ -407,18 +404,17 @@ huge = torch.tensor([1e8, 1e8])  # two equal scores, so each weight should be 0.
 print("from the LSE:", torch.exp(huge - torch.logsumexp(huge, dim=0)))
 
 # %% [markdown]
-# Adding $\log 2$ to a hundred million changed nothing, so each weight came out as $e^0 = 1$. Scores like
-# GPT-2's are far from that. When you cannot trust the input, keep the pair.
+# Adding $\log 2$ to a hundred million changed nothing, so each weight is $e^0 = 1$. GPT-2's scores are much
+# closer to 0. If the input may be this large, keep the pair.
 
 # %% [markdown]
-# ## The GPU's favourite base
+# ## Base 2 on the GPU
 #
-# One last change of units. An NVIDIA GPU has an instruction for $2^x$, called `exp2`, and one for $\log_2$,
-# called `log2`, which undoes it: $\log_2 8 = 3$, because $2^3 = 8$. It has none for $e^x$, which it builds
-# from `exp2`. Kernels often do that step themselves.
+# One last change. An NVIDIA GPU has an instruction for $2^x$, called `exp2`. Its inverse, $\log_2$, is called
+# `log2`: $\log_2 8 = 3$, because $2^3 = 8$. There is no instruction for $e^x$, so it is computed with `exp2`.
+# Kernels often do that step themselves.
 #
-# The number $\log_2 e$ is the power of 2 that makes $e$. So $e = 2^{\log_2 e}$, and raising both sides to
-# the power $x$ gives
+# By the definition of $\log_2$, we have $e = 2^{\log_2 e}$. Raising both sides to the power $x$ gives
 #
 # $$e^x = 2^{x \cdot \log_2 e}$$
 
@@ -442,21 +438,21 @@ for name, powers in ways.items():
     print(f"{name:17} {weights}  add up to {weights.sum():.4f}")
 
 # %% [markdown]
-# They do, and they are wrong. Leaving out the factor shrinks every gap, just as a higher temperature did in
-# lesson 01. Adding up to 1 proves very little.
+# Yes, but they are wrong. Without the factor every gap is smaller, as with a higher temperature in lesson 01.
+# A total of 1 proves very little.
 
 # %% [markdown]
 # ### Exercise: the second pass, in base 2
 #
-# The safe habit is to convert each score once, as it is fetched: call it $z_k = x_k \cdot \log_2 e$, so
-# that $2^{z_k} = e^{x_k}$. Every formula in this lesson then holds with $z$ for $x$, `exp2` for `exp` and
-# `log2` for `log`. The first pass then ends with the base-2 logarithm of the row's total:
+# It is safest to convert each score once, as it is loaded. Let $z_k = x_k \cdot \log_2 e$, so that
+# $2^{z_k} = e^{x_k}$. In every formula of this lesson, replace $x$ by $z$, `exp` by `exp2` and `log` by
+# `log2`. The first pass then ends with the base-2 logarithm of the row's total:
 #
 # $$\mathrm{lse2} = \log_2 \sum_k 2^{z_k}$$
 #
-# You get the scores `x`, not yet converted, of shape `(N, M)`, and `lse2`, of shape `(N, 1)`. Return the
-# weights, using `torch.exp2` and `LOG2_E`, with no sum and no division. This will be the last line of your
-# kernel. *One line.*
+# The scores `x` have shape `(N, M)` and are not yet converted. `lse2` has shape `(N, 1)`. Return the weights,
+# using `torch.exp2` and `LOG2_E`, with no sum and no division. This will be the last line of your kernel.
+# *One line.*
 
 
 # %% exercise="weights_from_lse2"
@@ -473,10 +469,10 @@ check("weights_from_lse2", weights_from_lse2)
 # %% [markdown]
 # ## Recap
 #
-# - Any stretch of a row boils down to $(m, s)$. Pairs merge, in any order, by rescaling to the larger $m$.
-# - So softmax needs two passes: one to merge, and one to write. The LSE is the summary in one number.
+# - Any part of a row reduces to $(m, s)$. Pairs merge, in any order, by rescaling to the larger $m$.
+# - So softmax needs two passes: one to merge, and one to write. The LSE is the pair as one number.
 # - Kernels work in base 2: multiply each score by $\log_2 e$, then use `exp2` and `log2` throughout.
 #
-# You now have all the mathematics that the kernel needs. What is left is the machine.
+# You now have all the mathematics that the kernel needs. Next comes the GPU.
 #
 # **Next:** [04 · A first kernel](04_first_kernel.ipynb).

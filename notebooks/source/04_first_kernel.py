@@ -1,14 +1,14 @@
 # %% [markdown]
 # # 04 · A first kernel
 #
-# So far PyTorch has done the work, and you have told it what to do a whole tensor at a time. On a GPU, each
-# of those operations runs a small program called a **kernel**. Now you write the kernels yourself.
+# So far PyTorch has done the work, with operations on whole tensors. On a GPU, each of those operations runs
+# a small program called a **kernel**. Now you write the kernels yourself.
 #
-# **How do thousands of workers share one job, without missing a piece or getting in each other's way?**
+# **How do thousands of workers share one job, without missing a piece or overwriting each other's work?**
 #
-# You will write four kernels in [TileLang](https://github.com/tile-ai/tilelang), a language that lives inside
-# Python. The last finds each row's maximum, the first step of a softmax. You need no GPU: without one, the
-# same code runs in the course's simulator.
+# You will write four kernels in [TileLang](https://github.com/tile-ai/tilelang), a language written inside
+# Python. The last one finds each row's maximum, the first step of a softmax. You need no GPU: without one,
+# the same code runs in the course's simulator.
 
 # %% setup=true
 import tilelang
@@ -28,33 +28,33 @@ from softmax_lab.lessons.first_kernel import (
 # %% [markdown]
 # ## What a GPU is
 #
-# A CPU has a few cores, each built to get through one list of instructions quickly. A GPU has thousands of
-# simple arithmetic units, grouped into **multiprocessors**. It is fast only when a job splits into many
-# pieces that can be done at the same time.
+# A CPU has a few cores, and each runs one list of instructions quickly. A GPU has thousands of simple
+# arithmetic units, grouped into **multiprocessors**. It is fast only when a job splits into many pieces that
+# can be done at the same time.
 
 # %%
 draw_processors()
 
 # %% [markdown]
-# Tensors live in **global memory**, which is large, shared by all, and slow to reach. Each multiprocessor
-# also has **registers**: little room, but almost free to use. A good kernel makes few trips to global memory.
+# Tensors are in **global memory**, which is large, slow and shared by all multiprocessors. Each one also has
+# **registers**, which are small but very fast. A good kernel rarely accesses global memory.
 
 # %% [markdown]
 # ## A kernel, line by line
 #
-# The GPU's workers are **threads**. They come in teams called **blocks**, and a block runs on one
+# The GPU's workers are **threads**. They form groups called **blocks**, and a block runs on one
 # multiprocessor. This kernel starts one block of 128 threads, which doubles a vector. Like every kernel, it
-# opens by *declaring* its sizes, input and output.
+# first *declares* its sizes, input and output.
 
 
 # %%
 @tilelang.jit
 def tl_double(A):
-    N = T.const("N")  # a size, to be read off the input's shape
+    N = T.const("N")  # a size, taken from the input's shape
     A: T.Tensor((N,), T.float32)  # the input: N fp32 numbers in global memory
-    B = T.empty((N,), T.float32)  # room for the output, not yet filled
+    B = T.empty((N,), T.float32)  # the output, not yet filled
     with T.Kernel(1, threads=128):  # the GPU's part starts here: 1 block of 128 threads
-        for i in T.Parallel(N):  # share these N steps among the block's threads
+        for i in T.Parallel(N):  # divide these N steps among the block's threads
             B[i] = 2 * A[i]
     return B
 
@@ -63,14 +63,14 @@ run(tl_double, torch.tensor([1.0, 2.0, 3.0]))
 
 # %% [markdown]
 # You never say which thread takes which `i`. `T.Parallel` promises that the steps are independent, and
-# TileLang deals them out: with 1000 steps each thread takes several, and with 3 most take none.
+# TileLang assigns them. With 1000 steps each thread takes several. With 3, most take none.
 #
 # `run(kernel, arguments...)` calls a kernel on your GPU if you have one, and in the simulator if not.
 
 # %% [markdown]
 # ### The Python only describes the kernel
 #
-# A GPU cannot run Python, so something else must be going on. **Predict:** on a vector of 1000 elements, how
+# A GPU cannot run Python, so what does this Python code do? **Predict:** on a vector of 1000 elements, how
 # many lines will this print, and what numbers will they show?
 
 
@@ -90,10 +90,10 @@ def tl_chatty(A):
 description = tl_chatty.get_tir(torch.ones(1000))  # build the kernel, but do not run it
 
 # %% [markdown] slide="subslide"
-# Not a thousand lines, and no element's value. `@tilelang.jit` runs your Python with *symbols* in place of
-# the data, and writes down what you do to them. That description is then **compiled**: translated into the
-# GPU's own instructions. "jit" is short for *just in time*, since this happens at the first call. It takes a
-# few seconds, and happens again for each new shape.
+# It prints no values, and not 1000 lines. `@tilelang.jit` runs your Python with *symbols* instead of data,
+# and records what you do to them. That description is then **compiled**: translated into the GPU's own
+# instructions. "jit" means *just in time*: this happens at the first call. It takes a few seconds, and
+# happens again for each new shape.
 #
 # So inside a kernel there are no numbers for `math` or `torch` to work on. Use TileLang's own functions:
 #
@@ -104,13 +104,13 @@ description = tl_chatty.get_tir(torch.ones(1000))  # build the kernel, but do no
 # | `torch.where(condition, a, b)` | `T.if_then_else(condition, a, b)` |
 # | `torch.inf` | `T.infinity(T.float32)` |
 #
-# Each works on single elements, such as `A[i]`. The loops are yours to write.
+# Each works on single elements, such as `A[i]`. You write the loops yourself.
 
 # %% [markdown]
 # ### Exercise: exponentials in one block
 #
-# Write the GPU's part of a kernel that sets each element of `B` to $e$ raised to the same element of `A`. Use
-# one block of 128 threads. *3 lines.*
+# Write the GPU's part of a kernel that sets each `B[i]` to the exponential of `A[i]`. Use one block of 128
+# threads. *3 lines.*
 
 
 # %% exercise="exp_kernel"
@@ -135,15 +135,15 @@ check("exp_kernel", tl_exp)
 # ## Many blocks
 #
 # One block keeps one multiprocessor busy, and leaves all the others idle. To use the whole GPU, start a
-# **grid** of many blocks and give each a piece of `BLOCK_N` elements. Every block runs the same code. All
-# that tells them apart is the block's number, from which it works out where its piece starts.
+# **grid** of many blocks and give each a piece of `BLOCK_N` elements. Every block runs the same code, but has
+# its own number. From that number it computes where its piece starts.
 
 # %%
 draw_grid(length=12, block_n=4)
 
 # %% [markdown]
-# Blocks run in any order, and cannot count on each other's results. Real pieces hold hundreds of elements;
-# ours are tiny so that we can draw them.
+# Blocks run in any order, and cannot rely on each other's results. Real pieces have hundreds of elements.
+# Ours are tiny so that we can draw them.
 
 # %% [markdown] slide="subslide"
 # The first argument of `T.Kernel` is how many blocks to start, and `as block` gives each its own number: 0,
@@ -165,8 +165,8 @@ def tl_double_in_blocks(A, BLOCK_N: int):
 
 # %% [markdown]
 # `simulate` is like `run`, but always uses the simulator, which records every read and write. Here are 12
-# elements with `BLOCK_N = 4`. The picture shows no values: it counts the reads of each input element, and
-# names the block that wrote each output element.
+# elements with `BLOCK_N = 4`. The picture shows no values. It shows how often each input element was read,
+# and which block wrote each output element.
 
 # %%
 draw_trace(simulate(tl_double_in_blocks, torch.ones(12), 4))
@@ -180,12 +180,12 @@ draw_trace(simulate(tl_double_in_blocks, torch.ones(12), 4))
 draw_trace(simulate(tl_double_in_blocks, torch.ones(14), 4))
 
 # %% [markdown]
-# `14 // 4` rounds down, so no block owns the last elements, the **tail**. A GPU reports no error for this.
-# `T.empty` does not clear memory, so those places hold whatever was there before, which may even look right.
+# `14 // 4` rounds down, so no block writes the last elements, the **tail**. A GPU reports no error for this.
+# `T.empty` does not clear memory, so those elements keep their old values, which may even look right.
 
 # %% [markdown] slide="subslide"
-# The cure is to round up: `T.ceildiv(a, b)` is $a / b$, rounded up to a whole number. Now the last block
-# hangs over the end, and TileLang guards it with two rules:
+# The fix is to round up: `T.ceildiv(a, b)` is $a / b$, rounded up to a whole number. Now the last block goes
+# past the end. TileLang makes that safe with two rules:
 #
 # - **reading** outside a tensor gives **0**;
 # - **writing** outside a tensor is **skipped**.
@@ -196,8 +196,8 @@ draw_grid(length=14, block_n=4)
 # %% [markdown]
 # ### Exercise: add two vectors of any length
 #
-# Write a kernel for `C = A + B`, with `BLOCK_N` elements to a block. This time the numbers are fp16, and
-# only the inputs are declared: make room for `C`, in fp16 too, and cover every element. *About 5 lines.*
+# Write a kernel for `C = A + B`, with `BLOCK_N` elements per block. This time the numbers are fp16, and only
+# the inputs are declared. Create `C`, in fp16 too, and write every element. *About 5 lines.*
 
 
 # %% exercise="vector_add_kernel"
@@ -221,8 +221,8 @@ def tl_add_1d(A, B, BLOCK_N: int):
 check("vector_add_kernel", tl_add_1d)
 
 # %% [markdown] slide="subslide"
-# Here is what your kernel does with those 14 elements. Look for one read of each input, and an owner for
-# every output.
+# Here is what your kernel does with those 14 elements. Each input should be read once, and each output
+# written.
 
 # %%
 add = load_answer("vector_add_kernel")
@@ -232,19 +232,19 @@ draw_trace(simulate(add, ones, ones, 4))
 # %% [markdown]
 # ## When threads must work together
 #
-# Softmax needs each row's sum, and a sum depends on many elements. So we leave vectors for a matrix of N
-# rows and M columns. From here on a block's piece is `BLOCK_N` whole *rows*.
+# Softmax needs each row's sum, and a sum depends on many elements. So we now use a matrix of N rows and M
+# columns. From here on a block's piece is `BLOCK_N` whole *rows*.
 #
-# The block needs somewhere to work. A **fragment** is a small array that is spread over the registers of the
-# block's threads, so each thread holds a few of its elements. No other block can see it. We will use two: one
-# for a **tile**, a patch of the matrix `BLOCK_N` rows by `BLOCK_M` columns, and one for the rows' sums.
+# The block needs fast memory. A **fragment** is a small array stored in the registers of the block's threads.
+# Each thread holds a few of its elements, and no other block can see it. We will use two. One holds a
+# **tile**: `BLOCK_N` rows by `BLOCK_M` columns of the matrix. The other holds the row sums.
 #
-# That makes two kinds of index. `i` counts rows within the block's fragments, and `block * BLOCK_N + i`
+# So there are two kinds of index. `i` counts rows within the block's fragments, and `block * BLOCK_N + i`
 # counts rows of the whole tensor.
 
 # %% [markdown] slide="subslide"
-# For now a row fits in one tile. `T.Parallel(a, b)` is two nested loops in one: it shares out all pairs
-# `(i, j)`. `T.fill` sets every element of a fragment to one value.
+# For now a row fits in one tile. `T.Parallel(a, b)` is two nested loops in one: it covers all pairs `(i, j)`.
+# `T.fill` sets every element of a fragment to one value.
 #
 # **Predict:** does this kernel add up the rows?
 
@@ -258,7 +258,7 @@ def tl_careless_sum(A, BLOCK_N: int, BLOCK_M: int):
     with T.Kernel(T.ceildiv(N, BLOCK_N), threads=128) as block:
         tile = T.alloc_fragment((BLOCK_N, BLOCK_M), T.float32)
         s = T.alloc_fragment((BLOCK_N,), T.float32)
-        T.fill(s, 0)  # a new fragment holds leftovers, like T.empty
+        T.fill(s, 0)  # like T.empty, a new fragment is not cleared
         for i, j in T.Parallel(BLOCK_N, BLOCK_M):
             tile[i, j] = A[block * BLOCK_N + i, j]
         for i, j in T.Parallel(BLOCK_N, BLOCK_M):
@@ -269,15 +269,15 @@ def tl_careless_sum(A, BLOCK_N: int, BLOCK_M: int):
 
 
 # %% slide="subslide"
-hazards = simulate(tl_careless_sum, torch.ones(4, 256), 4, 256).hazards  # what the simulator found suspect
+hazards = simulate(tl_careless_sum, torch.ones(4, 256), 4, 256).hazards  # problems that the simulator saw
 print(hazards[0])
 
 # %% [markdown]
-# It does not. We promised that the steps were independent, yet every `j` of a row updates the same `s[i]`.
-# That is a **data race**. On a GPU this kernel compiles and runs with no error: each thread adds up only
-# the columns that it holds, and one of those partial sums comes out as the answer.
+# It does not. We promised that the steps were independent, but every `j` of a row updates the same `s[i]`.
+# That is a **data race**. On a GPU this kernel compiles and runs with no error. Each thread adds up only the
+# columns that it holds, and one of those partial sums becomes the answer.
 #
-# Combining many values into one is a **reduction**, and it needs the threads to exchange results. TileLang
+# Combining many values into one is a **reduction**, and the threads must exchange results for it. TileLang
 # does that for you:
 #
 # ```python
@@ -285,8 +285,8 @@ print(hazards[0])
 # T.reduce_max(tile, result, dim=1)  # result[i] = the largest value in row i of tile
 # ```
 #
-# They return nothing: `tile` and `result` are both fragments, and whatever `result` held is overwritten. A
-# reduction is a step of the whole block, so it goes *between* `T.Parallel` loops, never inside one.
+# They return nothing. `tile` and `result` are both fragments, and `result` is overwritten. The whole block
+# takes part in a reduction, so it goes *between* `T.Parallel` loops, never inside one.
 
 # %% [markdown]
 # ### Load, reduce, store
@@ -320,30 +320,29 @@ draw_reduction(two_rows, maxima, expected=two_rows.amax(dim=1), name="T.reduce_m
 # %% [markdown]
 # ## Rows wider than a tile
 #
-# Registers are scarce, so a tile cannot grow with the row. Instead the block walks along its rows, a tile at
-# a time, and reuses the same fragment. Tile `k` starts `k` tile widths into the row.
+# There are few registers, so a tile cannot grow with the row. Instead the block loops over its rows one tile
+# at a time, reusing one fragment. Tile `k` starts `k` tile widths into the row.
 
 # %%
 draw_walk(rows=5, columns=14, block_n=2, block_m=4)
 
 # %% [markdown] slide="subslide"
-# On the way it keeps a running result, as you did in lesson 03. Each tile builds on the one before, so this
-# loop cannot be a `T.Parallel`. `for k in T.Serial(count)` is the loop that keeps its order, like Python's
-# `range`.
+# The block keeps a running result, as you did in lesson 03. Each step needs the one before, so this loop
+# cannot be a `T.Parallel`. `for k in T.Serial(count)` runs its steps in order, like Python's `range`.
 
 # %%
 draw_loops()
 
 # %% [markdown]
-# The two nest. `T.Serial` goes from tile to tile, and its body can hold several `T.Parallel` loops and
-# reductions. Those take turns, from top to bottom, so each can use what the one above it wrote.
+# The loops can nest. `T.Serial` goes from tile to tile, and its body can hold several `T.Parallel` loops and
+# reductions. Those run from top to bottom, so each can use what the one above it wrote.
 
 # %% [markdown]
 # ### Exercise: sum rows that are wider than a tile
 #
-# The fragments and the final store are given. Make `s` the running sum of each row: give it a starting
-# value, then walk over the tiles. `tile_sum` is there to hold the row sums of one tile. M need not be a
-# multiple of `BLOCK_M`. *About 7 lines.*
+# The fragments and the final store are given. Make `s` the running sum of each row: give it a starting value,
+# then loop over the tiles. Use `tile_sum` for the row sums of one tile. M is not always a multiple of
+# `BLOCK_M`. *About 7 lines.*
 
 
 # %% exercise="row_sum_kernel"
@@ -375,15 +374,15 @@ def tl_row_sum(A, BLOCK_N: int, BLOCK_M: int):
 check("row_sum_kernel", tl_row_sum)
 
 # %% [markdown]
-# ## What lies past the end of a row?
+# ## What is past the end of a row?
 #
-# Your sum's last tile hung over the end of the row, and no harm came of it. Was that luck?
+# Your sum's last tile went past the end of the row, but the sum was right. Was that luck?
 #
 # **Predict:** keep only the first five columns of `two_rows`, and leave the tile eight wide. What will
 # `tl_tile_max` give for each row?
 
 # %%
-short = two_rows[:, :5].contiguous()  # a kernel wants its rows packed together, so copy them
+short = two_rows[:, :5].contiguous()  # a kernel needs rows with no gaps, so copy them
 short
 
 # %% slide="subslide"
@@ -392,30 +391,30 @@ tile_seen = torch.cat([short, torch.zeros(2, 3)], dim=1)  # reading outside A gi
 draw_reduction(tile_seen, maxima, expected=short.amax(dim=1), name="T.reduce_max", columns=5)
 
 # %% [markdown]
-# The second row's "maximum" is not in the row at all. The cells past the end, the **padding**, were read as
-# 0, and a reduction cannot tell them from scores. Adding 0 changes nothing, so your sum was safe. But 0 beats
-# every negative number, and you saw in lesson 02 that a real model's scores can all be negative.
+# The second row's "maximum" is not in the row at all. The elements past the end, the **padding**, were read
+# as 0, and a reduction treats them as scores. Adding 0 changes nothing, so your sum was safe. But 0 is above
+# every negative number, and in lesson 02 you saw that a real model's scores can all be negative.
 #
-# Notice that the first row came out right. A test on positive numbers would never have found this bug.
+# Notice that the first row is right. A test on positive numbers would never find this mistake.
 
 # %% [markdown]
 # ### Choose the padding yourself
 #
-# Padding must be a value that cannot change the result:
+# Pad with the **identity**, which cannot change the result:
 #
-# | Reduction | Harmless value | Because |
+# | Reduction | Identity | Because |
 # |---|---|---|
 # | sum | $0$ | $x + 0 = x$ |
 # | maximum | $-\infty$ | $\max(x, -\infty) = x$ |
 #
-# The same value is the right start for a running result, since it stands for "nothing seen yet".
+# A running result starts from the same value, which means "nothing seen yet".
 #
 # You choose the padding as you load the tile, with
 # `T.if_then_else(condition, value_if_true, value_if_false)`. For instance,
 # `T.if_then_else(j < 3, A[i, j], 1.0)` keeps three columns and pads with ones. In a kernel, $-\infty$ is
 # `-T.infinity(T.float32)`.
 #
-# Rows past the end of the matrix need no such care. Their results are nonsense, but the writes are skipped.
+# Rows past the end of the matrix need no padding. Their results are meaningless, but the writes are skipped.
 
 # %% [markdown]
 # ### Exercise: the maximum of each row
@@ -455,9 +454,8 @@ check("row_max_kernel", tl_row_max)
 # %% [markdown]
 # ## Measure it
 #
-# Trips to global memory are what a kernel like this spends its time on, so count them. A row maximum cannot
-# do with less than one read of each score and one write for each row. How close is yours? (An fp32 number
-# takes 4 bytes.)
+# A kernel like this spends its time on global memory, so count its reads and writes. A row maximum needs at
+# least one read of each score and one write for each row. How close is yours? (An fp32 number takes 4 bytes.)
 
 # %%
 row_max = load_answer("row_max_kernel")
@@ -471,7 +469,7 @@ draw_trace(record)
 # ## Recap
 #
 # - A kernel is a grid of **blocks**. Each finds its piece from its number, and `T.ceildiv` covers the tail.
-# - `T.Parallel` shares independent steps among threads, `T.Serial` keeps steps in order, and a **reduction**
+# - `T.Parallel` splits independent steps among threads, `T.Serial` keeps steps in order, and a **reduction**
 #   combines the values in a **fragment**.
 # - Reading past the end gives 0. Pad with the value that changes nothing: for a maximum, $-\infty$.
 #

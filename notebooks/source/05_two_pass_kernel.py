@@ -1,10 +1,10 @@
 # %% [markdown]
 # # 05 · The two-pass kernel
 #
-# Lesson 03 gave you an algorithm that takes a row a tile at a time. Lesson 04 gave you blocks, fragments and
-# reductions. Here they meet.
+# Lesson 03 gave you an algorithm that reads a row tile by tile. Lesson 04 gave you blocks, fragments and
+# reductions. Now combine them.
 #
-# **A block holds one tile at a time, yet every weight depends on the whole row. How can one kernel do it?**
+# **A block holds one tile at a time, but every weight depends on the whole row. How can one kernel do it?**
 #
 # You will write the kernel's two halves separately, join them, and run the result on GPT-2's real scores.
 
@@ -31,9 +31,8 @@ LOG2_E = math.log2(math.e)
 # ## One number per row
 #
 # Recall two things from lesson 03. A GPU's native exponential has base 2, so we turn each score $x$ into
-# $z = x \log_2 e$, which makes $2^z = e^x$. And all that a weight needs from the rest of its row is one
-# number, the **LSE** (log-sum-exp). Here it is always in base 2, so we write plain `lse` for lesson 03's
-# `lse2`:
+# $z = x \log_2 e$, which makes $2^z = e^x$. And a weight needs only one number from the rest of its row: the
+# **LSE** (log-sum-exp). Here it is always in base 2, so we write `lse` for lesson 03's `lse2`:
 #
 # $$\text{lse} = \log_2 \sum_j 2^{z_j} \qquad\qquad \text{weight}_j = 2^{\,z_j - \text{lse}}$$
 #
@@ -46,11 +45,11 @@ row_lse = torch.log2(torch.exp2(z).sum())  # small scores, so no shift is needed
 torch.allclose(torch.exp2(z - row_lse), torch.softmax(x, dim=0))
 
 # %% [markdown]
-# ## Can one scan do it?
+# ## Can one pass do it?
 #
-# A pass along a row is also called a **scan**. In lesson 03 a single one failed, because each tile ignored
-# all the others. Reading global memory is slow, so it is worth a smarter try: load a tile, bring the LSE up
-# to date, and write that tile's weights while we still hold it.
+# In lesson 03 a single pass (or *scan*) along the row failed, because each tile ignored all the others.
+# Reading global memory is slow, so let us try a better way: load a tile, update the LSE, and write that
+# tile's weights while we still have it.
 #
 # **Predict:** will the weights add up to 1, to less, or to more? Will any tile be right?
 
@@ -63,31 +62,31 @@ early = torch.exp2(tiles - running_lse[:, None]).flatten()
 draw_early_weights(early, torch.softmax(x, dim=0), block_m=4)
 
 # %% [markdown]
-# Only the last tile is right. The first shared out all of the weight among its own scores, not knowing that
-# larger ones were to come. No weight can be known until the whole row has been seen.
+# Only the last tile is right. The first tile gave all the weight to its own scores, because the larger ones
+# had not been read yet. No weight can be known until the whole row has been seen.
 
 # %% [markdown]
-# ## Two scans
+# ## Two passes
 #
-# So the block walks along its rows twice. The first scan writes nothing, and only works out the LSE. By its
-# end the early tiles have been overwritten, so the second scan reads them again, and writes their weights.
+# So the block reads its rows twice. The first pass writes nothing, and only computes the LSE. Each tile
+# overwrites the one before, so the second pass reads the tiles again, and writes their weights.
 
 # %%
 draw_two_scans(running_lse)
 
 # %% [markdown]
-# ## The first scan
+# ## The first pass
 #
-# Lesson 03 carried a pair, $(m, s)$, from tile to tile. The LSE packs both into one number, so this kernel
-# carries only that.
+# Lesson 03 kept a pair, $(m, s)$, from tile to tile. The LSE combines both in one number, so this kernel
+# keeps only that.
 #
-# Before any tile, the sum of exponentials is 0, so the LSE starts at $\log_2 0 = -\infty$. To fold in a
-# tile, turn the LSE back into a sum, add the tile's terms, and take the logarithm again:
+# Before any tile, the sum of exponentials is 0, so the LSE starts at $\log_2 0 = -\infty$. To merge a tile,
+# turn the LSE back into a sum, add the tile's terms, and take the logarithm again:
 #
 # $$\text{lse}_\text{new} = \log_2\Big(2^{\text{lse}} + \sum_{j \in \text{tile}} 2^{z_j}\Big)$$
 #
-# As it stands, that overflows or underflows just as the naive softmax did. The cure is the same too: subtract
-# a shift from every exponent, and add it back outside the logarithm.
+# That formula overflows or underflows, like the naive softmax. The fix is the same too: subtract a shift from
+# every exponent, and add it back outside the logarithm.
 #
 # $$\begin{aligned}
 # \text{shift} &= \max\big(\text{lse},\ \max_{j \in \text{tile}} z_j\big) \\
@@ -96,17 +95,17 @@ draw_two_scans(running_lse)
 # \end{aligned}$$
 
 # %% [markdown] slide="subslide"
-# Three things to convince yourself of before you write it:
+# Check three things before you write it:
 #
 # - **Why the larger of the two?** The old LSE is an exponent as well. With this shift no exponent is above
 #   0, so nothing overflows. And for finite scores one exponent is exactly 0, so the sum is at least 1.
-# - **What happens at the first tile?** $2^{-\infty} = 0$, so the old LSE drops out. No special case is
+# - **What happens at the first tile?** $2^{-\infty} = 0$, so the old LSE adds nothing. No special case is
 #   needed.
-# - **What about padding?** There are now two reductions, and $-\infty$ is harmless to both. It never wins the
-#   maximum, and it has become $2^{-\infty} = 0$ by the time of the sum.
+# - **What about padding?** There are now two reductions, and $-\infty$ is harmless to both. It never raises
+#   the maximum, and it adds $2^{-\infty} = 0$ to the sum.
 #
-# Left at 0, each padded cell would count as a score and take a share of the weight. Here is what would be
-# left for three real scores in a tile of 256:
+# Padding of 0 would count as scores and take a share of the weight. Here is how much would be left for three
+# real scores in a tile of 256:
 
 # %%
 real = torch.tensor([-1.0, -2.0, -3.0])
@@ -117,11 +116,11 @@ for padding in (0.0, -math.inf):
 # %% [markdown]
 # ### Exercise: each row's LSE
 #
-# The walk is that of your row maximum. The load is given, and leaves $z$ in `tile`. Turn the three formulas
-# into code that updates `lse`.
+# The loop is the same as in your row maximum. The given load puts $z$ in `tile`. Turn the three formulas into
+# code that updates `lse`.
 #
-# A reduction takes a whole fragment, not a formula, so what you want to add up must be stored first. You
-# need no more fragments: you may overwrite `tile`, and build `shift` in two goes. *About 8 lines.*
+# A reduction takes a whole fragment, not a formula, so first store the values to add up. You need no more
+# fragments: you may overwrite `tile`, and compute `shift` in two steps. *About 8 lines.*
 
 
 # %% exercise="row_lse_kernel"
@@ -160,30 +159,30 @@ def tl_row_lse(A, BLOCK_N: int, BLOCK_M: int):
 check("row_lse_kernel", tl_row_lse)
 
 # %% [markdown]
-# ## The second scan
+# ## The second pass
 #
-# With the LSE known, each weight depends on its own score and on nothing else in the row:
+# Once the LSE is known, each weight needs only its own score from the row:
 #
 # $$\text{weight}_j = 2^{\,x_j \log_2 e \;-\; \text{lse}}$$
 #
 # You wrote this for whole tensors in lesson 03. No $z$ is above its row's LSE, so it needs no further shift.
 #
-# **Predict:** does this scan need a reduction? Does it need padding?
+# **Predict:** does this pass need a reduction? Does it need padding?
 #
 # <details><summary>Answer</summary>
 #
-# Neither. Nothing is combined, so a padded cell can spoil only its own weight, and that write is skipped.
+# Neither. Nothing is combined, so a padded element affects only its own weight, and that write is skipped.
 #
 # </details>
 
 # %% [markdown]
 # ### Exercise: write the weights
 #
-# This kernel is handed each row's LSE, and the given lines load the block's share of them into `lse`. Walk
+# This kernel receives each row's LSE, and the given lines load those of the block's rows into `lse`. Loop
 # over the tiles: load each into `tile`, then store its weights in `B`. *About 5 lines.*
 #
-# One loop straight from `A` to `B` also passes. Loading the tile first is a habit for speed: it helps
-# TileLang spread the work over all the block's threads.
+# A single loop from `A` to `B` also passes the check. Loading the tile first is for speed: it helps TileLang
+# spread the work over all the block's threads.
 
 
 # %% exercise="weights_kernel"
@@ -215,31 +214,30 @@ check("weights_kernel", tl_weights)
 # %% [markdown]
 # ## From two kernels to one
 #
-# Run one after the other, your two kernels already make a softmax.
+# Run your two kernels one after the other, and you have a softmax.
 
 # %%
-first_scan, second_scan = load_answer("row_lse_kernel"), load_answer("weights_kernel")
+first_pass, second_pass = load_answer("row_lse_kernel"), load_answer("weights_kernel")
 scores = torch.randn(3, 10, generator=torch.Generator().manual_seed(0))
-weights = run(second_scan, scores, run(first_scan, scores, 2, 4), 2, 4)
+weights = run(second_pass, scores, run(first_pass, scores, 2, 4), 2, 4)
 torch.allclose(weights, torch.softmax(scores, dim=1))
 
 # %% [markdown]
-# But starting a kernel takes time, and the LSE makes a needless trip: out to global memory at the end of one
-# kernel, and back at the start of the next. The same block owns the same rows in both, so the LSE could
-# simply stay in its fragment. Joining kernels in this way is called **fusing** them.
+# But starting a kernel takes time, and one kernel writes the LSE to global memory only for the next to read
+# it back. The same block handles the same rows in both, so the LSE could simply stay in its fragment. Joining
+# kernels in this way is called **fusing** them.
 
 # %% [markdown]
 # ### Exercise: the two-pass softmax kernel
 #
-# Write the whole kernel, from `T.Kernel` on, with 128 threads to a block. It must work for any N and M. Try
-# it from the picture and the formulas first, and look back at your two halves when you are stuck.
-# *About 23 lines.*
+# Write the whole kernel, from `T.Kernel` on, with 128 threads per block. It must work for any N and M. First
+# try with only the picture and the formulas. Look at your two halves if you are stuck. *About 23 lines.*
 
 
 # %% exercise="two_pass_kernel"
 @tilelang.jit
 def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
-    """B[row] = softmax(A[row]), in two scans of the row."""
+    """B[row] = softmax(A[row]), in two passes over the row."""
     N, M = T.const("N, M")
     A: T.Tensor((N, M), T.float32)
     B = T.empty((N, M), T.float32)
@@ -251,7 +249,7 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
         lse = T.alloc_fragment((BLOCK_N,), T.float32)
         T.fill(lse, -T.infinity(T.float32))
 
-        # First scan: fold each tile into the running LSE.
+        # First pass: merge each tile into the running LSE.
         for k in T.Serial(T.ceildiv(M, BLOCK_M)):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 row, column = block * BLOCK_N + i, k * BLOCK_M + j
@@ -265,7 +263,7 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
             for i in T.Parallel(BLOCK_N):
                 lse[i] = shift[i] + T.log2(T.exp2(lse[i] - shift[i]) + tile_sum[i])
 
-        # Second scan: the LSE is final, so read each tile again and write its weights.
+        # Second pass: the LSE is final, so read each tile again and write its weights.
         for k in T.Serial(T.ceildiv(M, BLOCK_M)):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 tile[i, j] = A[block * BLOCK_N + i, k * BLOCK_M + j]
@@ -279,10 +277,10 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
 check("two_pass_kernel", tl_softmax)
 
 # %% [markdown]
-# ## What did it touch?
+# ## Count the bytes
 #
-# **Predict:** a plain copy of the matrix reads each element once and writes it once. How many times as many
-# bytes does your kernel move?
+# **Predict:** a plain copy of the matrix reads each element once and writes it once. If a copy moves 1 MB,
+# how much does your kernel move?
 
 # %%
 softmax_kernel = load_answer("two_pass_kernel")
@@ -294,15 +292,14 @@ print(f"that is {moved / (2 * matrix.nbytes):.2f} times the bytes of a copy")
 draw_trace(record)
 
 # %% [markdown]
-# Keep that ratio in mind. No softmax can move fewer bytes than a copy, so a copy's time will be our
-# yardstick.
+# Remember that ratio. No softmax can move fewer bytes than a copy, so a copy's time will be our baseline.
 
 # %% [markdown]
 # ## On a real model
 #
-# These are the GPT-2 scores that broke the naive formula in lesson 02. They are a hard test: far below zero,
-# and of a width that leaves the last tile mostly padding. We compare with PyTorch in float64 (`.double()`),
-# which has about twice the digits of fp32. A **relative error** is an error as a share of the true value.
+# These are the GPT-2 scores that broke the naive formula in lesson 02. They are a hard test: they are far
+# below zero, and the last tile is mostly padding. The reference is PyTorch in float64 (`.double()`), which
+# has about twice the digits of fp32. A **relative error** is an error divided by the true value.
 
 # %%
 gpt2 = gpt2_logits()
@@ -326,8 +323,8 @@ draw_next_tokens(gpt2.endings(words=7)[shown], tokens, ours[shown, places], exac
 # ## Using it outside this course
 #
 # Your kernel is ordinary TileLang, and needs nothing from `softmax_lab`. With a GPU you can call it directly,
-# as `tl_softmax(x, 16, 256)` on a tensor in the GPU's memory, which PyTorch calls `device="cuda"`. Or
-# compile it ahead of time for one shape, and get back a function of the tensor alone:
+# as `tl_softmax(x, 16, 256)` on a tensor in the GPU's memory, which PyTorch calls `device="cuda"`. Or compile
+# it ahead of time for one shape, and get a function that takes only the tensor:
 #
 # ```python
 # x = torch.randn(64, 4096, device="cuda")
@@ -335,8 +332,8 @@ draw_next_tokens(gpt2.endings(words=7)[shown], tokens, ours[shown, places], exac
 # weights = compiled(x)  # takes microseconds, for any scores of that shape
 # ```
 #
-# On the way, TileLang translates your kernel into **CUDA**, NVIDIA's dialect of C++. Lesson 07 shows you
-# the result.
+# TileLang first translates your kernel into **CUDA**, NVIDIA's version of C++. Lesson 07 shows you the
+# result.
 
 # %%
 if gpu() is None:
@@ -349,13 +346,13 @@ else:
 # %% [markdown]
 # ## Recap
 #
-# - No weight is known until the whole row has been seen, so the kernel **scans twice**: two reads and one
-#   write.
-# - The first scan keeps one number per row, the running **LSE**. It shifts by the larger of that and the
+# - No weight is known until the whole row has been seen, so the kernel makes **two passes**: two reads and
+#   one write.
+# - The first pass keeps one number per row, the running **LSE**. It shifts by the larger of the LSE and the
 #   tile's maximum, and pads with $-\infty$.
-# - **Fusing** the scans keeps the LSE in registers, and starts one kernel in place of two.
+# - **Fusing** the passes keeps the LSE in registers, and starts one kernel, not two.
 #
-# You have written a real GPU softmax. Is it fast? That depends a great deal on two numbers that we have so
-# far picked without a thought, `BLOCK_N` and `BLOCK_M`.
+# You have written a real GPU softmax. Is it fast? That depends on two numbers that we have not yet chosen
+# with care: `BLOCK_N` and `BLOCK_M`.
 #
 # **Next:** [06 · Block sizes](06_block_sizes.ipynb).

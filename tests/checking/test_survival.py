@@ -148,7 +148,7 @@ def refused(A, BLOCK_N, BLOCK_M, which):
     "sizes, which, words",
     [
         ((1, 96), "", "powers of two"),
-        ((32, 32), "transposed", "share your fragments"),
+        ((32, 32), "transposed", "divide your fragments"),
         ((16, 256), "rebind", "T.alloc_var"),
         ((16, 256), "builtin", "T.max"),
     ],
@@ -176,7 +176,7 @@ def wild_write(A):
 def test_a_wild_write_is_reported(capsys):
     far = torch.arange(32, dtype=torch.int32) + 10**6
     if device.gpu():
-        with pytest.raises(RunFailed, match="not its own"):
+        with pytest.raises(RunFailed, match="invalid memory access"):
             run(wild_write, far)
     else:
         run(wild_write, far)

@@ -29,12 +29,12 @@ def trace(reads, written_by):
 
 
 def test_only_a_ragged_grid_overhangs():
-    assert "overhangs the end by 2" in draw_grid(14, 4).alt
-    assert "overhangs" not in draw_grid(12, 4).alt
+    assert "goes past the end by 2" in draw_grid(14, 4).alt
+    assert "past the end" not in draw_grid(12, 4).alt
 
 
 def test_the_walk_rounds_blocks_and_tiles_up():
-    assert "each of 3 blocks walks along its rows in 4 tiles" in draw_walk(5, 14, 2, 4).alt
+    assert "each of 3 blocks reads its rows in 4 tiles" in draw_walk(5, 14, 2, 4).alt
 
 
 @pytest.mark.parametrize(("last_owner", "missed"), [(1, 0), (-1, 1)])

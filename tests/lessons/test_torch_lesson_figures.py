@@ -83,7 +83,7 @@ def test_loads_follow_computation_not_slicing():
 
     loads = record_loads(two_passes, torch.ones(3, 10))
     assert loads == [range(4), range(4, 8), range(8, 10)] * 2
-    assert "fetched 2 times" in loads_in_order({"mine": loads}, 10).alt
+    assert "loaded 2 times" in loads_in_order({"mine": loads}, 10).alt
 
 
 @pytest.mark.parametrize("read", [torch.Tensor.exp, torch.Tensor.tolist, torch.Tensor.numpy])

@@ -10,7 +10,7 @@ _POWERS = (
 _KERNEL_ADVICE = [
     (
         r"Immutable variable `(\w+)` is used outside",
-        r"`\1` was given a value inside a loop or an `if`, and a plain name lives only there. To carry a value out, "
+        r"`\1` was given a value inside a loop or an `if`, and a plain name exists only there. To use it outside, "
         r"keep it in a fragment or in `T.alloc_var`.",
     ),
     (
@@ -31,7 +31,7 @@ _KERNEL_ADVICE = [
     ),
     (
         r"Local buffer `(\w+)` is indexed by T.Parallel",
-        r"`\1` belongs to one thread, but `T.Parallel` shares its indices out among all. Use `T.alloc_fragment`.",
+        r"`\1` belongs to one thread, but `T.Parallel` divides its indices among all threads. Use `T.alloc_fragment`.",
     ),
     (
         r"T.Parallel loop with symbolic range",
@@ -39,7 +39,7 @@ _KERNEL_ADVICE = [
     ),
     (
         r"Invalid reduce output shape, buffer shape is ([\[(].*?[\])]), dim is (\d+), output shape is (\[.*?\])",
-        r"Reducing a buffer of shape \1 along dim=\2 does not give the shape \3. `dim` is the axis that disappears.",
+        r"Reducing a buffer of shape \1 along dim=\2 does not give the shape \3. `dim` is the dimension to remove.",
     ),
     (
         r"Invalid buffer scopes",
@@ -56,8 +56,8 @@ _KERNEL_ADVICE = [
     (
         r"Attempting to update buffer `(\w+)|unsupported operand type.*'Buffer'|'Buffer' object has no attribute|"
         r"Buffer `.*` cannot be used as condition|must be Tensor, not (Buffer|Var)",
-        "Inside a kernel, a tensor is not a torch tensor: there is no arithmetic on the whole of it, and torch's "
-        "functions do not apply. Work on its elements in a `T.Parallel` loop, with `T.exp`, `T.max` and the like.",
+        "Inside a kernel, a tensor is not a torch tensor. Whole-tensor arithmetic and torch's functions do not "
+        "work on it. Work on its elements in a `T.Parallel` loop, with `T.exp`, `T.max` and so on.",
     ),
     (
         r"Cannot use and / or / not operator to Expr|must be real number, not",
@@ -66,7 +66,7 @@ _KERNEL_ADVICE = [
     ),
     (
         r"StructuralEqual check failed|Can't deduce copy extents",
-        "`T.copy` needs two pieces of one shape. To copy a tile, give its corner: `T.copy(A[row, column], tile)`.",
+        "`T.copy` needs two pieces of one shape. To copy a tile, give its start: `T.copy(A[row, column], tile)`.",
     ),
     (
         r"(?:Buffer (\w+) is \d+-dimensional|indices.size\(\))",
@@ -83,11 +83,11 @@ _KERNEL_ADVICE = [
     ),
     (
         r"(?i)power of (two|2)|is not divisible|divisib",
-        f"TileLang cannot share this tile evenly among the block's threads. {_POWERS}",
+        f"TileLang cannot divide this tile evenly among the block's threads. {_POWERS}",
     ),
     (
         r"(?i)layout|inconsistent|IterMap|structural",
-        "TileLang found no way to share your fragments among the block's threads. Index each fragment the same "
+        "TileLang found no way to divide your fragments among the block's threads. Index each fragment the same "
         "way in every `T.Parallel` loop, by that loop's own variables, and try block sizes that are powers of two.",
     ),
     (
@@ -97,7 +97,7 @@ _KERNEL_ADVICE = [
     ),
     (
         r"illegal memory access|misaligned address|illegal instruction|launch failure|ILLEGAL_ADDRESS",
-        "The GPU stopped the kernel for touching memory that is not its own. Only global tensors are guarded: check "
+        "The GPU stopped the kernel for an invalid memory access. Only global tensors have bounds checks, so check "
         "the indices into shared memory and fragments. `simulate` shows the line.",
     ),
     (
@@ -127,7 +127,7 @@ _TORCH_ADVICE = [
     ),
     (
         r"The size of tensor a \((\d+)\) must match the size of tensor b \((\d+)\)",
-        r"Two shapes do not fit together: \1 against \2. A value for each row needs the shape (N, 1), which "
+        r"Two shapes do not match: size \1 and size \2. A value for each row needs the shape (N, 1), which "
         "`keepdim=True` gives.",
     ),
 ]

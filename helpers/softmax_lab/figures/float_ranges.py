@@ -61,7 +61,7 @@ def shade_window(
 def window_legend() -> list[Patch]:
     return [
         Patch(facecolor=_WORKS, label="the window: exp works"),
-        Patch(facecolor=_FRINGE, label="the fringe: exp loses digits"),
+        Patch(facecolor=_FRINGE, label="subnormal: exp loses digits"),
         Patch(facecolor=_FAILS, label="exp gives 0 (left) or inf (right)"),
     ]
 

@@ -40,9 +40,7 @@ def scan_in_parallel(evidence: Evidence) -> Finding | None:
             if carries and not any(part is var for part in ir.walk(place) for var in loop.vars):
                 name = (node.buffer if isinstance(node, ir.Store) else node.target.buffer).allocation.name
                 headline, question = WORDING["data_race"]
-                observed = (
-                    f"Every iteration of this loop changes `{name}`, and builds on what is already there."
-                )
+                observed = f"Every iteration of this loop changes `{name}`, and uses its previous value."
                 return Finding("data_race", headline, observed, question, loop.line)
     return None
 
@@ -75,8 +73,8 @@ def data_race(evidence: Evidence) -> Finding | None:
         return replace(
             finding,
             headline="A block used a place in global memory that another may still be writing.",
-            question="Each block needs a place of its own to write, and a barrier before it reads the others'. "
-            "Where do your stores go, and where does `T.cluster_sync()` stand?",
+            question="Each block needs its own place to write, and a barrier before it reads what others wrote. "
+            "Where do your stores go, and where is `T.cluster_sync()`?",
         )
     return finding
 

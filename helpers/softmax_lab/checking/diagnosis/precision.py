@@ -36,8 +36,8 @@ def low_precision_sum(evidence: Evidence) -> Finding | None:
 
 
 ROUNDED_EARLY = (
-    "A value was rounded to 16 bits on the way.",
-    "Widening cannot bring back digits that are gone. Which steps happen before your values are fp32?",
+    "A value was rounded to 16 bits too early.",
+    "Converting to fp32 cannot restore lost digits. Which steps happen before your values are fp32?",
 )
 
 

@@ -62,7 +62,7 @@ def dropped_tail_columns(probe: Prober) -> Finding | None:
     if not last_column_counts(3 * W) or last_column_counts(3 * W + 100):
         return None
     observed = (
-        f"A row of {3 * W} is used to its end, but in a row of {3 * W + 100} the last 100 are left out."
+        f"A row of {3 * W} is read to its end, but in a row of {3 * W + 100} the last 100 are left out."
     )
     return probe.evidence.finding("dropped_tail_columns", observed)
 
@@ -114,7 +114,7 @@ def zero_padding(probe: Prober) -> Finding | None:
         and near(probe.level(-300), probe.level(0))
         and not math.isfinite(short(-120))
     ):
-        observed = "A whole tile of -300 is fine, but three scores of -120 are shifted by a maximum that is not theirs."
+        observed = "A whole tile of -300 is fine, but three scores of -120 are shifted by the wrong maximum."
     else:
         return None
     hazards = [
@@ -165,7 +165,7 @@ def mixed_log_bases(probe: Prober) -> Finding | None:
     for factor in factors:
         if factor > 0 and wrong_base(1 / factor):
             return found(
-                f"In the sum, a score that is smaller by 1 counts for {factor:.3f}, not 1/e = 0.368."
+                f"In the sum, a score that is smaller by 1 contributes {factor:.3f}, not 1/e = 0.368."
             )
     return None
 
@@ -221,7 +221,7 @@ def merge_overflow(probe: Prober) -> Finding | None:
     if not near(probe.row(late)[W], 1 / W, 0.01) or near(probe.row(early)[0], 1 / W, 0.01):
         return None
     total = number(probe.row(early).sum())
-    observed = f"A tile of 0s and then one of 300s is fine; the other way round, the row sums to {total}."
+    observed = f"A tile of 0s and then one of 300s is fine. In the opposite order, the row sums to {total}."
     return probe.evidence.finding("merge_overflow", observed, probe.where_overflow_began(early))
 
 
@@ -241,7 +241,7 @@ def cancellation(probe: Prober) -> Finding | None:
     errors = [(probe.row(x + offset) / y - 1).abs().max() for offset in (1e6, -1e6)]
     if all(1e-3 < error < 1 for error in errors):
         observed = (
-            f"Adding 1e6 to a row, which should change nothing, moves its weights by up to {errors[0]:.1%}."
+            f"Adding 1e6 to a row, which should change nothing, changes its weights by up to {errors[0]:.1%}."
         )
     elif near(probe.level(2000), 1 / W) and not any(near(probe.level(size), 1 / W) for size in (1e9, -1e9)):
         observed = (
@@ -306,8 +306,8 @@ def spike_remark(as_softmax: AsSoftmax) -> Callable[[Evidence], str | None]:
             probe = Prober(evidence, as_softmax)
             if not near(probe.level(300, 0), 1 / W, 0.01):
                 return (
-                    "This passes, and it has a weak spot: a tile far below an earlier one, or a masked tile, "
-                    "breaks it. Lesson 07 hunts that down."
+                    "This passes, but it has a weakness. It fails on a tile far below an earlier one, or on a "
+                    "masked tile. Lesson 07 shows why."
                 )
         return None
 

@@ -7,22 +7,22 @@ WORDING = {
     ),
     "wrong_axis": (
         "A reduction ran across the rows, not along each one.",
-        "Each row stands alone. Which dimension should a maximum or a sum make disappear?",
+        "Each row is independent. Which dimension should a maximum or a sum remove?",
     ),
     "dropped_tail_columns": (
         "The last, partly filled tile was left out.",
-        "How many tiles does it take to cover a length that the tile size does not divide, and what does `//` give?",
+        "If the length is not a multiple of the tile size, how many tiles do you need? What does `//` give?",
     ),
     "dropped_tail_rows": (
         "The last rows belong to no block.",
-        "How many blocks does it take to cover N rows when BLOCK_N does not divide N, and what does `//` give?",
+        "If N is not a multiple of BLOCK_N, how many blocks do you need for N rows? What does `//` give?",
     ),
     "zero_padding": (
         "Columns past the end of the row were counted as 0.",
         "Which padding value changes neither a maximum nor a sum of exponentials?",
     ),
     "missing_rescale": (
-        "Sums taken against different maxima were added as they stood.",
+        "Sums shifted by different maxima were added without rescaling.",
         "A sum of exp(x - old maximum) has to become a sum of exp(x - new maximum). By what factor?",
     ),
     "per_tile_normalisation": (
@@ -38,8 +38,8 @@ WORDING = {
         "New memory holds whatever was there before. What should this hold before its first use?",
     ),
     "stale_tile": (
-        "The second scan wrote one tile's weights again and again.",
-        "When the first scan ends, which scores does your tile hold? Which does each step of the second need?",
+        "The second pass wrote one tile's weights again and again.",
+        "When the first pass ends, which scores does your tile hold? Which scores does each step of the second need?",
     ),
     "data_race": (
         "Steps that run at the same time depend on each other.",
@@ -48,23 +48,23 @@ WORDING = {
     ),
     "merge_overflow": (
         "The merge shifted by the newest tile's maximum, even when an earlier one was larger.",
-        "After a large score, the old state's exponent is large and positive. Which shift keeps both at or below 0?",
+        "After a large score, the old exponent is large and positive. Which shift keeps both exponents at most 0?",
     ),
     "masked_tile_nan": (
-        "A tile that is all -inf made NaN, through -inf - (-inf).",
+        "A tile that is all -inf gave NaN, because -inf - (-inf) is NaN.",
         "While the maximum is still -inf, every weight so far is 0. What could you shift by in that case?",
     ),
     "finite_sentinel": (
-        "The running state starts from a finite number, which very low scores never beat.",
-        "What is the maximum of no scores at all: the one value that every score beats?",
+        "The running state starts from a finite number, and very low scores are below it.",
+        "What should the maximum be before the first score? Which value is below every finite score?",
     ),
     "cancellation": (
-        "Digits were lost to the size of the scores.",
+        "Digits were lost because the scores are large.",
         "x - m is exact when the two are close, but x · log2(e) and m + log(s) are rounded at the size of x. "
-        "What should happen first, and what should stay two numbers?",
+        "Which operation should come first? Which two numbers should stay separate?",
     ),
     "low_precision_sum": (
         "A sum was kept in a 16-bit type.",
-        "Once a sum is large, a small term rounds away entirely. Which type should hold the running total?",
+        "Once a sum is large, a small term is lost in rounding. Which type should hold the running sum?",
     ),
 }

@@ -23,6 +23,6 @@ def row_maximum_mistakes(evidence: Evidence) -> Finding | None:
             "zero_padding", "A whole tile of negative scores is fine, but a partial one gives 0."
         )
     if (highest := max(whole, ragged)) > low:
-        observed = f"A row of {number(low)} gives {number(highest)}, which is none of its scores."
+        observed = f"A row of {number(low)} gives {number(highest)}, which is not one of its scores."
         return evidence.finding("finite_sentinel", observed, mended_line(evidence, minus_infinity_instead))
     return None

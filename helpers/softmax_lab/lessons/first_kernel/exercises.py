@@ -69,7 +69,7 @@ EXERCISES = [
         reference=torch.exp,
         detectors=(slip("mixed_log_bases", torch.exp2),),
         hints=(
-            "Look at `tl_double`. Which of its lines start the block, share out the work, and do the work?",
+            "Look at `tl_double`. Which of its lines start the block, divide the work, and compute?",
             "You need a `with T.Kernel(...)` for one block, and inside it a `T.Parallel` loop over all N "
             "positions. Inside a kernel the exponential is `T.exp`, not `torch.exp` or `math.exp`.",
             "Under `with T.Kernel(1, threads=128):` and `for i in T.Parallel(N):`, store `T.exp` of `A[i]` "
@@ -87,7 +87,7 @@ EXERCISES = [
         hints=(
             "Three questions: where does the result go, how many blocks cover N elements, and where "
             "does one block's piece start?",
-            "Make C with `T.empty`, in the same shape and type as the inputs. The number of "
+            "Make C with `T.empty`, with the same shape and type as the inputs. The number of "
             "blocks must round up. A block loops over BLOCK_N positions, not over N.",
             "Start `T.ceildiv(N, BLOCK_N)` blocks. In `for i in T.Parallel(BLOCK_N):` the position in all "
             "three tensors is `block * BLOCK_N + i`.",
@@ -121,10 +121,10 @@ EXERCISES = [
         reference=lambda a, block_n, block_m: a.amax(dim=1),
         detectors=(row_maximum_mistakes,),
         hints=(
-            "Start from your row sum. It relies on 0 in two places, one of them hidden. Which value can "
-            "never win a maximum?",
-            "`m` starts at `-T.infinity(T.float32)`, and the same value goes into the tile wherever the "
-            "column of A, which is not just `j`, lies past the end. Merge with `T.max(a, b)`.",
+            "Start from your row sum. It uses 0 in two places, and one of them is not written in the code. "
+            "Which value never changes a maximum?",
+            "`m` starts at `-T.infinity(T.float32)`. Put the same value in the tile wherever the column of A "
+            "is past the end. That column is not just `j`. Merge with `T.max(a, b)`.",
             "With `column = k * BLOCK_M + j`, load `T.if_then_else(column < M, A[row, column], "
             "-T.infinity(T.float32))`. After `T.reduce_max`, set `m[i] = T.max(m[i], tile_max[i])`.",
         ),

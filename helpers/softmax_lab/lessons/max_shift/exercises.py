@@ -98,8 +98,8 @@ EXERCISES = [
         forbidden=LOG_SUM_EXP,
         hints=(
             "It is the naive softmax, applied to the shifted rows.",
-            "Both `m` and `s` are (N, 1) columns. Shift before `exp`: afterwards the damage is done.",
-            "Find `m` with `amax`, name `torch.exp(x - m)`, and divide that by its own row totals.",
+            "Both `m` and `s` are (N, 1) columns. Shift before `exp`: after it, the overflow has already happened.",
+            "Find `m` with `amax`. Store `torch.exp(x - m)`, and divide it by its own row totals.",
         ),
     ),
     Exercise(
@@ -115,8 +115,8 @@ EXERCISES = [
         detectors=(softmax_mistakes(adapters.from_lse),),
         forbidden=LOG_SUM_EXP,
         hints=(
-            "You computed both ingredients, m and s, in the stable softmax.",
-            "Softmax cannot see a shift, but the LSE can: what you took out has to go back in.",
+            "You computed both m and s in the stable softmax.",
+            "A shift does not change softmax, but it changes the LSE. Add back what you subtracted.",
             "With `keepdim=True` twice, `s` sums `torch.exp(x - m)`. Add `m` to the log of `s`.",
         ),
     ),

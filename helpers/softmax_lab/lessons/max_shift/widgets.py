@@ -12,7 +12,7 @@ from .figures import ShiftedScoresFigure
 
 Softmax = Callable[[torch.Tensor], torch.Tensor]
 
-# Whole numbers up to 256 are exact even in bf16, so any error on show comes from the softmax.
+# Whole numbers up to 256 are exact even in bf16, so any error shown comes from the softmax.
 SCORES = (1.0, 3.0, 0.0, 2.0, -1.0)
 LARGEST_SHIFT = 120
 
@@ -20,7 +20,7 @@ LARGEST_SHIFT = 120
 def shift_slider(naive: Softmax, stable: Softmax) -> Panel:
     """Both functions take and return a matrix, and are run at every move.
 
-    `stable` is a learner's answer, checked in fp32 alone. In a narrower dtype, `naive` after the shift stands in.
+    `stable` is a learner's answer, checked in fp32 alone. In a narrower dtype, `naive` after the shift is used.
     """
     scores = torch.tensor(SCORES)
     figure = ShiftedScoresFigure(scores)
@@ -28,8 +28,8 @@ def shift_slider(naive: Softmax, stable: Softmax) -> Panel:
     def draw(shift: int, dtype: str) -> Picture:
         shifted = (scores + shift).to(FORMATS[dtype])
         x = shifted[None]
-        mended = stable(x.clone()) if x.dtype == torch.float32 else naive(x - x.max())
-        return figure.draw(shifted, naive(x.clone())[0], mended[0])
+        fixed = stable(x.clone()) if x.dtype == torch.float32 else naive(x - x.max())
+        return figure.draw(shifted, naive(x.clone())[0], fixed[0])
 
     slider = ipywidgets.IntSlider(87, min=-LARGEST_SHIFT, max=LARGEST_SHIFT, description="shift")
     slider.layout.width = "560px"

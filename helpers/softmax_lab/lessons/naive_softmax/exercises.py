@@ -68,7 +68,7 @@ EXERCISES = [
         detectors=(softmax_mistakes(lambda call, x: torch.stack([call(row) for row in x])),),
         forbidden=SOFTMAX,
         hints=(
-            "There are two steps: make every score positive, then take shares.",
+            "There are two steps: make every score positive, then divide by the total.",
             "`torch.exp(x)` exponentiates every element at once. Give the result a name: you need it twice.",
             "Divide the exponentials by their own `.sum()`, not by the sum of the scores.",
         ),
@@ -89,8 +89,8 @@ EXERCISES = [
             slip("wrong_axis", torch.sum),
         ),
         hints=(
-            "You start from shape (N, M) and want (N, 1). Which dimension is used up?",
-            "`x.sum(dim=1)` has the right numbers, but the flat shape (N,).",
+            "You start from shape (N, M) and want (N, 1). Which dimension is reduced?",
+            "`x.sum(dim=1)` has the right numbers, but its shape is (N,).",
             "Pass `keepdim=True` to `sum`, as well as `dim`.",
         ),
     ),
@@ -106,7 +106,7 @@ EXERCISES = [
         forbidden=LOG_SUM_EXP,
         hints=(
             "Start from your softmax of one row. Which of its two steps needs to know about rows?",
-            "`exp` treats every element alike. Only the total changes: each row needs its own.",
+            "`exp` treats every element the same. Only the total changes: each row needs its own.",
             "Sum the exponentials with `dim=1, keepdim=True`, and divide them by that (N, 1) column.",
         ),
     ),

@@ -33,12 +33,12 @@ def _tiled_cases(generator: torch.Generator) -> list[Case]:
     ]
 
 
-def _summary(stretch: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    m = stretch.amax(dim=1, keepdim=True)
-    return m, torch.exp(stretch - m).sum(dim=1, keepdim=True)
+def _partial_result(part: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    m = part.amax(dim=1, keepdim=True)
+    return m, torch.exp(part - m).sum(dim=1, keepdim=True)
 
 
-def _pairs_of_summaries(generator: torch.Generator) -> list[Case]:
+def _pairs_of_partial_results(generator: torch.Generator) -> list[Case]:
     listed = {
         "a maximum that rises": ([1.0], [2.0], [3.0], [1.5]),
         "a maximum that falls": ([3.0], [1.5], [1.0], [2.0]),
@@ -47,8 +47,8 @@ def _pairs_of_summaries(generator: torch.Generator) -> list[Case]:
         "maxima near 1000": ([1000.0], [2.0], [999.0], [3.0]),
         "a first maximum 200 above the second": ([100.0], [2.0], [-100.0], [3.0]),
         "a second maximum 200 above the first": ([-100.0], [2.0], [100.0], [3.0]),
-        "an empty first stretch": ([-math.inf], [0.0], [-2.0], [3.0]),
-        "an empty second stretch": ([-2.0], [3.0], [-math.inf], [0.0]),
+        "an empty first part": ([-math.inf], [0.0], [-2.0], [3.0]),
+        "an empty second part": ([-2.0], [3.0], [-math.inf], [0.0]),
         "two rows whose larger maxima are on different sides": (
             [0.0, 5.0],
             [2.0, 1.0],
@@ -61,18 +61,18 @@ def _pairs_of_summaries(generator: torch.Generator) -> list[Case]:
         "rising rows": torch.randn(9, 13, generator=generator) + torch.arange(13),
     }
     return [Case(name, tuple(map(torch.tensor, values))) for name, values in listed.items()] + [
-        Case(f"{name} of 13, cut after column 8", (*_summary(x[:, :8]), *_summary(x[:, 8:])))
+        Case(f"{name} of 13, cut after column 8", (*_partial_result(x[:, :8]), *_partial_result(x[:, 8:])))
         for name, x in rows.items()
     ]
 
 
 def _merge_cases(generator: torch.Generator) -> list[Case]:
-    return spelled_out(_pairs_of_summaries(generator))
+    return spelled_out(_pairs_of_partial_results(generator))
 
 
 def _lse_cases(generator: torch.Generator) -> list[Case]:
     cases = []
-    for case in _pairs_of_summaries(generator):
+    for case in _pairs_of_partial_results(generator):
         max_a, sum_a, max_b, sum_b = case.args
         cases.append(Case(f"the LSEs for {case.name}", (max_a + sum_a.log(), max_b + sum_b.log())))
     return spelled_out(cases)
@@ -126,7 +126,7 @@ EXERCISES = [
         remarks=(ignores_tiles,),
         forbidden=SOFTMAX,
         hints=(
-            "Write `for columns in tiles:` three times over. `m` and `s` are (N, 1) columns.",
+            "Write `for columns in tiles:` three times. `m` and `s` are (N, 1) columns.",
             "Start `s` at 0 and `m` at minus infinity. Starting `m` at 0 is wrong for negative scores.",
             "Pass 1 takes `torch.maximum` of `m` and the tile's `amax`. Pass 2 adds the row sums of "
             "`torch.exp(tile - m)` to `s`. Pass 3 fills `weights[:, columns]` in a `torch.empty_like(x)`.",
@@ -143,9 +143,9 @@ EXERCISES = [
         detectors=(softmax_mistakes(adapters.from_merged_stats),),
         hints=(
             "Find the new maximum first. `torch.maximum` chooses for each row; Python's `max` cannot.",
-            "A sum is rescaled by exp(its own maximum - the new maximum). Rescale both: for the side that "
-            "already had the larger maximum the factor is 1, so you need no `if`.",
-            "With `m` the new maximum, side a contributes `sum_a * torch.exp(max_a - m)`. Add side b's part, "
+            "A sum is rescaled by exp(its own maximum - the new maximum). Rescale both sums. The side with "
+            "the larger maximum gets a factor of 1, so you need no `if`.",
+            "If `m` is the new maximum, side a contributes `sum_a * torch.exp(max_a - m)`. Add side b's part, "
             "and return `m` and that sum.",
         ),
     ),
@@ -182,7 +182,7 @@ EXERCISES = [
         forbidden=LOG_SUM_EXP,
         hints=(
             "Treat the two LSEs as a row of two scores. What are that row's m and s?",
-            "Shift by the larger of the two. A fixed side overflows when the other is far above it.",
+            "Shift by the larger of the two. If you always shift by the same one, the other can overflow.",
             "With `larger = torch.maximum(lse_a, lse_b)`, add the exponentials of `lse_a - larger` and "
             "`lse_b - larger`, take the log, and add `larger` back.",
         ),
@@ -199,8 +199,8 @@ EXERCISES = [
         detectors=wrong_bases(lambda x, lse2: (x, lse2)),
         forbidden=LOG_SUM_EXP,
         hints=(
-            "In base e, a weight is exp(x - LSE). Translate that, one piece at a time.",
-            "Of `x` and `lse2`, one is already in base 2 and the other still has to be converted.",
+            "In base e, a weight is exp(x - LSE). Change each part of that to base 2.",
+            "One of `x` and `lse2` is already in base 2. You must convert the other.",
             "Multiply only `x` by `LOG2_E`. Subtract `lse2` before you call `torch.exp2`.",
         ),
     ),

@@ -8,9 +8,9 @@ from torch.overrides import TorchFunctionMode
 
 
 def record_loads(function: Callable[..., Any], x: torch.Tensor, *args: Any) -> list[range]:
-    """The column ranges of `x` that `function(x, *args)` fetches, given a workspace that holds one at a time.
+    """The column ranges of `x` that `function(x, *args)` loads, if fast memory holds one range at a time.
 
-    Slicing alone fetches nothing, and several operations in a row on the same slice fetch it once. Only the
+    Slicing alone loads nothing, and consecutive operations on the same slice load it once. Only the
     first row is watched, so a function that takes the rows one by one counts like one that takes them together.
     """
     if x.ndim != 2 or x.numel() == 0:

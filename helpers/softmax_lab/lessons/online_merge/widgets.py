@@ -31,7 +31,7 @@ def running_states(row: torch.Tensor, merge: Merge) -> list[State]:
 
 
 def merge_stepper(merge: Merge) -> Panel:
-    """`merge` has the signature of the exercise `merge_stats`, and produces every state on show."""
+    """`merge` has the signature of the exercise `merge_stats`, and produces every state shown."""
     rows = {name: torch.tensor(scores) for name, scores in ROWS.items()}
     states = {name: running_states(row, merge) for name, row in rows.items()}
     every_state = [state for history in states.values() for state in history]

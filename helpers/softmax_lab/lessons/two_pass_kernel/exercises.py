@@ -1,4 +1,4 @@
-"""Lesson 05: each scan alone, then the two-pass softmax kernel."""
+"""Lesson 05: each pass alone, then the two-pass softmax kernel."""
 
 import math
 
@@ -31,8 +31,8 @@ def _row_cases(generator: torch.Generator) -> list[Case]:
         Case("a row of one tile", (torch.tensor([[1.0, 2.0, 3.0, 4.0]]), 1, 4)),
         Case("scores near 100", (torch.tensor([[100.0, 101.0, 102.0, 103.0]]), 1, 4)),
         Case("rows that end inside their third tile", (small(), 2, 4)),
-        Case("rows that rise by 100 a tile", (small() + 100 * tile_number, 2, 4)),
-        Case("rows that fall by 100 a tile", (small() - 100 * tile_number, 2, 4)),
+        Case("rows that rise by 100 per tile", (small() + 100 * tile_number, 2, 4)),
+        Case("rows that fall by 100 per tile", (small() - 100 * tile_number, 2, 4)),
         Case("17 random rows of 513", (large(), 16, 256)),
         Case("scores near -150, like GPT-2's", (large() - 150, 16, 256)),
     ]
@@ -56,13 +56,13 @@ EXERCISES = [
         kind="kernel",
         cases=_row_cases,
         reference=lambda a, block_n, block_m: _base_2_lse(a),
-        # An absolute error in an LSE is a relative error in the weights, so the floor does most of the work.
+        # An absolute error in an LSE is a relative error in the weights, so the absolute tolerance matters most.
         tolerance=Tolerance(1e-6, 1e-4),
         detectors=(softmax_mistakes(adapters.from_lse_kernel),),
         hints=(
             "Take the three formulas in order. For each, ask whether it makes one value per row or one per "
             "element, and whether it needs a reduction.",
-            "Five steps: reduce the tile into `shift`; raise `shift` to `lse` where that is larger; replace "
+            "Five steps: reduce the tile into `shift`; set `shift` to `lse` where that is larger; replace "
             "each element of the tile by its shifted `T.exp2`; reduce into `tile_sum`; update `lse`. Each "
             "step that is not a reduction gets its own `T.Parallel` loop.",
             "After `T.reduce_max(tile, shift, dim=1)`, set `shift[i] = T.max(shift[i], lse[i])`. Then "
@@ -82,8 +82,8 @@ EXERCISES = [
         tolerance=Tolerance(1e-4, 2e-38),
         detectors=wrong_bases(lambda a, lse, *block_sizes: (a, lse[:, None])),
         hints=(
-            "The walk over the tiles is the first scan's. What is left of its body when nothing is reduced?",
-            "Inside the loop over tiles go two `T.Parallel(BLOCK_N, BLOCK_M)` loops: one loads, and one "
+            "Use the first pass's loop over the tiles. Which of its steps remain if nothing is reduced?",
+            "The loop over tiles holds two `T.Parallel(BLOCK_N, BLOCK_M)` loops: one loads, and one "
             "stores. `lse` is a fragment, so its index is the row within the block.",
             "Load `tile[i, j]` from row `block * BLOCK_N + i` and column `k * BLOCK_M + j`. B at that place "
             "is `T.exp2` of the score times `LOG2_E`, minus `lse[i]`.",
@@ -100,13 +100,13 @@ EXERCISES = [
         detectors=(softmax_mistakes(adapters.kernel),),
         remarks=(spike_remark(adapters.kernel),),
         hints=(
-            "One `T.Kernel` holds both scans, one after the other. What does the first leave in a fragment "
+            "One `T.Kernel` holds both passes, one after the other. What does the first leave in a fragment "
             "that the second needs?",
             "Allocate the tile and three fragments of BLOCK_N values, and start `lse` at minus infinity. The "
             "two loops over the tiles have the same indentation: the second starts when the first has ended. "
             "It reads A again, because the tile holds only the last piece of the row.",
             "Take the body of `tl_row_lse` up to its final store, and follow it with the `T.Serial` loop of "
-            "`tl_weights`. Pad with minus infinity in the first scan, and multiply by `LOG2_E` in both.",
+            "`tl_weights`. Pad with minus infinity in the first pass, and multiply by `LOG2_E` in both.",
         ),
     ),
 ]

@@ -1,4 +1,4 @@
-"""The two scans of a row: what each computes, and what passes between them."""
+"""The two passes over a row: what each computes, and what the first gives the second."""
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ def draw_early_weights(early: torch.Tensor, right: torch.Tensor, block_m: int) -
     figure = new_figure(height=3.1)
     axes = figure.add_subplot()
     columns = np.arange(len(right))
-    axes.bar(columns - 0.2, early.tolist(), 0.4, color=WRONG, label=f"written at once: sum {early.sum():.2f}")
+    axes.bar(columns - 0.2, early.tolist(), 0.4, color=WRONG, label=f"written early: sum {early.sum():.2f}")
     axes.bar(
         columns + 0.2,
         right.tolist(),
@@ -54,8 +54,8 @@ def draw_two_scans(running_lse: torch.Tensor) -> Picture:
     figure = new_figure(height=4.1)
     axes = canvas(figure.add_subplot(), (-6.2, end + 0.8), (-0.1, 8.3))
     state = tint(RUNNING_MAX)
-    label(axes, -6.1, 0.5, "First scan", ha="left", weight="bold")
-    label(axes, -6.1, 4.5, "Second scan", ha="left", weight="bold")
+    label(axes, -6.1, 0.5, "First pass", ha="left", weight="bold")
+    label(axes, -6.1, 4.5, "Second pass", ha="left", weight="bold")
     box(axes, -3.2, 1.7, 2.6, 1, "lse = −∞", fc=state)
     for k, lse in enumerate(values):
         left, middle = 4.0 * k, 4.0 * k + 1.9
@@ -72,7 +72,7 @@ def draw_two_scans(running_lse: torch.Tensor) -> Picture:
     label(axes, -2.1, 6.0, "only the final\nlse is kept", ha="right", size=12)
     return Picture.of(
         figure,
-        f"The first scan folds {len(values)} tiles into a running LSE that ends at {values[-1]:.2f}. "
+        f"The first pass merges {len(values)} tiles into a running LSE that ends at {values[-1]:.2f}. "
         "The second reads each tile again and writes its weights, using that one number.",
     )
 

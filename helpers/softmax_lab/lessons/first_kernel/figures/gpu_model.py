@@ -1,4 +1,4 @@
-"""How a GPU is built, and how a kernel's work is laid over it."""
+"""How a GPU is built, and how a kernel's work is divided on it."""
 
 import math
 from itertools import product
@@ -69,8 +69,8 @@ def draw_grid(length: int, block_n: int) -> Picture:
     if width > length:
         label(axes, width, -0.35, "reads give 0", ha="right", size=12)
         label(axes, width, 4.6, "writes skipped", ha="right", size=11)
-    tail = f" The last block overhangs the end by {width - length}." if width > length else ""
-    return Picture.of(figure, f"{blocks} blocks share {length} positions, {block_n} to a block.{tail}")
+    tail = f" The last block goes past the end by {width - length}." if width > length else ""
+    return Picture.of(figure, f"{blocks} blocks share {length} positions, {block_n} per block.{tail}")
 
 
 @styled()
@@ -88,19 +88,19 @@ def draw_loops() -> Picture:
         parallel,
         2.2,
         2.1,
-        "Shared out among the threads.\nNo order: no step may use\nwhat another wrote.",
+        "Divided among the threads.\nNo order: no step may use\nwhat another wrote.",
         ha="left",
     )
-    label(serial, 4.75, 3.5, "One after another: a step may\nuse what the last one left.")
+    label(serial, 4.75, 3.5, "One after another: a step may\nuse the previous result.")
     for axes in (parallel, serial):
         arrow(axes, (0, 4.8), (9.5, 4.8), GREY)
         label(axes, 4.75, 5.3, "time", color=GREY)
-    return Picture.of(figure, "Four T.Parallel steps happen side by side; four T.Serial steps form a chain.")
+    return Picture.of(figure, "Four T.Parallel steps run at the same time; four T.Serial steps run in order.")
 
 
 @styled()
 def draw_walk(rows: int, columns: int, block_n: int, block_m: int) -> Picture:
-    """Each block's walk along its rows of a small matrix, a tile at a time."""
+    """Each block's pass over its rows of a small matrix, a tile at a time."""
     blocks, tiles = math.ceil(rows / block_n), math.ceil(columns / block_m)
     figure = new_figure(height=3.4)
     axes = canvas(figure.add_subplot(), (-2.6, tiles * block_m + 0.2), (-1.1, blocks * block_n + 0.1))
@@ -117,9 +117,9 @@ def draw_walk(rows: int, columns: int, block_n: int, block_m: int) -> Picture:
     for k in range(tiles):
         label(axes, (k + 0.5) * block_m, -0.55, f"k = {k}")
     axes.set_title(
-        f"N = {rows}, M = {columns}, BLOCK_N = {block_n}, BLOCK_M = {block_m}; grey cells lie outside A"
+        f"N = {rows}, M = {columns}, BLOCK_N = {block_n}, BLOCK_M = {block_m}; grey cells are outside A"
     )
     return Picture.of(
         figure,
-        f"A {rows} by {columns} matrix: each of {blocks} blocks walks along its rows in {tiles} tiles.",
+        f"A {rows} by {columns} matrix: each of {blocks} blocks reads its rows in {tiles} tiles.",
     )

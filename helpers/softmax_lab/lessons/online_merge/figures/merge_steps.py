@@ -45,7 +45,7 @@ class MergeStepFigure:
                 title, detail = self._draw_sums(states[-2], states[-1])
                 seen = row[: (len(states) - 1) * self.tile_width].double()
                 direct = float(torch.exp(seen - seen.max()).sum())
-                detail += f" Summing all {len(seen)} scores afresh gives {direct:.3f}."
+                detail += f" Summing all {len(seen)} scores directly gives {direct:.3f}."
             self.scores.text(
                 0.5, 1.1, title, ha="center", size=14, weight="bold", transform=self.scores.transAxes
             )

@@ -19,7 +19,7 @@ Merge = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor], Pair]
 
 @styled()
 def rescaling(tile: torch.Tensor, new_max: float) -> Picture:
-    """A tile's terms, end to end, measured from its own maximum and from a higher one."""
+    """A tile's terms, end to end, shifted by its own maximum and by a higher one."""
     old_max = float(tile.max())
     if new_max < old_max:
         raise ValueError(f"A running maximum never falls: new_max must be at least {old_max:g}.")
@@ -39,10 +39,10 @@ def rescaling(tile: torch.Tensor, new_max: float) -> Picture:
     axes.text(old_sum * 1.015, 0, f"s = {old_sum:.3f}", va="center", weight="bold")
     axes.text(new_sum + old_sum * 0.015, 1, f"s = {new_sum:.3f}", va="center", weight="bold")
     axes.text(old_sum * 1.2, 0.75, f"every term, and so the sum,\n{factor}", va="center", ha="right")
-    axes.set_yticks([0, 1], [f"measured from\nm = {short(old_max)}", f"measured from\nm′ = {short(new_max)}"])
-    axes.set(xlim=(0, old_sum * 1.2), ylim=(1.35, -0.35), xlabel="the first tile's terms, laid end to end")
+    axes.set_yticks([0, 1], [f"shifted by\nm = {short(old_max)}", f"shifted by\nm′ = {short(new_max)}"])
+    axes.set(xlim=(0, old_sum * 1.2), ylim=(1.35, -0.35), xlabel="the first tile's terms, added up")
     return Picture.of(
-        figure, f"Every term shrinks alike ({factor}), taking the sum from {old_sum:.3f} to {new_sum:.3f}."
+        figure, f"Each term is rescaled ({factor}), so the sum goes from {old_sum:.3f} to {new_sum:.3f}."
     )
 
 
@@ -93,7 +93,7 @@ def merge_trees(pairs: Sequence[Pair], merge: Merge) -> Picture:
     described = []
     for axes, in_pairs in zip(figure.subplots(1, 2), (False, True), strict=True):
         root = _draw_tree(axes, pairs, merge, in_pairs)
-        title = f"{'Two by two' if in_pairs else 'Left to right'}: {root.depth} rounds"
+        title = f"{'As a tree' if in_pairs else 'Left to right'}: {root.depth} rounds"
         axes.set(title=title, xlim=(-0.6, len(pairs) - 0.4), ylim=(len(pairs) - 0.5, -0.5))
         axes.axis("off")
         described.append(f"{title}, ending at {' and '.join(root.text.splitlines())}")

@@ -1,4 +1,4 @@
-"""A row cut into tiles, and the order in which a function fetches them."""
+"""A row cut into tiles, and the order in which a function loads them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -47,7 +47,7 @@ def _bar(place: int, load: range) -> list[tuple[float, float]]:
 
 @styled()
 def loads_in_order(recordings: Mapping[str, Sequence[range]], width: int) -> Picture:
-    """For each recording, a bar across the columns of every fetch, with time running down."""
+    """For each recording, a bar across the columns of every load, with time running down."""
     figure = new_figure(height=3.1)
     all_axes = figure.subplots(1, len(recordings), sharey=True, squeeze=False)[0]
     titles = []
@@ -55,9 +55,9 @@ def loads_in_order(recordings: Mapping[str, Sequence[range]], width: int) -> Pic
         lengths = [len(load) for load in loads]
         # One collection, since a loop over single scores makes too many bars to draw one by one.
         axes.add_collection(PolyCollection([_bar(*each) for each in enumerate(loads, 1)], color=BLUE, lw=0.5))
-        titles.append(f"{name}: each score fetched {sum(lengths) / width:.3g} times")
+        titles.append(f"{name}: each score loaded {sum(lengths) / width:.3g} times")
         axes.set(title=titles[-1], xlim=(0, width), xlabel="column")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.locator_params(nbins=4, integer=True)
-    all_axes[0].set(ylabel="← fetches, in order", ylim=(max(map(len, recordings.values())) + 1, 0))
-    return Picture.of(figure, f"The columns fetched, in order. {'; '.join(titles)}.")
+    all_axes[0].set(ylabel="← loads, in order", ylim=(max(map(len, recordings.values())) + 1, 0))
+    return Picture.of(figure, f"The columns loaded, in order. {'; '.join(titles)}.")
