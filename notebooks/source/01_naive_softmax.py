@@ -48,8 +48,8 @@ for word, score in zip(words, scores, strict=True):
 bars(words, {"score": scores, "score ÷ total": scores / scores.sum()})
 
 # %% [markdown]
-# The shares add up to 1, but the highest score now comes **last**. Dividing by a negative total reversed the
-# order. With mixed signs it is worse: scores of 1 and −1 have a total of 0.
+# The shares add up to 1, but the top word gets the **smallest** share. Dividing by a negative total reversed
+# the order. With mixed signs it is worse: scores of 1 and −1 have a total of 0.
 #
 # Shares only make sense for positive numbers. So before dividing, we need a step that makes every score
 # positive and keeps the order.

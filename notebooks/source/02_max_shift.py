@@ -308,8 +308,8 @@ print(torch.tensor([-110.1, -110.2, -109.9]).to(torch.bfloat16))
 # %% [markdown]
 # ## The logarithm of the total
 #
-# The naive total, $\sum_k e^{x_k}$, is often too large or too small to store. Its *logarithm* is small enough
-# to store, and your kernel will use it. It is called the **log-sum-exp**, or **LSE**.
+# The naive total, $\sum_k e^{x_k}$, is often too large or too small to store. Its *logarithm* is easy to
+# store, and your kernel will use it. It is called the **log-sum-exp**, or **LSE**.
 #
 # We can compute it without computing the total. The shift divided every term by $e^m$, so the total is
 # $e^m \cdot s$. And a logarithm turns a product into a sum:
