@@ -53,9 +53,9 @@ EXERCISES = [
         reference=_blocks_and_steps,
         tolerance=Tolerance(0.0),
         hints=(
-            "Only rows are shared out among blocks. Only columns decide how many tiles a block visits.",
-            "A last few rows still need a whole block, and a last few columns a whole tile: round up.",
-            "There are math.ceil(N / BLOCK_N) blocks. Count a row's tiles likewise, once for each scan.",
+            "Only rows are divided among blocks. Only columns decide how many tiles a block visits.",
+            "Leftover rows still need a whole block, and leftover columns a whole tile. Round up.",
+            "There are math.ceil(N / BLOCK_N) blocks. Count a row's tiles the same way, once per pass.",
         ),
     ),
     Exercise(
@@ -69,8 +69,8 @@ EXERCISES = [
         tolerance=Tolerance(1e-6, 1e-9),
         hints=(
             "Together the tiles cover a rectangle that is at least as large as the matrix. How large?",
-            "Round N up to a multiple of BLOCK_N, and M to one of BLOCK_M. The product counts all slots.",
-            "The height is math.ceil(N / BLOCK_N) * BLOCK_N. Of all the slots, only N * M hold scores.",
+            "Round N up to a multiple of BLOCK_N, and M to one of BLOCK_M. Multiply the two.",
+            "The height is math.ceil(N / BLOCK_N) * BLOCK_N. Only N * M of the elements are scores.",
         ),
     ),
     Exercise(

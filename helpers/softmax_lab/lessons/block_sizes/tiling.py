@@ -22,17 +22,17 @@ class Tiling:
         return math.ceil(self.rows / self.block_n)
 
     @property
-    def tiles_per_scan(self) -> int:
+    def tiles_per_pass(self) -> int:
         return math.ceil(self.columns / self.block_m)
 
     @property
     def steps(self) -> int:
-        """Tiles that one block handles one after another, over both scans."""
-        return 2 * self.tiles_per_scan
+        """Tiles that one block handles one after another, in both passes."""
+        return 2 * self.tiles_per_pass
 
     @property
     def padded_shape(self) -> tuple[int, int]:
-        return self.blocks * self.block_n, self.tiles_per_scan * self.block_m
+        return self.blocks * self.block_n, self.tiles_per_pass * self.block_m
 
     @property
     def padding_share(self) -> float:
