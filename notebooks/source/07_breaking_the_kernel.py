@@ -4,10 +4,10 @@
 # A softmax kernel passes every test it is given. Someone puts it in a language model, and the model writes
 # nonsense. Nothing has crashed, and there is no error message.
 #
-# **How can a kernel pass all its tests and still be wrong? And how do you find the guilty line?**
+# **How can a kernel pass all its tests and still be wrong? And how do you find the wrong line?**
 #
-# In this lesson you are the detective. You will question a kernel line by line, write one that survives the
-# same questions, and then catch seven more with tests of your own.
+# This lesson is about debugging. You will trace a kernel line by line, and write one that does not have its
+# bugs. Then your own tests will find bugs in seven more.
 
 # %% setup=true
 import math
@@ -30,16 +30,16 @@ from softmax_lab.lessons.breaking_the_kernel import (
 LOG2_E = math.log2(math.e)
 
 # %% [markdown]
-# ## The suspect
+# ## A shorter kernel
 #
-# Here is a shorter way to keep the running LSE. We have it from a course called gollamago. Let $t$ be the
+# Here is a shorter way to keep the running LSE. It comes from a course called gollamago. Let $t$ be the
 # tile's maximum, and shift by that:
 #
 # $$\text{lse}_\text{new} = t + \log_2\big(2^{\,\text{lse} - t} + \text{tile sum}\big)
 # \qquad\qquad \text{tile sum} = \sum_{j \in \text{tile}} 2^{\,z_j - t}$$
 #
-# The algebra is exact, and it takes one step fewer than lesson 05, which shifted by the larger of $t$ and
-# the old LSE. In the code, `s` holds just one tile's sum.
+# The algebra is exact. It takes one step fewer than lesson 05, which shifted by the larger of $t$ and the old
+# LSE. In the code, `s` holds just one tile's sum.
 
 
 # %% slide="subslide"
@@ -72,27 +72,27 @@ def tl_taught(A, BLOCK_N: int, BLOCK_M: int):
 
 
 # %% [markdown] slide="subslide"
-# It has an alibi. This is the very check that your own kernel faced in lesson 05, with its huge scores, tiny
-# scores and ragged edges. (With `remember=False`, your saved answer stays yours.)
+# It passes the same check as your own kernel in lesson 05, with huge scores, tiny scores and ragged edges.
+# (`remember=False` leaves your saved answer unchanged.)
 
 # %%
 check("two_pass_kernel", tl_taught, remember=False)
 
 # %% [markdown]
-# ## The scene
+# ## A masked input
 #
-# A language model runs most of its softmaxes inside **attention**, where each token of a text chooses which
+# A language model runs most of its softmaxes inside **attention**. There each token of a text chooses which
 # other tokens to look at. Every token has a **query** and a **key**, each a list of numbers. Row $i$, column
-# $j$ of the scores says how well token $i$'s query matches token $j$'s key: multiply them pair by pair and
-# add up, which `@` does for all tokens at once.
+# $j$ of the scores says how well token $i$'s query matches token $j$'s key. Multiply the two lists pair by
+# pair, and add. `@` does this for all tokens.
 #
-# A model that predicts the next token must not peek at it. So a **causal mask** sets every score with $j > i$
-# to $-\infty$, whose weight is $e^{-\infty} = 0$. Here is one of GPT-2's attention units, or **heads**,
-# reading a short story.
+# A model that predicts the next token must not see it. So a **causal mask** sets every score with $j > i$ to
+# $-\infty$. Their weight is $e^{-\infty} = 0$. Here is one of GPT-2's attention units, or **heads**, reading
+# a short story.
 
 # %%
 head = gpt2_attention()
-unmasked = head.q @ head.k.T / math.sqrt(head.q.shape[1])  # GPT-2 divides, to keep scores modest
+unmasked = head.q @ head.k.T / math.sqrt(head.q.shape[1])  # GPT-2 divides, to keep scores small
 position = torch.arange(len(unmasked))
 future = position[None, :] > position[:, None]
 causal_scores = unmasked.masked_fill(future, -math.inf)  # -inf wherever `future` is True
@@ -106,11 +106,10 @@ weights = run(tl_taught, causal_scores, 16, 256)
 draw_masked_result(causal_scores, weights, block_m=256)
 
 # %% [markdown]
-# ## The first clue
+# ## Which rows fail?
 #
-# Look at where the damage stops. The early rows are all NaN, the late ones are all fine, and the change comes
-# at a suspiciously round number. Even stranger, the same kernel handles those same early rows if the story is
-# cut short:
+# Look at where the NaNs stop. The early rows are all NaN, and the late rows are all correct. The change comes
+# at a round number. And the same early rows are correct if we make the story shorter:
 
 # %%
 print("last row with a NaN:", int(weights.isnan().any(dim=1).nonzero().max()))
@@ -120,27 +119,27 @@ print(
 )
 
 # %% [markdown]
-# So a short test would never have found it. **Predict:** what do the ruined rows have that the others lack?
+# So a short test would never find this bug. **Predict:** what do the NaN rows have that the others do not?
 # Look to the right of the picture's dashed line.
 
 # %% [markdown]
-# ## Question every line
+# ## Trace every line
 #
-# NaN is contagious: nearly any arithmetic on it gives NaN again. The place where you find one is seldom the
-# place where it began. `stages` is called like `run`. It runs the kernel in the simulator, notes what each
-# line stored, and follows the output's NaNs back to their source. Each row of its table is one line of the
-# kernel at one tile `k`, with counts of the NaNs and infinities that it stored. Read down the NaN column to
-# its first entry. What had the line before it just stored?
+# NaN propagates: nearly any arithmetic on it gives NaN again. So you rarely find one where it began. Call
+# `stages` as you call `run`. It runs the kernel in the simulator, records what each line stored, and traces
+# the output's NaNs back to their source. Each row of its table is one line of the kernel at one tile `k`. It
+# counts the NaNs and infinities that the line stored. Find the first entry in the NaN column. What did the
+# line before it store?
 
 # %% slide="subslide"
 stages(tl_taught, causal_scores, 16, 256, block=0)
 
 # %% [markdown]
-# ## The reconstruction
+# ## A minimal input
 #
-# Now shrink the case until every number fits on the screen: two rows, and tiles of four. The first row's
-# second tile is wholly masked. The second row's has one real score left. We join just as that tile's maximum
-# `t` has been found. Press **Next**, and watch `tile`, then `s`, then `lse`.
+# Now shrink the input until every number fits on the screen: two rows, and tiles of four. In the first row,
+# the second tile is fully masked. In the second row, it has one real score. We start after that tile's
+# maximum `t` is computed. Press **Next**, and watch `tile`, then `s`, then `lse`.
 
 # %% slide="subslide"
 small = torch.tensor([[1.0, 2, 3, 2, 0, 0, 0, 0], [1.0, 2, 3, 2, 1, 0, 0, 0]])
@@ -148,28 +147,28 @@ small[0, 4:] = small[1, 5:] = -math.inf
 step_through(tl_taught, small, 2, 4, start=8)
 
 # %% [markdown] slide="subslide"
-# There it is. When a **whole tile** is masked, its maximum $t$ is $-\infty$, and the shift computes
-# $-\infty - (-\infty)$. That has no answer, so it is NaN. The NaN passes into the sum, from there into the
-# LSE, and from the LSE into every weight of the row.
+# Here is the bug. If a **whole tile** is masked, its maximum $t$ is $-\infty$, and the shift computes
+# $-\infty - (-\infty)$. That is undefined, so it is NaN. The NaN goes into the sum, then into the LSE, and
+# then into every weight of the row.
 #
 # Padding never did this, because a padded tile always holds at least one real score.
 
 # %% [markdown]
-# ## A second victim
+# ## A second bug
 #
-# The cure seems obvious. If infinity is the trouble, mask with an ordinary number such as $-10000$, as plenty
-# of real models do. Its weight still rounds to 0.
+# The fix seems obvious. If infinity is the problem, mask with an ordinary number such as $-10000$. Many real
+# models do this. The weight still rounds to 0.
 #
-# **Predict:** will the NaNs go? Will the weights be right?
+# **Predict:** will any NaN remain? Will the weights be right?
 
 # %% slide="subslide"
 finite_scores = unmasked.masked_fill(future, -1e4)
 draw_masked_result(finite_scores, run(tl_taught, finite_scores, 16, 256), block_m=256)
 
 # %% [markdown] slide="subslide"
-# The NaNs have gone, and that is worse. Those rows are now all zeros, which no alarm for NaN will ever
-# notice. Question the lines again, and this time read down the `+inf` column. Which part of that line can
-# grow so large, and what must `lse` and `t` be for it to do so?
+# The NaNs are gone, and that is worse. Those rows are now all zeros, so a test for NaN will not notice them.
+# Trace the lines again, and find the first entry in the `+inf` column. Which part of that line can grow so
+# large? For which values of `lse` and `t`?
 
 # %%
 stages(tl_taught, finite_scores, 16, 256, block=0)
@@ -196,31 +195,31 @@ def tiny_failure():
 check("tiny_failure", tiny_failure)
 
 # %% [markdown]
-# ## The confession
+# ## The cause
 
 # %%
-spike = load_answer("tiny_failure")().contiguous()  # a kernel wants its row packed together
+spike = load_answer("tiny_failure")().contiguous()  # a kernel needs a row with no gaps
 print("scores: ", spike)
 print("PyTorch:", torch.softmax(spike, dim=1))
-print("suspect:", run(tl_taught, spike, 1, 4))
-print(f"a fall of {128 / LOG2_E:.1f} from one tile to the next is enough")
+print("kernel: ", run(tl_taught, spike, 1, 4))
+print(f"a drop of {128 / LOG2_E:.1f} from one tile to the next is enough")
 
 # %% [markdown]
-# The mask was only an accomplice: any steep fall will do. A shift is safe when it is at least as large as
-# **every** exponent, and the old LSE is one of the exponents. Shift by the new tile's maximum alone, and
-# after such a fall $2^{\,\text{lse} - t}$ passes $2^{128}$, where fp32 ends. The LSE becomes $+\infty$, and
-# each weight becomes $2^{-\infty} = 0$. One spike does it, followed by one quiet tile.
+# Even without a mask, any large drop fails. A shift is safe if it is no smaller than **every** exponent, and
+# the old LSE is one of them. This kernel shifts by the new tile's maximum alone. After a large drop,
+# $2^{\,\text{lse} - t}$ reaches $2^{128}$ and overflows fp32. The LSE becomes $+\infty$, and each weight
+# becomes $2^{-\infty} = 0$. One **spike** (high score) before a low tile is enough.
 #
-# The alibi was true, too. No row in lesson 05's check falls that far, or has a masked tile.
+# Lesson 05's check missed this because none of its rows drops that far, or has a masked tile.
 
 # %% [markdown]
-# ## Closer to home
+# ## Is lesson 05 safe?
 #
-# Lesson 05's kernel shifts by the larger of the two, so it should be innocent. Let us be thorough. To process
-# texts of different lengths together, models often fill the *start* of the shorter ones with masked tokens.
-# This is called **left padding**.
+# Lesson 05's kernel shifts by the larger of the two, so it should be safe. Let us test it. To process texts
+# of different lengths together, models often fill the *start* of the shorter ones with masked tokens. This is
+# called **left padding**.
 #
-# **Predict:** which of these will the course's answer survive? And yours?
+# **Predict:** which inputs will the course's answer get right? And yours?
 
 # %%
 tl_lesson_05 = course_answer("two_pass_kernel")
@@ -233,16 +232,16 @@ for name, x in trials.items():
         print(f"{name:>14}, {whose:>12}: {int(good.sum())} of {len(x)} rows sum to 1")
 
 # %% [markdown]
-# The course's answer falls to left padding. When the masked tile comes first, the old LSE is still $-\infty$
-# as well. The larger of the two is $-\infty$, and the same subtraction strikes again. For proof, hand
+# The course's answer fails on left padding. When the masked tile comes first, the old LSE is still $-\infty$
+# as well. The larger of the two is $-\infty$, so the same subtraction gives NaN. To see it, pass
 # `tl_lesson_05` and `left_padded` to `stages`.
 
 # %% [markdown]
-# ## A crime without a trace
+# ## A silent error
 #
-# The last fault leaves no NaN and no zero. Lesson 02 showed that adding a constant to a row changes no
-# weight. So add larger and larger ones, and compare with float64 **on the same rounded scores**: any error is
-# then the kernel's own.
+# The last bug gives no NaN and no zero. Lesson 02 showed that adding a constant to a row changes no weight.
+# So add larger and larger constants. The reference uses float64 **on the same rounded scores**, so any error
+# comes from the kernel.
 
 # %%
 offsets = [10.0**power for power in range(7)]
@@ -263,7 +262,7 @@ errors = {
 draw_offset_errors(offsets, errors)
 
 # %% [markdown] slide="subslide"
-# An fp32 number has about seven digits. The more of them stand before the point, the fewer are left after it:
+# An fp32 number has about seven digits. With more digits before the decimal point, fewer are left after it:
 
 # %%
 for size in (1.0, 1e3, 1e6):
@@ -271,28 +270,27 @@ for size in (1.0, 1e3, 1e6):
     print(f"near {size:9,.0f}, neighbouring fp32 numbers are {gap:.1g} apart")
 
 # %% [markdown]
-# With scores near a million, the kernel rounds twice to steps that coarse: once in $x \log_2 e$, and once
-# in the LSE, which adds a small logarithm to a huge maximum. Then it subtracts the two. The leading digits
-# cancel and the rounding errors stay, which is called **cancellation**. The cure is to subtract *first*:
-# the difference of two nearby fp32 scores is exact, and small, so **scaling** it by $\log_2 e$ afterwards
-# loses almost nothing.
+# Near a million, the kernel makes two such large rounding errors. One is in $x \log_2 e$. The other is in the
+# LSE, which adds a small logarithm to a huge maximum. Then it subtracts the two. The leading digits cancel
+# and the errors stay. This is **cancellation**. The fix is to subtract *first*. The difference of two nearby
+# fp32 scores is exact and small, so **scaling** it by $\log_2 e$ loses almost nothing.
 
 # %% [markdown]
-# ## The repair
+# ## The fix
 #
-# | Evidence | Cause | Rule |
+# | Symptom | Cause | Rule |
 # |---|---|---|
 # | zeros after a spike | an exponent above 0 | Shift by the largest score **so far**. |
 # | NaN from a masked tile | $-\infty - (-\infty)$ | Never shift by $-\infty$. |
 # | errors at large scores | rounding too soon | Keep no LSE. Subtract, **then** scale by $\log_2 e$. |
 #
-# So we return to lesson 03's pair: the running maximum $m$, and the running sum $s$. A stretch of masked
-# scores has the **empty state**, $m = -\infty$ and $s = 0$. All its terms are 0 whatever finite number you
-# shift by, so you are free to pick one. That makes the shift and $m$ two different things: $m$ itself stays
-# $-\infty$ until a real score comes.
+# So we return to lesson 03's pair: the running maximum $m$, and the running sum $s$. A fully masked part of a
+# row has the **empty state**, $m = -\infty$ and $s = 0$. Its terms are 0 for any finite shift, so you can
+# pick any. The shift and $m$ are now two different values: $m$ itself stays $-\infty$ until the first real
+# score.
 #
-# Why not start $m$ at some very low finite number? Because one day a row will lie below it, and all of that
-# row's exponentials will underflow.
+# Why not start $m$ at some very low finite number? Because a row may lie far below that number. Then all of
+# its exponentials underflow.
 
 # %% [markdown]
 # ### Exercise: merge empty states
@@ -304,7 +302,7 @@ for size in (1.0, 1e3, 1e6):
 
 # %% exercise="merge_masked"
 def merge_masked(max_a, sum_a, max_b, sum_b):
-    """The (max, sum) of two stretches together, in base e. An empty stretch has (-inf, 0)."""
+    """The (max, sum) of two parts of a row, in base e. An empty part has (-inf, 0)."""
     ### BEGIN SOLUTION
     m = torch.maximum(max_a, max_b)
     shift = torch.where(m == -math.inf, 0.0, m)
@@ -318,15 +316,15 @@ check("merge_masked", merge_masked)
 # %% [markdown]
 # ### Exercise: the robust kernel
 #
-# Write the two-pass kernel with all three rules. You can start from your answer to lesson 05. The first
-# scan merges each tile into the running $(m, s)$, with $m$ in the scores' own units, not yet scaled.
-# Allocate as many fragments as you like. The second scan computes
-# $\text{weight}_j = 2^{\,(x_j - m)\log_2 e} \,/\, s$. *About 28 lines.*
+# Write the two-pass kernel with all three rules. You can start from your answer to lesson 05. The first pass
+# merges each tile into the running $(m, s)$. Do not scale $m$: keep it in the scores' own units. Allocate as
+# many fragments as you like. The second pass computes $\text{weight}_j = 2^{\,(x_j - m)\log_2 e} \,/\, s$.
+# *About 28 lines.*
 #
 # A score may be any fp32 value, and a score of $-\infty$ gets weight 0. Three kinds of row have no softmax:
 # one that is **all $-\infty$**, one that holds **$+\infty$**, and one that holds **NaN**. Such a row must
-# come out **all NaN**, as in PyTorch, and must leave the other rows alone. You need no special case for them:
-# just do not hide the NaN.
+# give **all NaN**, as in PyTorch, and must not affect the other rows. You need no special case for them: just
+# do not hide the NaN.
 
 
 # %% exercise="robust_kernel"
@@ -376,10 +374,10 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
 check("robust_kernel", tl_softmax)
 
 # %% [markdown]
-# ## Back to the scene
+# ## Test on GPT-2
 #
-# A head uses its weights to average a third list of numbers per token, the **values** `v`. We kept what GPT-2
-# itself got for that average, so the model can be our witness.
+# Each token has a third list of numbers, its **values** `v`. A head uses its weights to average them. Our
+# reference is GPT-2's own result for that average.
 
 # %%
 robust = load_answer("robust_kernel")
@@ -393,21 +391,21 @@ for name, x in trials.items():
 draw_offset_errors(offsets, {**errors, "robust kernel": errors_of(lambda x: run(robust, x, 16, 256))})
 
 # %% [markdown] slide="subslide"
-# One tool remains, for when you doubt the translation itself: the CUDA that TileLang writes, which is what
-# each thread runs. You need not follow all of it. Find the loops over the tiles, and then an exponential,
-# `exp2f` or `expf`. Does the subtraction still come before any scaling?
+# If you doubt the compiler, read the CUDA that TileLang generates. This is the code that each thread runs.
+# You need not understand all of it. Find the loops over the tiles, and then an exponential, `exp2f` or
+# `expf`. Does the subtraction still come before any scaling?
 
 # %%
 show_cuda(robust, random_rows, 1, 256)
 
 # %% [markdown]
-# ## The line-up
+# ## Seven faulty kernels
 #
-# Now the roles turn. Seven kernels, A to G, all pass lesson 05's check, and each has one fault. You do not
-# get to read them. You may only hand them inputs, and see whose result is wrong. They run in the simulator
-# with tiles of 16 × 256.
+# Now you write the tests. Seven kernels, A to G, pass lesson 05's check, but each has one bug. You cannot
+# read them. You can only give them inputs, and see which results are wrong. They run in the simulator with
+# tiles of 16 × 256.
 #
-# A table of inputs against kernels is a **test matrix**. Here is what the usual tests are worth:
+# A table of inputs against kernels is a **test matrix**. Here is what the usual tests find:
 
 # %%
 usual = {
@@ -422,11 +420,11 @@ draw_test_matrix(find_failures(usual), FAULTY_KERNELS)
 # ### Exercise: expose all seven
 #
 # Return a dict of up to 12 named fp32 matrices, each of at most 32 rows and 16,384 columns. An input exposes
-# a kernel when a weight is off by more than 0.1%, or is NaN where PyTorch's is not, or the other way round.
+# a kernel if a weight is wrong by more than 0.1%, or if the kernel and PyTorch differ in where they give NaN.
 # It counts only if the course's robust kernel gets it right.
 #
-# You have met some of these faults, but not all. Ask what the tests so far have *never* tried. Expect to
-# need several rounds: the check gives a clue for each kernel that is still free. *About 10 lines.*
+# You have seen some of these bugs, but not all. What have the tests so far *never* tried? You may need
+# several tries. The check gives a hint for each kernel that is not yet exposed. *About 10 lines.*
 
 
 # %% exercise="exposing_inputs"
@@ -459,21 +457,19 @@ check("exposing_inputs", exposing_inputs)
 draw_test_matrix(find_failures(load_answer("exposing_inputs")()), FAULTY_KERNELS)
 
 # %% [markdown] slide="subslide"
-# Read it both ways. A column with a single mark is a bug that only one test stands against. A row with a
-# single mark is a test that names its bug when it fails. And one of these kernels falls only to two oddities
-# at once, a reason to cross awkward *values* with awkward *shapes*.
+# Read it both ways. A column with one mark is a bug that only one test finds. A row with one mark is a test
+# whose failure tells you which bug it is. One kernel fails only on two edge cases at once. So combine unusual
+# *values* with unusual *shapes*.
 #
-# Planting faults to see whether the tests notice is called **mutation testing**. It is how you test the
-# tests.
+# Adding bugs on purpose, to see whether the tests find them, is **mutation testing**. It tests the tests.
 
 # %% [markdown]
 # ## Recap
 #
-# - A test speaks only for its own inputs. Try masks, spikes, offsets and NaN, **across tile boundaries**.
-# - To find a NaN, go to the **first** stage that has one, and shrink the input until you can read it all.
+# - A test covers only its own inputs. Try masks, spikes, offsets and NaN, **across tile boundaries**.
+# - To find a NaN, go to the **first** stage that has one. Shrink the input to a **minimal failing input**.
 # - Keep $(m, s)$, shift by the maximum so far but never by $-\infty$, and **subtract before you scale**.
 #
-# All of this happened with seven digits to spend. Real models often keep their scores in numbers that have
-# three.
+# All of this happened in fp32, with seven digits. Real models often store their scores with only three.
 #
 # **Next:** [08 · Low precision](08_low_precision.ipynb).

@@ -33,7 +33,7 @@ def test_the_solution_passes(exercise):
 
 
 @pytest.mark.parametrize("letter", fault_matrix.FAULTY_KERNELS)
-def test_each_suspect_passes_lesson_05s_check(letter):
+def test_each_faulty_kernel_passes_lesson_05s_check(letter):
     assert failures(fault_matrix.FAULTY_KERNELS[letter].fault, find("two_pass_kernel").cases) == []
 
 
@@ -41,7 +41,7 @@ def test_the_sound_kernel_passes_level_2():
     assert failures(None, find("robust_kernel").cases) == []
 
 
-def test_the_lessons_suspect_is_the_packages():
+def test_the_lessons_taught_kernel_is_the_packages():
     def body(path):
         text = Path(path).read_text(encoding="utf-8").partition("def tl_taught")[2]
         return text[text.index("B = T.empty") : text.index("return B")]
@@ -61,7 +61,7 @@ def test_an_input_that_breaks_the_sound_kernel_exposes_nobody(monkeypatch):
 @pytest.mark.parametrize(
     ("exercise", "answer", "words"),
     [
-        ("tiny_failure", lambda: torch.tensor([[0.0] * 7 + [100]]), "survives"),
+        ("tiny_failure", lambda: torch.tensor([[0.0] * 7 + [100]]), "does not give all zeros"),
         ("tiny_failure", lambda: torch.tensor([[0.0] * 4 + [-1e4] * 4]), "between -1000 and 1000"),
         ("merge_masked", merge_stats, "NaN"),
         ("exposing_inputs", lambda: {"zeros": torch.zeros(1, 8)}, "expose 0 of 7"),
@@ -75,7 +75,7 @@ def test_wrong_answers_are_told_why(exercise, answer, words):
     assert not report.passed and words in report.text()
 
 
-def test_the_stored_head_gives_the_models_output_and_breaks_the_suspect():
+def test_the_stored_head_gives_the_models_output_and_breaks_the_taught_kernel():
     head = gpt2_attention()
     future = torch.ones(len(head.tokens), len(head.tokens), dtype=torch.bool).triu(1)
     scores = (head.q @ head.k.T / 8).masked_fill(future, -math.inf)

@@ -1,4 +1,4 @@
-"""Lesson 07: shrink a failure, mend the merge, write the robust kernel, and test other people's."""
+"""Lesson 07: shrink a failure, fix the merge, write the robust kernel, and test other people's."""
 
 import math
 from typing import Any
@@ -13,28 +13,33 @@ from . import fault_matrix
 
 
 def _judge_tiny_failure(_case: Case, x: Any) -> str | None:
-    if why := fault_matrix.objection(x):
+    if why := fault_matrix.problem_with_input(x):
         return f"the result {why}"
     if x.shape != (1, 8):
         return f"the result has shape {tuple(x.shape)}, not (1, 8)."
     if not (x.abs() <= 1000).all():
         return "every score should lie between -1000 and 1000, with no mask and no NaN."
     total = float(fault_matrix.simulated(fault_matrix.TAUGHT_UPDATE, x, 1, 4).sum())
-    return None if total == 0 else f"the kernel survives: its weights sum to {total:.4g}, not to 0."
+    return (
+        None
+        if total == 0
+        else f"the kernel does not give all zeros: its weights sum to {total:.4g}, not to 0."
+    )
 
 
 def _judge_inputs(_case: Case, inputs: Any) -> str | None:
-    if why := fault_matrix.objection_to_all(inputs):
+    if why := fault_matrix.problem_with_inputs(inputs):
         return why
-    caught = {letter for letters in fault_matrix.exposed_by(inputs).values() for letter in letters}
-    free = [
-        f"{letter}, which {each.clue}"
+    exposed = {letter for letters in fault_matrix.exposed_by(inputs).values() for letter in letters}
+    missed = [
+        f"{letter}, which {each.hint}"
         for letter, each in fault_matrix.FAULTY_KERNELS.items()
-        if letter not in caught
+        if letter not in exposed
     ]
-    if not free:
+    if not missed:
         return None
-    return f"your inputs expose {len(caught)} of {len(fault_matrix.FAULTY_KERNELS)}. Still free: {'; '.join(free)}."
+    total = len(fault_matrix.FAULTY_KERNELS)
+    return f"your inputs expose {len(exposed)} of {total}. Not yet exposed: {'; '.join(missed)}."
 
 
 def _merge_cases(generator: torch.Generator) -> list[Case]:
@@ -72,7 +77,7 @@ EXERCISES = [
         reference=lambda: None,
         judge=_judge_tiny_failure,
         hints=(
-            "The table blames the update of `lse`. Which part of that line can overflow when `lse` and `t` "
+            "The table points to the update of `lse`. Which part of that line can overflow when `lse` and `t` "
             "are both ordinary numbers?",
             "`exp2(lse - t)` overflows once `lse - t` reaches 128. `lse` stands for the tiles so far, and "
             "`t` for the newest. Which of the two tiles needs the large score?",
@@ -90,10 +95,10 @@ EXERCISES = [
         reference=_merged,
         detectors=(softmax_mistakes(adapters.from_merged_stats),),
         hints=(
-            "Only one case goes wrong in lesson 03's merge. What does it subtract from what when both "
+            "Only one case goes wrong in lesson 03's merge. What does it subtract when both "
             "maxima are minus infinity?",
-            "Keep two values apart: the maximum that you return, which may be minus infinity, and the shift "
-            "that you subtract, which must not be.",
+            "Use two values. The maximum that you return may be minus infinity. The shift that you "
+            "subtract must not be.",
             "With `m = torch.maximum(max_a, max_b)`, take `shift = torch.where(m == -math.inf, 0.0, m)`. "
             "Rescale both sums by `shift`, and return `m` with their total.",
         ),
@@ -108,11 +113,11 @@ EXERCISES = [
         reference=reference_softmax,
         detectors=(softmax_mistakes(adapters.kernel),),
         hints=(
-            "Start from lesson 05's kernel, and put two fragments, `m` and `s`, in the place of `lse`. Load "
-            "the scores as they are: `LOG2_E` belongs outside each subtraction.",
+            "Start from lesson 05's kernel, and replace `lse` with two fragments, `m` and `s`. Load "
+            "the scores unscaled. Multiply by `LOG2_E` only after each subtraction.",
             "For each tile: load it, padded with minus infinity; find the new maximum; choose a shift that "
             "is never minus infinity; sum the shifted exponentials; rescale `s` with the old `m`, and add; "
-            "only then replace `m`. The second scan divides by `s`.",
+            "only then replace `m`. The second pass divides by `s`.",
             "`shift[i] = T.if_then_else(new_m[i] == -T.infinity(T.float32), 0.0, new_m[i])`, then `s[i] = "
             "s[i] * T.exp2((m[i] - shift[i]) * LOG2_E) + tile_sum[i]` and `m[i] = new_m[i]`. A weight is "
             "`T.exp2((tile[i, j] - m[i]) * LOG2_E) / s[i]`.",
@@ -124,14 +129,14 @@ EXERCISES = [
         function="exposing_inputs",
         parameters=(),
         kind="function",
-        cases=lambda _: [Case(f"the {len(fault_matrix.FAULTY_KERNELS)} suspects", ())],
+        cases=lambda _: [Case(f"the {len(fault_matrix.FAULTY_KERNELS)} faulty kernels", ())],
         reference=lambda: None,
         judge=_judge_inputs,
         hints=(
-            "Begin with the inputs that broke kernels in this lesson. A tile is 256 wide here, so a fault "
+            "Begin with the inputs that broke kernels in this lesson. A tile is 256 wide here, so a bug "
             "between tiles needs a row wider than that.",
             "Then ask what lesson 05's check never tried. Its scores were finite and no lower than -1000, "
-            "and its widest row had 4096 columns. Padding exists only when the width is no multiple of 256.",
+            "and its widest row had 4096 columns. Padding exists only when the width is not a multiple of 256.",
             "Try a spike in the first tile; a first tile of minus infinity; random scores plus 1e6; 300 "
             "columns of -1e9; a row with one NaN; and a row of 5000 columns.",
         ),

@@ -16,41 +16,43 @@ from ...execution.running import in_worker
 
 MAX_INPUTS, MAX_ROWS, MAX_COLUMNS = 12, 32, 16384
 TAUGHT_UPDATE = "taught_update"
-PLAINLY_WRONG = Tolerance(1e-3, 1e-30)  # far past any honest rounding
+PLAINLY_WRONG = Tolerance(1e-3, 1e-30)  # far more than any rounding error
 
 
 @dataclass(frozen=True)
 class FaultyKernel:
     fault: str
-    clue: str
+    hint: str
 
 
 FAULTY_KERNELS = {
-    "A": FaultyKernel("tile_shift", "trusts the newest tile"),
-    "B": FaultyKernel("no_guard", "expects a row to open with a real score"),
+    "A": FaultyKernel("tile_shift", "relies on the newest tile"),
+    "B": FaultyKernel("no_guard", "expects a row to start with a real score"),
     "C": FaultyKernel("scales_first", "multiplies too soon"),
-    "D": FaultyKernel("finite_start", "thinks it knows how low a maximum can be"),
-    "E": FaultyKernel("finite_padding", "thinks it knows how low padding must be"),
-    "F": FaultyKernel("hides_nan", "never brings bad news"),
-    "G": FaultyKernel("short_scan", "tires of a long row"),
+    "D": FaultyKernel("finite_start", "assumes that a maximum is never very low"),
+    "E": FaultyKernel("finite_padding", "assumes that its padding is low enough"),
+    "F": FaultyKernel("hides_nan", "hides invalid scores"),
+    "G": FaultyKernel("short_pass", "stops early on a long row"),
 }
 
 
-def objection(x: Any) -> str | None:
-    """Why the kernels cannot be tried on `x`; it follows the input's name."""
+def problem_with_input(x: Any) -> str | None:
+    """Why the kernels cannot be tried on `x`, as the words that follow the input's name."""
     if not isinstance(x, torch.Tensor):
         return f"should be a torch tensor, and it is of type {type(x).__name__}."
     if x.dtype != torch.float32:
-        return f"has dtype {x.dtype}. Even a right kernel refuses all but torch.float32."
+        return f"has dtype {x.dtype}. Even a correct kernel accepts only torch.float32."
     if x.ndim != 2 or not (0 < len(x) <= MAX_ROWS and 0 < x.shape[1] <= MAX_COLUMNS):
         return f"has shape {tuple(x.shape)}. It must be a matrix, 1×1 to {MAX_ROWS}×{MAX_COLUMNS}."
     return None
 
 
-def objection_to_all(inputs: Any) -> str | None:
+def problem_with_inputs(inputs: Any) -> str | None:
     if not isinstance(inputs, dict) or not 0 < len(inputs) <= MAX_INPUTS:
         return f"the inputs should be a dict of 1 to {MAX_INPUTS} names, each with its matrix."
-    return next((f"the input {name!r} {why}" for name, x in inputs.items() if (why := objection(x))), None)
+    return next(
+        (f"the input {name!r} {why}" for name, x in inputs.items() if (why := problem_with_input(x))), None
+    )
 
 
 @lru_cache(maxsize=128)
@@ -64,14 +66,14 @@ def _traced(fault: str | None, shape: torch.Size, block_n: int, block_m: int) ->
 def simulated(
     fault: str | None, x: torch.Tensor, block_n: int = BLOCK_N, block_m: int = BLOCK_M
 ) -> torch.Tensor:
-    """What the kernel with that fault gives. None is the sound kernel."""
+    """What the kernel with that fault gives. None is the correct kernel."""
     args = (x.detach().cpu().contiguous(), block_n, block_m)
     result: torch.Tensor = simulate_traced(_traced(fault, x.shape, block_n, block_m), args).result
     return result
 
 
 def exposed_by(inputs: dict[str, torch.Tensor]) -> dict[str, list[str]]:
-    """Inside the worker. An input on which the sound kernel fails too exposes nobody."""
+    """Inside the worker. An input on which the correct kernel fails too exposes no kernel."""
 
     def fails(fault: str | None, x: torch.Tensor) -> bool:
         expected = reference_softmax(x.detach().cpu())
@@ -80,16 +82,16 @@ def exposed_by(inputs: dict[str, torch.Tensor]) -> dict[str, list[str]]:
     exposed = {}
     for name, x in inputs.items():
         steps.step(f"trying {name!r} on every kernel")
-        fair = not fails(None, x)
+        valid = not fails(None, x)
         exposed[name] = [
-            letter for letter, suspect in FAULTY_KERNELS.items() if fair and fails(suspect.fault, x)
+            letter for letter, kernel in FAULTY_KERNELS.items() if valid and fails(kernel.fault, x)
         ]
     return exposed
 
 
 def find_failures(inputs: dict[str, torch.Tensor]) -> dict[str, list[str]]:
-    """For each named input, the letters of the suspects that get it wrong."""
-    if why := objection_to_all(inputs):
+    """For each named input, the letters of the faulty kernels that get it wrong."""
+    if why := problem_with_inputs(inputs):
         raise ValueError(why[0].upper() + why[1:])
     exposed: dict[str, list[str]] = in_worker(
         exposed_by, {name: x.detach().cpu() for name, x in inputs.items()}

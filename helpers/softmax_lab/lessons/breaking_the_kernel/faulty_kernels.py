@@ -1,4 +1,4 @@
-"""Softmax kernels that pass the checks of lesson 05 and are wrong. Lesson 07 hunts them: spoilers below."""
+"""Softmax kernels that pass the checks of lesson 05 and are wrong. This file shows lesson 07's answers."""
 
 import math
 from functools import cache
@@ -12,7 +12,7 @@ LOG2_E = math.log2(math.e)
 
 @tilelang.jit
 def tl_taught(A, BLOCK_N: int, BLOCK_M: int):  # type: ignore[no-untyped-def]
-    """The update that the gollamago course teaches. A test holds this equal to the copy in lesson 07."""
+    """The update that the gollamago course teaches. A test checks that lesson 07's copy is the same."""
     N, M = T.const("N, M")
     A: T.Tensor((N, M), T.float32)  # type: ignore[no-redef, valid-type]
     B = T.empty((N, M), T.float32)
@@ -41,7 +41,7 @@ def tl_taught(A, BLOCK_N: int, BLOCK_M: int):  # type: ignore[no-untyped-def]
 
 @cache
 def kernel_with(fault: str | None) -> Any:
-    """A sound (m, s) kernel with one fault planted. Each `if fault` is settled before it is compiled."""
+    """A correct (m, s) kernel with one fault added. Each `if fault` is decided before it is compiled."""
 
     def loaded(score: Any) -> Any:
         return score * LOG2_E if fault == "scales_first" else score
@@ -68,7 +68,7 @@ def kernel_with(fault: str | None) -> Any:
             tile_sum = T.alloc_fragment((BLOCK_N,), T.float32)
             T.fill(m, minus_infinity(unless="finite_start"))
             T.fill(s, 0)
-            for k in T.Serial(T.ceildiv(T.min(M, 4096) if fault == "short_scan" else M, BLOCK_M)):
+            for k in T.Serial(T.ceildiv(T.min(M, 4096) if fault == "short_pass" else M, BLOCK_M)):
                 for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                     row, column = block * BLOCK_N + i, k * BLOCK_M + j
                     tile[i, j] = T.if_then_else(

@@ -15,7 +15,7 @@ _MASK_LEVEL = -1e4  # a score this low is drawn as masked
 
 @styled()
 def draw_masked_result(scores: torch.Tensor, weights: torch.Tensor, block_m: int) -> Picture:
-    """The scores with their tile boundaries, and beside each row what became of its weights."""
+    """The scores with their tile boundaries, and beside each row what its weights sum to."""
     figure = new_figure(9.6, 4.2)
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
     left.set_facecolor(PALE)
@@ -62,23 +62,24 @@ def draw_offset_errors(offsets: Sequence[float], errors: Mapping[str, Sequence[f
 
 @styled()
 def draw_test_matrix(
-    exposed: Mapping[str, Sequence[str]], suspects: Sequence[str] | Mapping[str, object]
+    exposed: Mapping[str, Sequence[str]], kernels: Sequence[str] | Mapping[str, object]
 ) -> Picture:
     """A row for each input and a column for each kernel, marked where the input exposes it."""
-    letters = list(suspects)
-    caught = np.array([[letter in found for letter in letters] for found in exposed.values()])
+    letters = list(kernels)
+    marked = np.array([[letter in found for letter in letters] for found in exposed.values()])
     figure = new_figure(9.6, 1.4 + 0.42 * len(exposed))
     axes = figure.subplots()
     axes.pcolormesh(
-        caught, cmap=ListedColormap([PALE, WRONG]), vmin=0, vmax=1, edgecolors="white", linewidth=2
+        marked, cmap=ListedColormap([PALE, WRONG]), vmin=0, vmax=1, edgecolors="white", linewidth=2
     )
-    for row, column in np.argwhere(caught):
+    for row, column in np.argwhere(marked):
         axes.text(column + 0.5, row + 0.5, "✗", color="white", ha="center", va="center", fontsize=16)
     names = [textwrap.shorten(str(name), 36, placeholder="…") for name in exposed]
     axes.set_yticks(np.arange(len(names)) + 0.5, names, parse_math=False)
-    free = [letter for letter, found in zip(letters, caught.T, strict=True) if not found.any()]
+    missed = [letter for letter, found in zip(letters, marked.T, strict=True) if not found.any()]
     axes.set_xticks(
-        np.arange(len(letters)) + 0.5, [f"{each}\n{'free' if each in free else 'caught'}" for each in letters]
+        np.arange(len(letters)) + 0.5,
+        [f"{each}\n{'missed' if each in missed else 'exposed'}" for each in letters],
     )
     axes.invert_yaxis()
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
@@ -86,4 +87,4 @@ def draw_test_matrix(
     key = [Patch(color=WRONG, label="wrong result: exposed"), Patch(color=PALE, label="right result")]
     figure.legend(handles=key, loc="outside lower right", ncols=2)
     rows = "; ".join(f"{name} exposes {', '.join(found) or 'none'}" for name, found in exposed.items())
-    return Picture.of(figure, f"A test matrix: {rows}. Still free: {', '.join(free) or 'none'}.")
+    return Picture.of(figure, f"A test matrix: {rows}. Not yet exposed: {', '.join(missed) or 'none'}.")
