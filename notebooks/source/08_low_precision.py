@@ -1,14 +1,14 @@
 # %% [markdown]
 # # 08 · Low precision
 #
-# Lesson 06 found that bytes set a softmax's time. So here is an easy win, and most large models take it:
-# store numbers in 16 bits instead of 32, and move half the bytes. The price is digits. fp32 has about
-# seven, fp16 about three, and bf16 about two.
+# Lesson 06 found that bytes set a softmax's time. So most large models use a simple speed-up: they store
+# numbers in 16 bits instead of 32, and move half the bytes. The cost is fewer digits. fp32 has about seven,
+# fp16 about three, and bf16 about two.
 #
-# **Which of a softmax's numbers can afford to be 16 bits, and which cannot?**
+# **Which of a softmax's numbers can safely be 16 bits, and which cannot?**
 #
-# You will watch a sum stop growing, rescue it in three ways, and write a kernel whose 16-bit weights are as
-# good as 16 bits allow.
+# You will watch a sum stop growing, fix it in three ways, and write a kernel whose 16-bit weights are as good
+# as 16 bits allow.
 
 # %% setup=true
 import math
@@ -48,8 +48,7 @@ def serial_sum(x):
 # %% [markdown] slide="subslide"
 # Take the easiest softmax there is: 10,000 equal scores. After the shift, every term is $e^0 = 1$.
 #
-# **Predict:** fp16 reaches 65,504 and bf16 reaches far beyond, so nothing will overflow. What sums will we
-# get?
+# **Predict:** fp16 reaches 65,504 and bf16 goes far higher, so nothing will overflow. What sums will we get?
 
 # %%
 for dtype in (torch.float32, torch.float16, torch.bfloat16):
@@ -63,48 +62,47 @@ for dtype in (torch.float32, torch.float16, torch.bfloat16):
 # %% [markdown]
 # ## Where a sum stalls
 #
-# A format holds only certain numbers, and the result of every addition is rounded to the nearest of them.
-# The **gap** between neighbours doubles at each power of two.
+# A format holds only certain numbers, and every addition is rounded to the nearest of them. The **gap**
+# between neighbours, or **ULP**, doubles at each power of two.
 
 # %%
 draw_additions([1024, 2048], term=1, format_name="fp16")
 
 # %% [markdown]
-# From 2048 on, the gap in fp16 is 2. The exact answer, 2049, lies halfway between two neighbours, and such a
-# tie goes to the one whose last bit is 0: back to 2048. The next addition is the very same, and so is every
-# one after it. Below the tie there is no hope at all: **a term under half the gap is always lost**.
+# From 2048 on, the gap in fp16 is 2. The exact answer, 2049, lies halfway between two neighbours. Such a tie
+# rounds to the one whose last bit is 0, which is 2048. Every later addition gives the same result. A smaller
+# term does not even reach the tie: **a term under half the gap is always lost**.
 
 # %% [markdown] slide="subslide"
-# This sum adds the same term again and again. The curve is total ÷ term, which should count the terms, and
-# the slider picks one addition to magnify. Where does the sum grow too *fast*?
-# Then **predict:** does a term of 0.001 put off the stall?
+# This sum adds the same term again and again. The curve is total ÷ term, which should equal the number of
+# terms. The slider zooms in on one addition. Where does the sum grow too *fast*? Then **predict:** does a
+# term of 0.001 delay the stall?
 
 # %%
 stall_explorer()
 
 # %% [markdown]
-# It does not. A smaller term stalls a smaller total, after about as many additions. What counts is the
-# *ratio* of total to term, so any long row is in danger.
+# It does not. The sum stalls at a smaller total, after about as many additions. What matters is the *ratio*
+# of total to term, so any long row can stall.
 
 # %% [markdown]
-# ## First rescue: change the order
+# ## First fix: change the order
 #
-# If the trouble is a large total meeting a small term, never let them meet. Add the terms in pairs, then add
-# those sums in pairs, and so on. This is a **tree sum**.
+# Avoid adding a small term to a large total. Add the terms in pairs, then add those sums in pairs, and so on.
+# This is a **tree sum**, or pairwise summation.
 
 # %%
 draw_orders()
 
 # %% [markdown]
-# Both make $M - 1$ additions. But the serial sum rounds the first term $M - 1$ times on its way to the
-# result, and the tree only $\log_2 M$ times. Better still, the additions of one level do not wait for each
-# other, so threads can make them all at once.
+# Both make $M - 1$ additions. But in the serial sum the first term goes through $M - 1$ roundings, and in the
+# tree only $\log_2 M$. Also, the additions of one level are independent, so threads can do them in parallel.
 
 # %% [markdown]
 # ### Exercise: add in pairs
 #
-# Return each row's sum, using only `+` in the dtype of `x`. (torch's own `sum` quietly works in fp32, so it
-# would hide what we came to see.) M can be any number from 1 up, odd ones included.
+# Return each row's sum, using only `+` in the dtype of `x`. (PyTorch's own `sum` works in fp32 internally, so
+# it would hide the errors.) M can be any number from 1 up, odd ones included.
 #
 # Two tools: the slice `x[:, 0::2]` takes every second column, starting at column 0, and
 # `torch.cat([a, b], dim=1)` joins matrices side by side. *About 5 lines.*
@@ -116,7 +114,7 @@ def tree_sum(x):
     ### BEGIN SOLUTION
     while x.shape[1] > 1:
         if x.shape[1] % 2:
-            x = torch.cat([x, torch.zeros_like(x[:, :1])], dim=1)  # a partner for the odd one out
+            x = torch.cat([x, torch.zeros_like(x[:, :1])], dim=1)  # a partner for the last column
         x = x[:, 0::2] + x[:, 1::2]
     return x[:, 0]
     ### END SOLUTION
@@ -126,32 +124,32 @@ def tree_sum(x):
 check("tree_sum", tree_sum)
 
 # %% [markdown]
-# ## Second rescue: keep the change
+# ## Second fix: Kahan summation
 #
-# A tree needs many terms at hand. When they come one by one, there is another way, due to William Kahan.
-# After an addition, you can *measure* what the rounding did:
+# A tree needs many terms at once. When they come one by one, use William Kahan's method. After an addition,
+# you can *measure* what the rounding did:
 
 # %%
 total, wanted = torch.tensor([1024.0, 0.7], dtype=torch.float16)
 arrived = (total + wanted) - total
-print(f"we wanted to add {wanted:.2f}, the total grew by {arrived:.2f}, so it is owed {wanted - arrived:.2f}")
+print(f"we wanted to add {wanted:.2f}, the total grew by {arrived:.2f}, an error of {wanted - arrived:.2f}")
 
 # %% [markdown]
-# In algebra, `arrived` is just `wanted`. With rounding they differ, and the difference is a **debt** to the
-# total: negative here, since the total got too much. It is a small number, and small numbers have small gaps,
-# so 16 bits hold it well. **Kahan's sum** adds the debt to the *next term*. Terms that are too small to move
-# the total pile up in the debt, until together they do.
+# In algebra, `arrived` equals `wanted`. With rounding they differ, and the difference is the
+# **compensation**. Here it is negative, since the total grew too much. It is small, and small numbers have
+# small gaps, so 16 bits hold it well. **Kahan's sum** adds it to the *next term*. Small terms collect in the
+# compensation, until together they change the total.
 
 # %% [markdown]
 # ### Exercise: carry what was lost
 #
-# Write Kahan's sum of each row, all in the dtype of `x`, and without torch's `sum`. Start from `serial_sum`,
-# and carry each row's debt from one column to the next, beside its total. *About 7 lines.*
+# Write Kahan's sum of each row, in the dtype of `x`, without PyTorch's `sum`. Start from `serial_sum`. Carry
+# each row's total and compensation from one column to the next. *About 7 lines.*
 
 
 # %% exercise="kahan_sum"
 def kahan_sum(x):
-    """The sum of each row of an N×M matrix, one column at a time, making up for each rounding."""
+    """The sum of each row of an N×M matrix, one column at a time, correcting each rounding."""
     ### BEGIN SOLUTION
     total = owed = torch.zeros_like(x[:, 0])
     for term in x.T:
@@ -167,13 +165,13 @@ def kahan_sum(x):
 check("kahan_sum", kahan_sum)
 
 # %% [markdown]
-# ## Third rescue: a wider accumulator
+# ## Third fix: a wider accumulator
 #
-# The last idea is not clever at all. Keep the terms in 16 bits, and **widen** each one, that is, convert it
-# to fp32 with `.float()`, to add it to an fp32 total. Now compare all four sums on random terms between 0
-# and 1. The truth is the float64 sum of the same 16-bit terms.
+# This fix is the simplest. Keep the terms in 16 bits, but add them to an fp32 total. First **widen** (or
+# upcast) each term: convert it to fp32 with `.float()`. Now compare all four sums on random terms between 0
+# and 1. The reference is the float64 sum of the same 16-bit terms.
 #
-# **Predict:** rank them, on rows of 10,000 terms.
+# **Predict:** rank them on rows of 10,000 terms.
 
 # %%
 methods = {
@@ -199,44 +197,44 @@ errors = {
 draw_sum_errors(lengths, errors)
 
 # %% [markdown] slide="subslide"
-# The serial sum's error climbs until the answer is mostly error. The tree and Kahan stay near the dashed
-# line, which is the most that a single rounding to 16 bits can cost. No sum that is *stored* in 16 bits can
-# do much better. But the plain loop with an fp32 total beats them both by orders of magnitude. (Where one of
-# its points is missing, it made no error at all.)
+# The serial sum's error grows until the answer is useless. The tree and Kahan stay near the dashed line: the
+# largest error of one rounding to 16 bits. No sum that is *stored* in 16 bits can do much better. But the
+# plain loop with an fp32 total is more accurate by orders of magnitude. (A missing point means that it made
+# no error at all.)
 #
-# It is also the cheapest. Kahan makes four additions for each term. A wider accumulator makes one, and lives
-# in a register, so it adds no bytes to the traffic. Keep Kahan's trick for the day you have no wider type.
+# It is also the cheapest. Kahan makes four additions for each term. A wider accumulator makes one. It stays
+# in a register, so it adds no memory traffic. Use Kahan's sum when you have no wider type.
 #
-# A kernel gets some of the tree for free: in `T.reduce_sum`, each thread adds up its own few values, and then
-# the threads combine theirs in pairs. The walk from tile to tile is still a serial sum.
+# A kernel already uses a tree in part. In `T.reduce_sum`, each thread adds its own few values, and then the
+# threads combine their sums in pairs. The loop over the tiles is still a serial sum.
 
 # %% [markdown]
 # ## Which underflow is harmless?
 #
-# So much for the sum. What about storing the weights? Lesson 02 met **underflow**, where a number is too
-# small for its format and becomes 0. In fp16 that happens below about $3 \times 10^{-8}$.
+# That fixes the sum. What about storing the weights? Lesson 02 showed **underflow**: a number is too small
+# for its format and becomes 0. In fp16 that happens below about $3 \times 10^{-8}$.
 #
 # **Predict:** we store one row of GPT-2's weights in fp16. What share of the tokens get exactly 0? And what
-# share of the row's weight goes with them?
+# share of the row's weight is lost?
 
 # %% slide="subslide"
 gpt2 = gpt2_logits()
 draw_underflow(torch.softmax(gpt2.logits[0].double(), dim=0))
 
 # %% [markdown]
-# A crowd of tokens vanishes, and takes almost nothing with it. The thing to ask about an underflow is not how
-# many numbers it hits, but **what happens to them next**.
+# Many tokens get 0, but almost no weight is lost. The number of values that underflow is not important. Ask
+# **what happens to them next**.
 
 # %% [markdown] slide="subslide"
-# | The tiny number is next... | Verdict | Why |
+# | The tiny number is then... | Effect | Why |
 # |---|---|---|
 # | added to the sum $s$, in fp32 | harmless | The shift makes $s \ge 1$, and fp32 loses only terms below $10^{-37}$. |
-# | used as a weight in an average | harmless, as a rule | It would have added almost nothing. |
-# | divided by | **fatal** | This was lesson 02's $0/0$: without the shift, *every* term can vanish. |
-# | given to a logarithm | **fatal** | $\log 0 = -\infty$. Lesson 12 finds a way round. |
+# | used as a weight in an average | usually harmless | It would have added almost nothing. |
+# | a divisor | **fatal** | This was lesson 02's $0/0$: without the shift, *every* term can be 0. |
+# | given to a logarithm | **fatal** | $\log 0 = -\infty$. Lesson 12 avoids this. |
 #
-# "As a rule", because small losses add up when a row has nothing but small weights. Near 0, fp16's gaps stop
-# shrinking, so tiny weights are rounded coarsely even before they vanish. bf16 has the range to escape that:
+# Why "usually"? If all of a row's weights are small, small losses add up. Near 0, fp16's gaps stop shrinking,
+# so tiny weights have large rounding errors even before they underflow. bf16's range avoids that:
 
 # %%
 for dtype in (torch.float16, torch.bfloat16):
@@ -259,19 +257,19 @@ for name, exponent in {
     "subtract, then widen": (x - m).float(),
     "widen, then subtract": x.float() - m,
 }.items():
-    print(f"{name}: exponent {exponent:.4f}, term off by {abs(torch.exp(exponent) / exact - 1):.2%}")
+    print(f"{name}: exponent {exponent:.4f}, term error {abs(torch.exp(exponent) / exact - 1):.2%}")
 
 # %% [markdown]
-# It can. The difference of two 16-bit numbers need not fit in 16 bits. And since
-# $e^{a + \delta} \approx e^a (1 + \delta)$, an exponent that is off by a small amount $\delta$ puts its term
-# off by that same *share*. Widening itself loses nothing: every fp16 or bf16 number is an fp32 number too.
+# It can. The difference of two 16-bit numbers may not fit in 16 bits. And
+# $e^{a + \delta} \approx e^a (1 + \delta)$, so a small error $\delta$ in the exponent gives the term a
+# *relative* error of $\delta$. Widening loses nothing: fp32 holds every fp16 and bf16 number.
 
 # %% [markdown]
 # ### Exercise: a safe exponential
 #
-# Every safe softmax computes $e^{x - m}$, so get it right once. `x` holds scores in any of the three
-# formats, and `m` is a column of their rows' maxima in the same format. Return fp32, with no 16-bit rounding
-# on the way.
+# Every safe softmax computes $e^{x - m}$, and must get it right. `x` holds scores in any of the three
+# formats, and `m` is a column of their rows' maxima in the same format. Return fp32, and never round to 16
+# bits.
 #
 # Keep lesson 07's rules too. A masked score gives 0, **even when its row's maximum is $-\infty$**. A NaN
 # stays NaN. *About 2 lines.*
@@ -290,18 +288,18 @@ def safe_exp(x, m):
 check("safe_exp", safe_exp)
 
 # %% [markdown]
-# ## The recipe
+# ## Mixed precision
 #
-# A softmax's time goes on global memory. So use 16 bits there, and fp32 for everything in registers.
-# This is called **mixed precision**.
+# A softmax spends its time on global memory. So use 16 bits there, and fp32 in registers. This is called
+# **mixed precision**.
 
 # %%
 draw_mixed_precision()
 
 # %% [markdown] slide="subslide"
-# In a kernel, `T.cast(value, dtype)` converts a value. Here is the safe exponential in TileLang's words. It
-# is a plain Python function: when a kernel calls it, its formula is pasted in at that spot, so the call costs
-# nothing on the GPU.
+# In a kernel, `T.cast(value, dtype)` converts a value. Here is the safe exponential in TileLang. It is a
+# plain Python function. When a kernel calls it, its formula is copied in (inlined), so the call costs nothing
+# on the GPU.
 
 
 # %% setup=true
@@ -312,16 +310,16 @@ def tl_safe_exp(x, m):
 
 
 # %% [markdown]
-# It serves for the merge as well: an old sum is rescaled by $e^{m - m_\text{new}}$, which has the same form.
+# The merge can use it too: an old sum is rescaled by $e^{m - m_\text{new}}$, which has the same form.
 
 # %% [markdown]
 # ### Exercise: 16 bits in, 16 bits out
 #
 # Rewrite lesson 07's robust kernel for tensors of type `dtype`, which is a name: `"float16"`, `"bfloat16"` or
-# `"float32"`. Choose each fragment's type, and let `tl_safe_exp` take every exponential.
+# `"float32"`. Choose each fragment's type, and use `tl_safe_exp` for every exponential.
 #
-# The check is strict: each weight may be off by **one** rounding to `dtype`, and no more. One of its rows has
-# 65,536 equal scores. *About 24 lines, most of them from lesson 07.*
+# The check is strict: a weight's error may be at most **one** rounding to `dtype`. One of its rows has 65,536
+# equal scores. *About 24 lines, most of them from lesson 07.*
 
 
 # %% exercise="half_kernel"
@@ -372,8 +370,8 @@ check("half_kernel", tl_softmax_16)
 # %% [markdown]
 # ## As good as 16 bits allow?
 #
-# The best that any kernel could do is to work out the exact weights and round them once. Count how often
-# yours gives just that, on GPT-2's rows. Then count its bytes.
+# At best, a kernel computes the exact weights and rounds them once. Count how often yours gives that result
+# on GPT-2's rows. Then count its bytes.
 
 # %%
 kernel = load_answer("half_kernel")
@@ -389,8 +387,8 @@ for name in ("float32", "bfloat16"):
     print(f"{name:>8}: {record.bytes_read + record.bytes_written:,} bytes moved")
 
 # %% [markdown] slide="subslide"
-# Half the bytes, and next to no error of the kernel's own. One loss remains, and no kernel can mend it. We
-# compared with the exact softmax *of the rounded scores*. Here is what rounding the scores had already done:
+# The kernel moves half the bytes, and adds almost no error. One error remains, and no kernel can fix it. Our
+# reference was the exact softmax *of the rounded scores*. Here is the error from rounding the scores:
 
 # %%
 truth = torch.softmax(gpt2.logits.double(), dim=1)
@@ -399,18 +397,18 @@ for dtype in (torch.float16, torch.bfloat16):
     print(f"{dtype!s:>14}: up to {moved.max():.1%} of a row's weight goes to the wrong tokens")
 
 # %% [markdown]
-# GPT-2's scores are large, and large numbers have wide gaps. Whether to store scores in 16 bits is a choice
-# for the model's maker. The kernel's duty is to add nothing to that error.
+# GPT-2's scores are large, and large numbers have wide gaps. The model's author decides whether to store
+# scores in 16 bits. The kernel's job is to add nothing to that error.
 
 # %% [markdown]
 # ## Recap
 #
 # - A serial sum **stalls** when its terms fall below half the gap at its total. Trees and Kahan's sum help,
 #   and an **fp32 accumulator** helps most.
-# - **Underflow** is harmless in a number that will be added to something large, and fatal in one that you
-#   divide by or take the logarithm of.
+# - **Underflow** is harmless in a number that will be added to something large. It is fatal in a divisor, or
+#   in the input of a logarithm.
 # - Store in 16 bits, **widen first**, work in fp32, and **round once**.
 #
-# The bytes are now half as many, but a two-pass kernel still reads each of them twice.
+# There are now half as many bytes, but a two-pass kernel still reads each of them twice.
 #
 # **Next:** [09 · Reading once](09_reading_once.ipynb).

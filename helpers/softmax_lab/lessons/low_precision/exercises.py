@@ -24,7 +24,7 @@ from ...checking.softmax_cases import (
 )
 
 # Every way of pairing these in fp16 gives 2048. Kahan's sum, like any wider type, gives 2050.
-_CRUMBS = "[[2048, 0.375, 0.375, 0.375]] in fp16"
+_SMALL_TERMS = "[[2048, 0.375, 0.375, 0.375]] in fp16"
 
 
 def _sum_cases(generator: torch.Generator) -> list[Case]:
@@ -32,7 +32,7 @@ def _sum_cases(generator: torch.Generator) -> list[Case]:
         "one term": torch.tensor([[3.0]]).half(),
         "[[1, 2]]": torch.tensor([[1.0, 2.0]]).half(),
         "[[1, 2, 4]]": torch.tensor([[1.0, 2.0, 4.0]]).half(),
-        _CRUMBS: torch.tensor([[2048, 0.375, 0.375, 0.375]]).half(),
+        _SMALL_TERMS: torch.tensor([[2048, 0.375, 0.375, 0.375]]).half(),
         "two rows of six": torch.arange(1.0, 13.0).reshape(2, 6).half(),
         "600 ones in bf16": torch.ones(1, 600).bfloat16(),
         "3,000 ones in fp16": torch.ones(1, 3000).half(),
@@ -41,11 +41,11 @@ def _sum_cases(generator: torch.Generator) -> list[Case]:
     return [Case(name, (x,)) for name, x in rows.items()]
 
 
-def _sum_judge(crumbs: float, roundings: float) -> Callable[[Case, Any], str | None]:
+def _sum_judge(small_terms_sum: float, roundings: float) -> Callable[[Case, Any], str | None]:
     def judge(case: Case, result: Any) -> str | None:
         (x,) = case.args
-        if case.name == _CRUMBS:
-            return compare.fault(result, torch.tensor([crumbs]), x.dtype, Tolerance(0))
+        if case.name == _SMALL_TERMS:
+            return compare.fault(result, torch.tensor([small_terms_sum]), x.dtype, Tolerance(0))
         tolerance = Tolerance(roundings * torch.finfo(x.dtype).eps / 2)
         return compare.fault(result, x.double().sum(dim=1), x.dtype, tolerance)
 
@@ -54,11 +54,11 @@ def _sum_judge(crumbs: float, roundings: float) -> Callable[[Case, Any], str | N
 
 def _serial(x: torch.Tensor, sign: int = 0) -> torch.Tensor:
     """With a sign of 1 this is Kahan's sum, and with -1 it corrects the wrong way."""
-    total = lost = torch.zeros(len(x), dtype=x.dtype)
+    total = compensation = torch.zeros(len(x), dtype=x.dtype)
     for term in x.T:
-        wanted = term + sign * lost
+        wanted = term + sign * compensation
         new_total = total + wanted
-        lost, total = wanted - (new_total - total), new_total
+        compensation, total = wanted - (new_total - total), new_total
     return total
 
 
@@ -79,22 +79,24 @@ def _dropped_odd_term(evidence: Evidence) -> Finding | None:
 def _wider_sum(evidence: Evidence) -> Finding | None:
     first = evidence.failures[0]
     result = first.result
-    if first.case.name != _CRUMBS or not isinstance(result, torch.Tensor) or result.tolist() != [2050]:
+    if first.case.name != _SMALL_TERMS or not isinstance(result, torch.Tensor) or result.tolist() != [2050]:
         return None
     return Finding(
         "wider_sum",
         "This is more accurate than a 16-bit tree can be.",
-        f"{first.sentence} torch's own `sum` works in fp32 behind the scenes.",
+        f"{first.sentence} torch's own `sum` works in fp32 internally.",
         "Can you do it with `+` alone, in the dtype of x?",
     )
 
 
-def _borrowed_precision(evidence: Evidence) -> str | None:
+def _used_wider_type(evidence: Evidence) -> str | None:
     def is_wider(_name: str, result: torch.Tensor) -> bool:
         return result.dtype in (torch.float32, torch.float64)
 
     if first_torch_line(evidence, evidence.outcomes[1].case, is_wider):
-        return "The values are right, but a wider type helped. Kahan's method needs only the dtype of x."
+        return (
+            "The values are right, but the code used a wider type. Kahan's method needs only the dtype of x."
+        )
     return None
 
 
@@ -145,7 +147,7 @@ _EXP_SLIPS: tuple[Detector, ...] = (
         lambda x, m: (x.float() - m.float()).exp().nan_to_num(),
         wording=(
             "Every NaN became 0, even one that was in the scores.",
-            "A NaN score is a bug that someone needs to see. Can you avoid making a NaN, not erase it after?",
+            "A NaN score is a bug, and must stay visible. How can you avoid making new NaNs instead?",
         ),
     ),
 )
@@ -193,7 +195,7 @@ EXERCISES = [
         kind="function",
         cases=_sum_cases,
         reference=lambda x: x.sum(dim=1),
-        judge=_sum_judge(crumbs=2048.0, roundings=6),
+        judge=_sum_judge(small_terms_sum=2048.0, roundings=6),
         detectors=(
             _dropped_odd_term,
             _wider_sum,
@@ -203,7 +205,7 @@ EXERCISES = [
                 _STALLED,
                 (
                     "The terms were added one at a time.",
-                    "How can each addition get two numbers of like size?",
+                    "How can each addition get two numbers of similar size?",
                 ),
             ),
             _no_usual_mistake,
@@ -214,7 +216,7 @@ EXERCISES = [
             "one column is left.",
             "`x[:, 0::2]` holds columns 0, 2, 4, ... and `x[:, 1::2]` holds their partners. They have the "
             "same shape only if the number of columns is even.",
-            "While `x.shape[1] > 1`: if it is odd, join `torch.zeros_like(x[:, :1])` on with `torch.cat`; "
+            "While `x.shape[1] > 1`: if it is odd, append `torch.zeros_like(x[:, :1])` with `torch.cat`; "
             "then replace x by the sum of the two slices. Return column 0.",
         ),
     ),
@@ -226,36 +228,36 @@ EXERCISES = [
         kind="function",
         cases=_sum_cases,
         reference=lambda x: x.sum(dim=1),
-        judge=_sum_judge(crumbs=2050.0, roundings=2.5),
+        judge=_sum_judge(small_terms_sum=2050.0, roundings=2.5),
         detectors=(
             slip(
                 "no_compensation",
                 _serial,
                 _STALLED,
                 (
-                    "What the rounding lost never came back.",
-                    "Is the loss measured against the old total, and does it join the next term before "
-                    "that term meets the total?",
+                    "The rounding error was never added back.",
+                    "Do you compute the compensation from the old total? Do you add it to the next term "
+                    "before that term is added to the total?",
                 ),
             ),
             slip(
                 "compensation_sign",
                 lambda x: _serial(x, sign=-1),
                 wording=(
-                    "The correction went the wrong way.",
+                    "The compensation has the wrong sign.",
                     "If the total grew by less than you wanted, should the next term be larger or smaller?",
                 ),
             ),
             _no_usual_mistake,
         ),
-        remarks=(_borrowed_precision,),
+        remarks=(_used_wider_type,),
         forbidden=("sum",),
         hints=(
-            "Start from `serial_sum`, and carry a second tensor from one term to the next: what is still owed.",
-            "Each step needs the old total and the new one at once, so give the new one a name of its own. "
-            "Their difference is what really arrived.",
-            "`wanted = term + owed`, then the new total is `total + wanted`. What is owed now is `wanted` "
-            "minus (new total minus old total). Keep those brackets, and replace `total` last.",
+            "Start from `serial_sum`, and carry a second tensor from one term to the next: the compensation.",
+            "Each step needs the old total and the new one at once, so give the new one its own name. "
+            "Their difference is what was really added.",
+            "`wanted` is the term plus the compensation, and `new_total = total + wanted`. The next "
+            "compensation is `wanted - (new_total - total)`. Keep those brackets, and replace `total` last.",
         ),
     ),
     Exercise(
@@ -290,10 +292,10 @@ EXERCISES = [
             rounded_early,
         ),
         hints=(
-            "Only A and B live in global memory, so only they save time by being small. What type does that "
-            "leave for every fragment?",
-            "Follow lesson 07's kernel. `tl_safe_exp` takes the place of its `shift` fragment and of all "
-            "three exponentials. Widen a score as you load it, and narrow a weight as you store it.",
+            "Only A and B are in global memory, so 16 bits save time only there. Which type should "
+            "every fragment have?",
+            "Follow lesson 07's kernel. `tl_safe_exp` replaces its `shift` fragment and all "
+            "three exponentials. Widen a score as you load it, and round a weight as you store it.",
             "Load `T.if_then_else(column < M, T.cast(A[row, column], T.float32), -T.infinity(T.float32))`. "
             "Update with `s[i] * tl_safe_exp(m[i], new_m[i]) + tile_sum[i]`. Store "
             "`T.cast(tl_safe_exp(tile[i, j], m[i]) / s[i], dtype)`.",

@@ -1,4 +1,4 @@
-"""One rounded addition under a magnifying glass, and the running sum that such additions make."""
+"""One rounded addition in close-up, and the running sum that such additions make."""
 
 import math
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""The order in which a sum adds its terms, and the error that comes of it."""
+"""The order in which a sum adds its terms, and the error that results."""
 
 from collections.abc import Mapping, Sequence
 
@@ -37,8 +37,8 @@ def draw_orders() -> Picture:
         level = [
             _add(tree, a, b, (a[0] + b[0]) / 2, BLUE) for a, b in zip(level[::2], level[1::2], strict=True)
         ]
-    serial.set(title="serial: the total outgrows the terms", xlim=(-0.6, 7.6), ylim=(7.5, -0.6))
-    tree.set(title="tree: like meets like", xlim=(-0.6, 7.6), ylim=(3.21, -0.26))
+    serial.set(title="serial: large total + small term", xlim=(-0.6, 7.6), ylim=(7.5, -0.6))
+    tree.set(title="tree: numbers of similar size", xlim=(-0.6, 7.6), ylim=(3.21, -0.26))
     serial.axis("off")
     tree.axis("off")
     return Picture.of(
