@@ -2,13 +2,13 @@
 # # 09 · Reading once
 #
 # No softmax can move fewer bytes than a plain copy, which reads each value once and writes it once. Lesson 06
-# called the copy's time the **copy floor**. A softmax also has a maximum to find, an exponential to take for
-# every score, a sum, and a division.
+# called the copy's time the **copy floor**. A softmax must also find a maximum, take an exponential of every
+# score, sum, and divide.
 #
 # **Can it do all that in the time of a copy?**
 #
-# You will predict the times of four softmaxes with nothing but counting, write the fastest of them, and then
-# put the predictions to the test.
+# You will predict the times of four softmaxes by counting bytes. Then you will write the fastest of them, and
+# test the predictions.
 
 # %% setup=true
 import inspect
@@ -43,9 +43,9 @@ LOG2_E = math.log2(math.e)
 # %% [markdown]
 # ## Five lines, five kernels
 #
-# Here is lesson 02's softmax, one operation to a line. On a GPU, PyTorch runs each line as a kernel of its
-# own. Registers do not outlive their kernel, so every line reads its inputs from global memory, and writes
-# its result back there. Such code is called **unfused**.
+# Here is lesson 02's softmax, one operation per line. On a GPU, PyTorch runs each line as a separate kernel.
+# Registers are lost when a kernel ends. So every line reads its inputs from global memory, and writes its
+# result back there. Such code is called **unfused**.
 
 
 # %%
@@ -60,9 +60,9 @@ def unfused_softmax(x):
 # %% [markdown]
 # ### Exercise: count the bytes
 #
-# How many bytes do those five lines move in all, for an N×M matrix? One value takes `itemsize` bytes: 4 in
-# fp32, and 2 in fp16 or bf16. Each line reads each of its input tensors once, and writes its result once. Do
-# not forget `m` and `s`, which hold one value a row. *About 3 lines.*
+# How many bytes do those five lines move in total for an N×M matrix? One value takes `itemsize` bytes: 4 in
+# fp32, and 2 in fp16 or bf16. Each line reads each input tensor once, and writes its result once. Do not
+# forget `m` and `s`, which hold one value per row. *About 3 lines.*
 
 
 # %% exercise="unfused_bytes"
@@ -79,18 +79,18 @@ def unfused_bytes(N, M, itemsize):
 check("unfused_bytes", unfused_bytes)
 
 # %% [markdown]
-# ## Fewer trips
+# ## Less memory traffic
 #
-# Fusing the five lines into one kernel gets rid of `shifted` and `terms`. That leaves lesson 03's three
-# passes, which we have ready as the kernel `tl_three_pass`. Merging $(m, s)$ on the way made it two passes.
-# Each arrow below is a trip of the whole matrix. The bottom line is today's goal.
+# Fusing the five lines into one kernel removes `shifted` and `terms`. That leaves lesson 03's three passes,
+# given here as `tl_three_pass`. The online merge of $(m, s)$ needs only two passes. Each arrow below is one
+# transfer of the whole matrix. The last version is our goal.
 
 # %%
 draw_trips()
 
 # %% [markdown] slide="subslide"
-# We need not trust a drawing: the simulator counts bytes. Divide by a copy's bytes, and we have a
-# **prediction**. If only bytes matter, each softmax will take that many times the copy's time.
+# The simulator can count the bytes for us. Divide them by a copy's bytes to get a **prediction**. If only
+# bytes matter, each softmax will take that many times the copy's time.
 
 # %%
 four_rows = torch.randn(4, 4096, generator=torch.Generator().manual_seed(0))
@@ -111,22 +111,22 @@ predicted = {
 print({name: round(ratio, 2) for name, ratio in predicted.items()})
 
 # %% [markdown]
-# ## Never let go of the row
+# ## Keep the row in registers
 #
 # Lesson 05 showed that no weight is known until the whole row has been seen. So how could one read be enough?
 #
-# We read twice only because each tile overwrote the last. Make the tile **as wide as the row**, and nothing
-# is overwritten. The block still goes over the scores several times, but in its own registers, where that is
-# almost free. Here is the idea with four threads:
+# We read twice only because each tile overwrote the one before. Make the tile **as wide as the row**, and
+# nothing is overwritten. The block still makes several passes, but over its own registers, which costs almost
+# no time. Here is the idea with four threads:
 
 # %%
 draw_row_in_registers()
 
 # %% [markdown] slide="subslide"
-# Is there room? A multiprocessor has 65,536 registers of 4 bytes each, and a block can have up to 1,024
-# threads, which leaves 64 registers for each. Keep half for work in progress, and the rule is **about 32
-# scores to a thread**. `row_settings` applies it, with 128 to 1,024 threads. It rounds the tile up to a power
-# of two, which TileLang can always share out evenly.
+# Is there room? A multiprocessor has 65,536 registers of 4 bytes each. A block can have up to 1,024 threads,
+# so each gets 64 registers. Keep half for temporary values. The rule is then **about 32 scores per thread**.
+# `row_settings` applies it, with 128 to 1,024 threads. It rounds the tile up to a power of two, which
+# TileLang can always divide evenly.
 
 # %%
 for M in (1000, 4096, 20_000, 32_768, 65_536):
@@ -136,18 +136,18 @@ for M in (1000, 4096, 20_000, 32_768, 65_536):
     )
 
 # %% [markdown]
-# The last of these has run out of threads, and breaks the rule. Keep an eye on it.
+# The last width needs too many threads, and breaks the rule. Remember it.
 
 # %% [markdown]
 # ### Exercise: a row in registers
 #
 # Each block takes one row, and `BLOCK_M` is at least M, so a single tile of shape `(1, BLOCK_M)` holds it.
-# There is no walk, and nothing to merge. Keep the habits that you have earned: pad with $-\infty$, subtract
-# before you scale, work in fp32, and round once. A shift of $-\infty$ needs no guard here, since a row that is
-# all masked *should* come out as NaN.
+# There is no loop over tiles, and no merge. Keep the earlier rules: pad with $-\infty$, subtract before you
+# scale, work in fp32, and round once. A shift of $-\infty$ needs no guard here, since a fully masked row
+# *should* give NaN.
 #
-# The check counts your bytes, and allows no more than a copy's. For speed, multiply by $1/s$: division is
-# slow, and that way a thread needs only one. *About 11 lines.*
+# The check counts your bytes, and allows no more than a copy's. For speed, multiply by $1/s$. Division is
+# slow, and each thread then divides only once. *About 11 lines.*
 
 
 # %% exercise="row_in_registers"
@@ -169,7 +169,7 @@ def tl_row_softmax(A, BLOCK_M: int, THREADS: int, dtype: str):
             tile[i, j] = T.exp2((tile[i, j] - m[i]) * LOG2_E)
         T.reduce_sum(tile, s, dim=1)
         for i, j in T.Parallel(1, BLOCK_M):
-            B[row, j] = T.cast(tile[i, j] * (1 / s[i]), dtype)  # one slow division serves the whole row
+            B[row, j] = T.cast(tile[i, j] * (1 / s[i]), dtype)  # one slow division for the whole row
         ### END SOLUTION
     return B
 
@@ -186,14 +186,14 @@ predicted["row in registers"] = times_a_copy(in_registers, *row_settings(4096), 
 draw_trace(simulate(in_registers, four_rows[:, :14].clone(), 256, 128, "float32"))
 
 # %% [markdown]
-# ## The race
+# ## The benchmark
 #
 # Our predictions ignore every exponential, every reduction and every division.
 #
-# **Predict:** how far off will they be? And where will `torch.softmax`, which is one fused kernel, come in?
+# **Predict:** how wrong will they be? And how fast is `torch.softmax`, which is one fused kernel?
 #
 # With a GPU, the next cell compiles, checks and times your kernels, which takes a minute or two. Without one,
-# it loads a real run of the course's kernels. The three-pass and two-pass kernels use tiles of 1×1024.
+# it loads a recording of the course's kernels. The three-pass and two-pass kernels use tiles of 1×1024.
 
 # %% slide="subslide"
 results = race(tl_three_pass, two_pass, in_registers)
@@ -210,53 +210,53 @@ speed_up = results.times[WIDE]["torch.softmax"] / results.times[WIDE]["row in re
 print(f"The row in registers is {speed_up:.2f} times as fast as torch.softmax.")
 
 # %% [markdown]
-# Counting alone puts the four in the right order, and comes close on each. Fusing is not enough: in the
-# recording, `torch.softmax` lands between two passes and three.
+# Counting alone puts the four in the right order, and is close for each. Fusing is not enough: in the
+# recording, `torch.softmax` is between two passes and three.
 #
-# How can the arithmetic count for so little? A multiprocessor holds many threads at once. While some wait
-# for their bytes, others compute, so most of the arithmetic hides inside the waiting. A kernel like this is
-# called **memory-bound**: to speed it up, move fewer bytes.
+# Why does the arithmetic matter so little? A multiprocessor holds many threads at once. While some wait for
+# their bytes, others compute. So most of the arithmetic adds no time. Such a kernel is called
+# **memory-bound**: to speed it up, move fewer bytes.
 
 # %% [markdown]
 # ## When the count is wrong
 #
-# **Predict:** with shorter rows, and more of them, the ratios of bytes stay just the same. Will the ratios of
+# **Predict:** with shorter rows, and more of them, the ratios of bytes stay the same. Is that true of the
 # times? Try each width.
 
 # %%
 race_explorer(results, predicted, start=WIDE)
 
 # %% [markdown] slide="subslide"
-# On shorter rows, kernels that reread can beat their predictions, and three passes can even beat two. We
-# counted the reads that a kernel *asks* for. Two things can save it the trip.
+# On shorter rows, kernels that read again can be faster than predicted. Three passes can even beat two. We
+# counted the reads that a kernel *asks* for. Two things can avoid a transfer.
 #
-# - **The cache.** Reads and writes pass through lesson 06's cache, the **L2 cache**: 50 MB on an H100, the
-#   card of our recording. A second read is cheap if the row is still there. But each multiprocessor runs
-#   several blocks at once, up to two thousand in all, and their rows push each other out.
-# - **The compiler.** When a row has only a few tiles, it may notice that the scans load the same scores, and
-#   keep them in registers. It has then written your kernel for you.
+# - **The cache.** Reads and writes go through lesson 06's cache, the **L2 cache**. It holds 50 MB on an H100,
+#   the card of our recording. A second read is cheap if the row is still there. But up to two thousand blocks
+#   run at once, several per multiprocessor, and their rows evict each other.
+# - **The compiler.** When a row has only a few tiles, it may notice that the passes load the same scores, and
+#   keep them in registers. That kernel reads once, like yours.
 
 # %%
 for shape in results.times:
     if shape.dtype == "float32":
         ratios, room = results.over_copy(shape), 50_000_000 // (4 * shape.columns)
-        scans = ", ".join(f"{name} {ratios[name]:.2f}×" for name in ("three-pass", "two-pass"))
-        print(f"M = {shape.columns:>6,}: 50 MB holds {room:>5,} rows; {scans}")
+        text = ", ".join(f"{name} {ratios[name]:.2f}×" for name in ("three-pass", "two-pass"))
+        print(f"M = {shape.columns:>6,}: 50 MB holds {room:>5,} rows; {text}")
 
 # %% [markdown] slide="subslide"
-# In the recording, the ratios near 1 are the compiler's work: it kept the row in registers. At 16,384 columns
-# it kept all three reads, and the likely helper is the cache. At that width the three-pass kernel takes so
-# many registers that only a few hundred blocks run at once, and their rows fit.
+# In the recording, the ratios near 1 come from the compiler: it kept the row in registers. At 16,384 columns
+# it kept all three reads, so the cache is the likely cause. There the three-pass kernel uses so many
+# registers that only a few hundred blocks run at once. Their rows fit in the cache.
 #
-# Such luck comes and goes with the width, the card and the compiler's version. So time a kernel on inputs
-# large enough to show its waste, and if you want one read, write one read.
+# These effects depend on the width, the card and the compiler's version. So time a kernel on inputs large
+# enough to show its extra reads. If you want one read, write it that way.
 
 # %% [markdown]
 # ## How close to the limit?
 #
 # "Faster than PyTorch" does not say when to stop tuning. **Achieved bandwidth** does: the bytes that the job
-# *needs*, divided by the time that the kernel took. Needless trips earn no credit, so they show up as a low
-# figure. Once a kernel's figure matches the copy's, there is next to nothing left to win.
+# *needs*, divided by the time that the kernel took. Extra transfers add time but no needed bytes, so they
+# lower it. When a kernel's bandwidth matches the copy's, there is little left to gain.
 
 # %% [markdown]
 # ### Exercise: from a time to a bandwidth
@@ -287,9 +287,9 @@ speeds = {
 draw_bandwidths(results, speeds)
 
 # %% [markdown] slide="subslide"
-# Follow the row in registers to the right-hand edge. This width broke the rule of 32. Its scores alone
-# would fill every register of a multiprocessor, so some of them **spill**: the compiler parks them in memory,
-# and the extra trips are back, although no line of the kernel shows them.
+# Look at the row in registers at the largest width, which broke the rule of 32. Its scores alone would fill
+# every register of a multiprocessor. So some of them **spill**: the compiler stores them in memory. That adds
+# transfers, although no line of the kernel shows them.
 
 # %%
 for shape in (WIDE, TOO_WIDE):
@@ -300,25 +300,25 @@ for shape in (WIDE, TOO_WIDE):
 # ## Sixteen bytes at a time
 #
 # To keep memory this busy, a kernel must also *ask* for bytes quickly enough. Look at the CUDA that TileLang
-# wrote for you. It is the program of a single thread: `threadIdx.x` is that thread's number, and `blockIdx.x`
-# is its block's. Find your tile, the thread's share of the row, and the line that reads `A`. Skip the rest.
+# generated. It is the program of a single thread: `threadIdx.x` is that thread's number, and `blockIdx.x` is
+# its block's. Find your tile (this thread's part of the row) and the line that reads `A`. Skip the rest.
 
 # %%
 show_cuda(in_registers, four_rows, *row_settings(4096), "float32")
 
 # %% [markdown] slide="subslide"
 # You asked for one score at a time, but `*(float4*)(A + ...)` fetches **four neighbouring scores** with one
-# instruction. This is a **vector load**, and it is why the threads in our picture were dealt four columns at
-# a time. The next thread takes the next four, so together they read one unbroken stretch. Such reads are
-# called **coalesced**, and memory serves them best. (No such line in yours? A loop with `T.Serial` may load
-# single scores, and `T.copy` into shared memory may leave the loads to the card's copy engine.)
+# instruction. This is a **vector load**. It is why each thread in our picture got four columns at a time. The
+# next thread takes the next four, so together they read one contiguous range. Such reads are called
+# **coalesced**, and they are the fastest kind. (Is that line missing in yours? A `T.Serial` loop may load
+# single scores. `T.copy` into shared memory may leave the loads to the card's copy engine.)
 #
 # A load can fetch 2, 4, 8 or 16 bytes, on one condition. Bytes in memory are numbered, and a byte's number is
 # its **address**. A load must be **aligned**: it must start at an address that is a multiple of its own size.
 
 # %% [markdown] slide="subslide"
-# A matrix's rows lie end to end, and every block runs the same code, so one size of load must suit every row.
-# Take one column away, and watch where the second row starts. Which values of M allow 16-byte loads in bf16?
+# A matrix is stored row after row. Every block runs the same code, so one load size must suit every row.
+# Remove one column, and watch where the second row starts. Which values of M allow 16-byte loads in bf16?
 
 # %%
 alignment_explorer()
@@ -344,10 +344,10 @@ def widest_load(M, itemsize):
 check("widest_load", widest_load)
 
 # %% [markdown]
-# ## Ask the compiler
+# ## Check the CUDA
 #
-# Does TileLang reason as you do? Here is how it reads `A` at four widths in bf16. It moves 16-bit values in
-# bundles of 4 bytes: a `uint4` is four bundles, a `uint2` two, and a `uint1` one. Plain `A[...]` is one value.
+# Does TileLang agree with you? Here is how it reads `A` at four widths in bf16. It moves 16-bit values in
+# groups of 4 bytes: a `uint4` is four groups, a `uint2` two, and a `uint1` one. Plain `A[...]` is one value.
 
 # %%
 widest = load_answer("widest_load")
@@ -373,19 +373,19 @@ for shape, times in results.times.items():
         print(f"M = {shape.columns}, {size:2}-byte loads: {ours:.2f}× a copy (PyTorch: {theirs:.2f}×)")
 
 # %% [markdown]
-# Bytes set the floor, but a kernel reaches it only if it spends few instructions on each byte. Odd widths are
-# not rare: GPT-2's rows have 50,257 scores. That is one reason why models often pad their **vocabulary**,
-# the list of tokens that they know, to a round number.
+# Bytes set a lower bound on time. A kernel reaches it only with few instructions per byte. Odd widths are not
+# rare: GPT-2's rows have 50,257 scores. That is one reason why models often pad their **vocabulary**, the
+# list of tokens that they know, to a round number.
 
 # %% [markdown]
 # ## Recap
 #
-# - A softmax is **memory-bound**: count its trips and you have predicted its time, unless the **L2 cache**
-#   or the compiler saves some.
-# - A **row held in registers** is read once and written once. Judge it by its **achieved bandwidth**, against
-#   a copy's.
+# - A softmax is **memory-bound**: its memory traffic predicts its time, unless the **L2 cache** or the
+#   compiler avoids some reads.
+# - A **row held in registers** is read once and written once. Compare its **achieved bandwidth** with a
+#   copy's.
 # - It needs **aligned vector loads**, and a row that fits.
 #
-# A modern vocabulary has over 100,000 tokens, and such a row fits in no block. We will have to share it out.
+# A modern vocabulary has over 100,000 tokens, and such a row fits in no block. Several blocks must share it.
 #
 # **Next:** [10 · Wide rows](10_wide_rows.ipynb).

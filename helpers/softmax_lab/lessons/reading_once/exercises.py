@@ -57,9 +57,9 @@ def _row_cases(generator: torch.Generator) -> list[Case]:
     def normal(*shape: int) -> torch.Tensor:
         return torch.randn(shape or RAGGED, generator=generator)
 
-    masked, hopeless = normal(), normal()
+    masked, undefined = normal(), normal()
     masked[0, :256] = masked[1, 256:] = -math.inf
-    hopeless[1], hopeless[3, 300], hopeless[5, 300] = -math.inf, math.inf, math.nan
+    undefined[1], undefined[3, 300], undefined[5, 300] = -math.inf, math.inf, math.nan
     inputs = {
         "[[-1, -2, -3]]": (torch.tensor([[-1.0, -2.0, -3.0]]), 256, 128, "float32"),
         "rows that fill their tile": (normal(3, 256), 256, 128, "float32"),
@@ -68,7 +68,7 @@ def _row_cases(generator: torch.Generator) -> list[Case]:
         "scores near 1e6": (normal() + 1e6, 1024, 128, "float32"),
         "scores that all equal -1e9": (torch.full(RAGGED, -1e9), 1024, 128, "float32"),
         "masked rows": (masked, 1024, 128, "float32"),
-        "rows with no softmax (torch gives NaN)": (hopeless, 1024, 128, "float32"),
+        "rows with no softmax (torch gives NaN)": (undefined, 1024, 128, "float32"),
         "17×513 random scores in bfloat16": (normal() * 3, 1024, 128, "bfloat16"),
         "rows of 8,191 in float16": (normal(2, 8191), 8192, 256, "float16"),
     }
@@ -98,7 +98,7 @@ def _reads_again(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         "reads_again",
-        "The kernel went back to global memory for something that it already had.",
+        "The kernel read values from global memory that it already had.",
         failures[0].sentence,
         "Once the sum is known, what does the tile hold? Could the weights come from that?",
     )
@@ -125,7 +125,7 @@ EXERCISES = [
                     "columns_miscounted",
                     _traffic(8, columns),
                     wording=(
-                        "The matrices are right, and the two columns are not.",
+                        "The count is right for the matrices, but not for the two columns.",
                         "`m` and `s` hold N values each. Which lines write them, and which read them?",
                     ),
                 )
@@ -134,7 +134,10 @@ EXERCISES = [
             slip(
                 "missed_trip",
                 _traffic(7, 4),
-                wording=("One trip of a whole matrix is missing.", "How many lines read `x`? And `terms`?"),
+                wording=(
+                    "One transfer of a whole matrix is missing.",
+                    "How many lines read `x`? And `terms`?",
+                ),
             ),
             *(
                 slip(
@@ -163,14 +166,14 @@ EXERCISES = [
         judge_traffic=_extra_traffic,
         detectors=(_reads_again, low_precision_sum, softmax_mistakes(_in_one_tile), rounded_early),
         hints=(
-            "With one tile there is no walk and no merge. This is lesson 02's stable softmax, a line at a "
-            "time, on a fragment.",
+            "With one tile there is no loop over tiles and no merge. This is lesson 02's stable softmax, "
+            "line by line, on a fragment.",
             "Allocate an fp32 tile of (1, BLOCK_M), and `m` and `s` of (1,). Load, padding with minus "
             "infinity; reduce; overwrite the tile with its exponentials; reduce; store. Only the load "
             "mentions A.",
             "All three loops are `for i, j in T.Parallel(1, BLOCK_M)`. The first loads `A[row, j]` where "
             "`j < M`. The second sets `tile[i, j] = T.exp2((tile[i, j] - m[i]) * LOG2_E)`. The third stores "
-            "the tile over `s[i]` in `B[row, j]`, cast to `dtype`.",
+            "the tile divided by `s[i]` in `B[row, j]`, cast to `dtype`.",
         ),
     ),
     Exercise(
@@ -193,7 +196,7 @@ EXERCISES = [
                     "wrong_units",
                     _scaled_bandwidth(factor),
                     wording=(
-                        "The digits are right, and the unit is not.",
+                        "The digits are right, but the unit is wrong.",
                         "1 TB/s is 1e12 bytes a second. How many bytes is that in a microsecond?",
                     ),
                 )
@@ -209,8 +212,8 @@ EXERCISES = [
             ),
         ),
         hints=(
-            "This is lesson 06's least time, turned round: you know the time, and want the speed.",
-            "Count only the bytes that no softmax can avoid: each value once in, and once out.",
+            "This is lesson 06's least time in reverse: you know the time, and want the speed.",
+            "Count only the bytes that no softmax can avoid: one read and one write of each value.",
             "Divide `2 * N * M * itemsize` by the time. A million bytes a microsecond is 1 TB/s.",
         ),
     ),

@@ -13,7 +13,7 @@ LOG2_E = math.log2(math.e)
 
 @tilelang.jit
 def tl_three_pass(A, BLOCK_N: int, BLOCK_M: int):
-    """B[row] = softmax(A[row]): one scan for the maximum, one for the sum and one for the weights."""
+    """B[row] = softmax(A[row]): one pass for the maximum, one for the sum and one for the weights."""
     N, M = T.const("N, M")
     A: T.Tensor((N, M), T.float32)
     B = T.empty((N, M), T.float32)

@@ -1,4 +1,4 @@
-"""Rows laid end to end in memory, and the loads that can fetch them."""
+"""Rows stored one after another in memory, and the loads that can fetch them."""
 
 import math
 
@@ -40,7 +40,7 @@ class AlignmentFigure:
                     axes.add_patch(Rectangle((left, row), load, 0.6, fill=False, edgecolor=INK, lw=1.8))
                 shade = WRONG if start % WIDEST_LOAD else RIGHT
                 axes.text(start, row + 0.81, f"starts at {start}", color=shade, va="center", size=12)
-            title = f"each outline is one load of {load} bytes: {length // load} to a row"
+            title = f"each outline is one load of {load} bytes: {length // load} per row"
             axes.text(SHOWN_BYTES / 2, -0.25, title, ha="center", size=14)
         where = ", ".join(map(str, starts))
         return self.backdrop.picture(

@@ -1,4 +1,4 @@
-"""Trips to global memory: how many each softmax makes, and what they cost on a real card."""
+"""Transfers to and from global memory: how many each softmax makes, and what they cost on a real card."""
 
 from collections.abc import Mapping
 
@@ -38,7 +38,7 @@ PASSES = {
     methods.UNFUSED: (("max", False), ("subtract", True), ("exp", True), ("sum", False), ("divide", True)),
     methods.THREE_PASS: (("max", False), ("sum", False), ("weights", True)),
     methods.TWO_PASS: (("max, sum", False), ("weights", True)),
-    methods.IN_REGISTERS: (("all of it", True),),
+    methods.IN_REGISTERS: (("all steps", True),),
 }
 
 
@@ -49,7 +49,7 @@ def _caption(axes: Axes, race: Race) -> None:
 @styled()
 def draw_trips() -> Picture:
     figure = new_figure(height=4.0)
-    axes = grid_axes(figure, (-2.3, 10.0), (-0.15, 1.7 * len(PASSES) - 0.2))
+    axes = grid_axes(figure, (-2.3, 10.5), (-0.15, 1.7 * len(PASSES) - 0.2))
     described = []
     for place, (name, passes) in enumerate(PASSES.items()):
         top = 1.7 * place
@@ -62,11 +62,13 @@ def draw_trips() -> Picture:
             for across, start, end in [(0.5, 1.08, 0.47), (1.1, 0.47, 1.08)][: 1 + writes]:
                 arrow = {"arrowstyle": "-|>", "lw": 2, "color": INK}
                 axes.annotate("", (left + across, top + end), (left + across, top + start), arrowprops=arrow)
-        trips = len(passes) + sum(writes for _, writes in passes)
+        transfers = len(passes) + sum(writes for _, writes in passes)
         axes.text(-0.15, top + 0.7, name, ha="right", va="center")
-        axes.text(8.6, top + 0.7, f"{trips} trips", va="center", weight="bold")
-        described.append(f"{name} {trips}")
-    return Picture.of(figure, f"Trips of a whole matrix to or from global memory: {', '.join(described)}.")
+        axes.text(8.6, top + 0.7, f"{transfers} transfers", va="center", weight="bold")
+        described.append(f"{name} {transfers}")
+    return Picture.of(
+        figure, f"Transfers of a whole matrix to or from global memory: {', '.join(described)}."
+    )
 
 
 @styled()
@@ -91,7 +93,7 @@ def draw_race(race: Race, heat: Heat, predicted: Mapping[str, float]) -> Picture
     _caption(axes, race)
     described = ", ".join(f"{name} {ratio:.2f}" for name, ratio in measured.items())
     return Picture.of(
-        figure, f"Times a copy's time at {heat.rows}×{heat.columns}: {described}. {race.label}."
+        figure, f"Time divided by a copy's time at {heat.rows}×{heat.columns}: {described}. {race.label}."
     )
 
 
@@ -119,7 +121,7 @@ def draw_bandwidths(race: Race, bandwidths: Mapping[Heat, Mapping[str, float]]) 
 
 @styled()
 def draw_row_in_registers(threads: int = 4, each: int = 4, loads: int = 2) -> Picture:
-    """A row dealt out to threads, `each` neighbours at a time."""
+    """A row divided among threads, `each` neighbours at a time."""
     colours = (BLUE, PYTORCH, GREEN, PURPLE)
     width = threads * each * loads
     figure = new_figure(height=2.5)
@@ -144,5 +146,5 @@ def draw_row_in_registers(threads: int = 4, each: int = 4, loads: int = 2) -> Pi
     axes.text(width / 2, -0.3, "one row in global memory, by column number", ha="center")
     return Picture.of(
         figure,
-        f"A row of {width} scores is dealt to {threads} threads, {each} neighbours at a time, and stays there.",
+        f"A row of {width} scores goes to the registers of {threads} threads, {each} neighbours at a time.",
     )
