@@ -6,8 +6,8 @@
 #
 # **What if a row is too wide for any one block?**
 #
-# You will share a row among many blocks, find out how blocks can talk to each other, and end with a kernel
-# that reads even such a row only once.
+# You will split a row among many blocks, and learn how blocks communicate. Your last kernel will read even
+# such a row only once.
 
 # %% setup=true
 import itertools
@@ -49,15 +49,15 @@ registers = 65_536  # in each of them
 print(f"the row needs {columns / registers:.2f} times all the registers of a multiprocessor")
 
 # %% [markdown]
-# We could go back to lesson 07's kernel, which walks along the row twice. But a model that is writing a reply
-# to one person makes just **one** row at a time.
+# We could go back to lesson 07's kernel, which makes two passes. But a model that is writing a reply to one
+# person makes just **one** row at a time.
 #
 # **Predict:** how much of the GPU does that kernel use on a single row?
 
 # %% [markdown] slide="subslide"
-# Rows too wide for a block, and too few rows to fill the GPU, have the same cure: cut the row into $P$
-# **slices** of `BLOCK_M` scores, and give each slice a block of its own. A slice is a tile by another name,
-# except that tiles took turns, and slices are worked on at the same time.
+# A row may be too wide for a block, or there may be too few rows to fill the GPU. One fix solves both: cut
+# the row into $P$ **slices** of `BLOCK_M` scores, and give each slice its own block. A slice is like a tile.
+# But tiles run one after another, and slices run in parallel.
 
 # %%
 draw_busy(multiprocessors, slices=math.ceil(columns / 4096))
@@ -65,39 +65,38 @@ draw_busy(multiprocessors, slices=math.ceil(columns / 4096))
 # %% [markdown]
 # ## Four stages
 #
-# No block now sees the whole row, yet every weight depends on it. Lesson 03 showed how little has to travel:
-# slice $p$ can be boiled down to its maximum $m_p$ and its sum $s_p = \sum_j e^{x_j - m_p}$. Blocks cannot
-# see each other's registers, so they leave these pairs in a **workspace**: a small scratch tensor in global
-# memory.
+# Now no block sees the whole row, but every weight depends on it. As in lesson 03, slice $p$ needs only a
+# **partial result**: its maximum $m_p$ and its sum $s_p = \sum_j e^{x_j - m_p}$. Blocks cannot see each
+# other's registers. So they store these pairs in a **workspace**: a small temporary tensor in global memory.
 
 # %%
 twelve_scores = torch.tensor([1.0, 2.0, 0.5, 1.5, 3.0, 4.0, 2.0, 3.5, 3.0, 1.0, 0.5, 2.0])
 draw_four_stages(twelve_scores, slices=3)
 
 # %% [markdown]
-# ## Stages 1 and 2: summarise and publish
+# ## Stages 1 and 2: reduce and store
 #
-# The grid gains a dimension. `T.Kernel(P, N)` starts $P \times N$ blocks, and tells each one two numbers: its
-# slice `p` and its `row`. A block holds one slice of one row, so `tile` has a single dimension, `dim=0`.
-# Reducing it gives a fragment of one element, such as `m_p[0]`.
+# The grid is now 2D. `T.Kernel(P, N)` starts $P \times N$ blocks, and tells each one two numbers: its slice
+# `p` and its `row`. A block holds one slice of one row, so `tile` has a single dimension, `dim=0`. Reducing
+# it gives a fragment of one element, such as `m_p[0]`.
 #
-# Wider slices get more threads, so that each thread's share still fits in its registers:
+# Wider slices get more threads, so that each thread's part still fits in its registers:
 
 
 # %% setup=true
 def threads_for(block_m):
-    """About 32 scores to a thread, within what a block may have."""
+    """About 32 scores per thread, within the limits of a block."""
     return min(max(block_m // 32, 128), 1024)
 
 
 # %% [markdown]
 # ### Exercise: each slice's pair
 #
-# Load the block's slice, work out $m_p$ and $s_p$, and store them in the workspace, `MAXES` and `SUMS`. There
-# is no loop over tiles, and storing a single value needs no `T.Parallel` round it.
+# Load the block's slice, compute $m_p$ and $s_p$, and store them in the workspace, `MAXES` and `SUMS`. There
+# is no loop over tiles. Storing a single value needs no `T.Parallel` loop.
 #
 # Lesson 07's rules still hold. Subtract before you scale by `LOG2_E`. The last slice may reach past the row's
-# end. And a slice may be wholly masked: its pair must then be $(-\infty, 0)$, with no NaN. Lesson 08's
+# end. And a slice may be fully masked: its pair must then be $(-\infty, 0)$, with no NaN. Lesson 08's
 # `tl_safe_exp` is not defined here, so guard the shift yourself. *About 10 lines.*
 
 
@@ -136,8 +135,8 @@ check("slice_stats_kernel", tl_slice_stats)
 # ## Stage 3: merge
 #
 # The row's maximum is the largest of the slices' maxima. The sums cannot simply be added, because each was
-# taken against a different $m_p$. Since $e^{x - m} = e^{x - m_p} \cdot e^{m_p - m}$, one factor converts a
-# whole slice:
+# shifted by a different $m_p$. Since $e^{x - m} = e^{x - m_p} \cdot e^{m_p - m}$, one factor converts a whole
+# slice:
 #
 # $$m = \max_p m_p \qquad\qquad s = \sum_p s_p \, e^{\,m_p - m}$$
 #
@@ -170,8 +169,8 @@ def merge_slices(maxes, sums):
 check("merge_slices", merge_slices)
 
 # %% [markdown] slide="subslide"
-# Change the number of slices. Does $s$ move? Then switch **rescale** off, which drops the factor
-# $e^{m_p - m}$, and try each row. Which still comes out right? What would a test on that row alone prove?
+# Change the number of slices. Does $s$ change? Then switch **rescale** off, which drops the factor
+# $e^{m_p - m}$. Try each row. Which one is still correct? What would a test on that row alone prove?
 
 # %%
 slice_explorer(load_answer("merge_slices"))
@@ -179,10 +178,10 @@ slice_explorer(load_answer("merge_slices"))
 # %% [markdown]
 # ## Blocks do not wait for each other
 #
-# Why not carry straight on, and merge in the same kernel? Here is that plan in miniature. Each block
-# publishes one number, then looks for the largest of them all.
+# Why not continue, and merge in the same kernel? Here is a small version of that plan. Each block stores one
+# number, then looks for the largest of them all.
 #
-# `T.alloc_var` is new. It gives each thread a number of its own, which a loop can update, with no index.
+# `T.alloc_var` is new. It gives each thread its own variable, which has no index. A loop can update it.
 
 
 # %%
@@ -210,16 +209,16 @@ for hazard in simulate(tl_hasty_max, slice_maxima).hazards:
     print(hazard)
 
 # %% [markdown]
-# Perhaps, on a lucky day: it is a data race, this time between blocks. The GPU starts blocks in any order, as
-# room comes free, so one may read a place that another has yet to write.
+# Only by luck. This is a data race between blocks. The GPU starts blocks in any order, when it has room. So
+# one block may read a value before another has written it.
 #
-# Could a block keep looking until the others have written? No: if waiting blocks fill the GPU, the ones they
-# are waiting for never start, and the kernel hangs.
+# Could a block wait in a loop until the others have written? No. If waiting blocks fill the GPU, the others
+# never start, and the kernel hangs. This is a **deadlock**.
 
 # %% [markdown] slide="subslide"
-# We need a **barrier**: a point that nobody passes until everybody has reached it. Every GPU offers one.
-# Starting a kernel is called a **launch**, and when you launch two in a row, the second begins only after
-# every block of the first has ended.
+# We need a **barrier**: no block may pass it until all blocks have reached it. Every GPU has one. Starting a
+# kernel is called a **launch**. With two launches, the second begins only after every block of the first has
+# ended.
 
 # %%
 draw_barrier()
@@ -227,11 +226,11 @@ draw_barrier()
 # %% [markdown]
 # ### Exercise: merge and normalise
 #
-# Stages 3 and 4 make the second launch. The given lines load the block's slice again. Merge the row's $P$
+# Stages 3 and 4 are the second launch. The given lines load the block's slice again. Merge the row's $P$
 # pairs into `m` and `s`, then store the slice's weights, $e^{x - m} / s$.
 #
 # Every thread does the whole merge for itself, with `T.Serial`. That repeats a little work, but a third
-# launch just for the merge would cost a wait of its own. *About 6 lines.*
+# launch just for the merge would add another wait. *About 6 lines.*
 
 
 # %% exercise="finish_kernel"
@@ -264,7 +263,7 @@ def tl_finish(A, MAXES, SUMS, BLOCK_M: int):
 check("finish_kernel", tl_finish)
 
 # %% [markdown] slide="subslide"
-# Together, your two kernels make a softmax for a row of any width. Here they take one of GPT-2's.
+# Together, your two kernels make a softmax for a row of any width. Here they run on a GPT-2 row.
 #
 # **Predict:** how many times a copy's bytes do they move? Does the workspace matter?
 
@@ -283,14 +282,14 @@ print(f"the row is {logits.nbytes:,} bytes, and the workspace {first.bytes_writt
 print(f"they move {moved / (2 * logits.nbytes):.2f} times the bytes of a copy")
 
 # %% [markdown]
-# The workspace is next to nothing. But registers do not outlive their block, so we are back to reading every
-# score twice. Can we do without the second launch?
+# The workspace is tiny. But registers are lost when their block ends, so once more we read each score twice.
+# Can we avoid the second launch?
 
 # %% [markdown]
-# ## A tempting shortcut: atomics
+# ## Can atomics help?
 #
-# An **atomic** operation reads a number in global memory, changes it and writes it back as one step, which no
-# other thread can come between. Any number of blocks may update the same place, with no race.
+# An **atomic** operation reads a number in global memory, changes it and writes it back in one step. No other
+# thread can interrupt it. Any number of blocks may update the same place, with no data race.
 # `T.atomic_max(place, value)` keeps the larger of the two, and `T.atomic_add` adds.
 
 
@@ -309,9 +308,9 @@ run(tl_atomic_max, slice_maxima, largest)
 largest
 
 # %% [markdown] slide="subslide"
-# So could the blocks merge as they go? Each would raise a shared $m$, and then add its rescaled sum to a
-# shared $s$. Atomics promise that updates take turns, but not in which order, so let us try every order, with
-# the three pairs from the picture of the four stages.
+# So could each block merge as soon as it is ready? It would raise a shared $m$, and then add its rescaled sum
+# to a shared $s$. Atomic updates happen one at a time, but in any order. So let us try every order of the
+# three pairs in the picture of the four stages.
 #
 # **Predict:** in how many of the six is $m$ right? And $s$?
 
@@ -334,39 +333,39 @@ orders = itertools.permutations(pair_of(part) for part in twelve_scores.split(4)
 draw_arrivals([merge_on_arrival(order) for order in orders], *pair_of(twelve_scores))
 
 # %% [markdown]
-# A maximum needs only the one number that it updates, and comes out the same in any order. But what a block
-# should add to $s$ depends on the **final** $m$, which is unknown until the last block has arrived. The sum is
-# right only when the largest score happens to come first.
+# A maximum needs only the one number that it updates, and is the same in any order. But what a block should
+# add to $s$ depends on the **final** $m$, which is unknown until the last block has arrived. The sum is right
+# only when the largest score comes first, by chance.
 
 # %% [markdown] slide="subslide"
-# Lesson 03 mended this by rescaling the old $s$ whenever $m$ rose. That changes **two** numbers together, but
-# an atomic guards only one. Say block 1 raises $m$, and block 2 slips in before block 1 has rescaled $s$:
+# Lesson 03 fixed this by rescaling the old $s$ whenever $m$ rose. That changes **two** numbers together, but
+# an atomic protects only one. Suppose block 1 raises $m$, and block 2 runs before block 1 rescales $s$:
 #
-# | Who | Does | Shared $m$ | Shared $s$ is measured against |
+# | Who | Does | Shared $m$ | Shift used in the shared $s$ |
 # |---|---|---|---|
 # | block 0 | has added its sum | 2 | 2 |
 # | block 1 | raises $m$ | 4 | 2 |
-# | block 2 | sees $m = 4$, and adds a sum measured against 4 | 4 | a mixture |
-# | block 1 | multiplies $s$ by $e^{2 - 4}$, shrinking block 2's share by mistake | 4 | nothing: it is wrong |
+# | block 2 | sees $m = 4$, and adds a sum shifted by 4 | 4 | a mixture |
+# | block 1 | multiplies $s$ by $e^{2 - 4}$, which wrongly shrinks block 2's part | 4 | none: $s$ is wrong |
 #
-# There are ways round that, such as packing the pair into 64 bits and updating them as one. But
-# the rounding would then depend on the order, and so vary from run to run. And no block could start stage 4
-# before the last had arrived. **We would still need a barrier.**
+# This can be avoided: for example, pack the pair into 64 bits and update both at once. But the rounding would
+# then depend on the order, and vary from run to run. And no block could start stage 4 before the last had
+# arrived. **We would still need a barrier.**
 
 # %% [markdown]
 # ## A barrier inside the kernel
 #
 # Waiting was dangerous because the other blocks might not have started. A **cluster** is a group of up to 8
-# blocks that the GPU promises to run at the same time. They can safely wait for each other, and while they
-# wait they keep their registers.
+# blocks that the GPU always runs at the same time. They can safely wait for each other, and they keep their
+# registers while they wait.
 
 # %%
 draw_barrier(cluster=True)
 
 # %% [markdown] slide="subslide"
-# Two lines mend the hasty kernel. `T.ClusterKernel` groups every `cluster_dims` neighbouring blocks, along the
-# grid's first dimension. `T.cluster_sync()` is the barrier: whatever a block of the cluster wrote before it,
-# all can read after it.
+# Two lines fix the data race. `T.ClusterKernel` groups every `cluster_dims` neighbouring blocks, along the
+# grid's first dimension. `T.cluster_sync()` is the barrier. Writes before it are visible to the whole cluster
+# after it.
 
 
 # %%
@@ -386,8 +385,8 @@ def tl_patient_max(A):
 
 
 # %% [markdown] slide="subslide"
-# Clusters came with the H100's generation: **sm_90**, or *capability* 9.0. On an older card, `run` and `check`
-# hand such a kernel to the simulator, so you can still do everything below.
+# Clusters came with the H100's generation: **sm_90**, or *capability* 9.0. On an older card, `run` and
+# `check` send such a kernel to the simulator, so you can still do everything below.
 
 # %%
 card = gpu()
@@ -402,8 +401,8 @@ print("each block found:", run(tl_patient_max, slice_maxima)[0].tolist())
 print("hazards:", simulate(tl_patient_max, slice_maxima).hazards)
 
 # %% [markdown]
-# One catch: stage 1 overwrote the scores in `tile` with $e^{x - m_p}$. Stage 4 need not read them again,
-# though, nor take their exponentials again. A single factor turns the whole slice into weights:
+# One detail: stage 1 overwrote the scores in `tile` with $e^{x - m_p}$. But stage 4 does not need the scores,
+# or their exponentials, a second time. One factor turns the whole slice into weights:
 #
 # $$\text{weight} = e^{\,x - m_p} \cdot \frac{e^{\,m_p - m}}{s}$$
 
@@ -413,8 +412,8 @@ print("hazards:", simulate(tl_patient_max, slice_maxima).hazards)
 # One cluster of `P` blocks takes each row. `P` is now an argument, because a cluster's size is fixed when the
 # kernel is compiled. Join your two kernels, and read each score of `A` only once. *About 18 lines.*
 #
-# (A kernel returns all that it makes with `T.empty`, so the workspace comes back too. The check counts reads
-# of the workspace with those of `A`, so expect a little over 1.)
+# (A kernel returns all that it makes with `T.empty`, including the workspace. The check also counts reads of
+# the workspace, so expect a little over 1 read per score.)
 
 
 # %% exercise="cluster_kernel"
@@ -471,10 +470,10 @@ print(
 print(f"they move {moved / (2 * logits.nbytes):.2f} times the bytes of a copy")
 
 # %% [markdown]
-# ## What does it buy?
+# ## The benchmark
 #
-# Three kernels take rows of 128,256 fp32 scores. With a GPU, yours are compiled and timed, which takes a minute
-# or two; a card without clusters leaves that one out. Otherwise you see a recording of the course's answers.
+# Three kernels take rows of 128,256 fp32 scores. With a GPU, yours are compiled and timed in a minute or two.
+# A card without clusters skips the third. With no GPU, you see a recording of the course's answers.
 #
 # | The course's kernel | Blocks for each row | Launches | Reads of each score |
 # |---|---|---|---|
@@ -491,26 +490,26 @@ draw_wide_row_times(result.times, result.label)
 # %% slide="subslide"
 for rows, times in result.times.items():
     ratios = (f"{method} {time / times['copy']:.2f}" for method, time in times.items() if method != "copy")
-    print(f"N = {rows:3}, in times a copy: {', '.join(ratios)}")
+    print(f"N = {rows:3}, time ÷ copy's: {', '.join(ratios)}")
 
 # %% [markdown]
-# Read the two ends separately.
+# Look at the two extremes.
 #
-# - **With one row**, there are too few bytes to keep the memory busy. What counts is spreading the row over
-#   several multiprocessors at all, and after that, how many launches you wait for.
-# - **With hundreds of rows**, every kernel has blocks enough, and bytes decide. Compare each ratio with the bytes
-#   that you counted: two reads and a write are 1.5 times a copy, and one read and a write are 1.
+# - **With one row**, there are too few bytes to keep the memory busy. It matters most that several
+#   multiprocessors share the row. Next comes the number of launches.
+# - **With hundreds of rows**, every kernel has enough blocks, so bytes set the time. Compare each ratio with
+#   the bytes that you counted: two reads and a write are 1.5 times a copy, and one read and a write are 1.
 #
-# A cluster has a limit too: the registers of its 8 blocks. Past that, some of the row must be read twice.
+# A cluster has a limit too: the registers of its 8 blocks. Beyond that, part of a row must be read twice.
 
 # %% [markdown]
-# ## Putting it all together
+# ## One softmax function
 #
-# No one kernel is best for every shape, so a library keeps several and chooses. `softmax_lab.softmax` is
-# called like `torch.softmax`, takes fp32, fp16 and bf16, and chooses among the three that you now know: a row
-# in one block's registers, a row across a cluster, and two launches. Very short rows of odd width do not suit
-# lesson 09's vector loads, so a fourth kernel loads many such rows as if they were one. Given a tensor on the CPU,
-# the function runs its kernels in the simulator.
+# No kernel is best for every shape, so a library keeps several. `softmax_lab.softmax` works like
+# `torch.softmax`, on fp32, fp16 and bf16. It chooses among the three kernels that you now know: a row in one
+# block's registers, a row across a cluster, and two launches. Very short rows of odd width do not suit lesson
+# 09's vector loads. So a fourth kernel loads many such rows as if they were one. For a tensor on the CPU, the
+# function runs its kernels in the simulator.
 
 # %%
 weights = softmax_lab.softmax(logits.cuda() if gpu() else logits, dim=-1).cpu()
@@ -518,9 +517,9 @@ print(f"largest relative error: {(weights / exact - 1).abs().max():.1e}")
 
 # %% [markdown] slide="subslide"
 # Its source is in `softmax_lab/kernels/`: the kernels in `forward.py`, their steps in `pieces.py`, and the
-# choice in `plans.py`. To control every load, it is written for **one thread**, where we wrote for a block.
-# Each thread boils its own scores down to a pair, and pairs are merged among threads, then among blocks. You
-# know these pieces: `state` holds $(m, s)$, and `@T.macro` pastes a function's lines into a kernel.
+# choice in `plans.py`. To control every load, it is written for **one thread**, not for a block. Each thread
+# reduces its own scores to a pair. The pairs are merged among threads, then among blocks. You know these
+# pieces: `state` holds $(m, s)$, and `@T.macro` copies a function's lines into a kernel.
 
 # %%
 print_pieces("weight", "merge")
@@ -536,13 +535,13 @@ draw_rivals(recorded_rivals())
 # %% [markdown]
 # ## The same ideas under other names
 #
-# **CUDA** is NVIDIA's C++. **Triton** is a Python language for kernels, like TileLang. **Ascend C** is the C++
-# for Huawei's Ascend chips, where an *AI Core* plays the part of a multiprocessor.
+# **CUDA** is NVIDIA's C++. **Triton** is a Python language for kernels, like TileLang. **Ascend C** is the
+# C++ for Huawei's Ascend chips, where an *AI Core* is like a multiprocessor.
 #
 # | Idea | TileLang | CUDA | Triton | Ascend C |
 # |---|---|---|---|---|
 # | Which block am I? | `T.Kernel(...) as p` | `blockIdx.x` | `tl.program_id(0)` | `GetBlockIdx()` |
-# | A slice, held close | a fragment | registers | the result of `tl.load` | a `LocalTensor` |
+# | A slice on the chip | a fragment | registers | the result of `tl.load` | a `LocalTensor` |
 # | Reductions | `T.reduce_max`, `T.reduce_sum` | `cub::BlockReduce` | `tl.max`, `tl.sum` | `ReduceMax`, `ReduceSum` |
 # | The workspace | a global tensor | a global pointer | a global pointer | `GetUserWorkspace` |
 # | Atomic maximum | `T.atomic_max` | `atomicMax` (integers) | `tl.atomic_max` | `SetAtomicMax`, then `DataCopy` |
@@ -551,7 +550,7 @@ draw_rivals(recorded_rivals())
 # | Barrier between blocks | `T.cluster_sync()` | `cluster.sync()` | left to the compiler | `SyncAll()` |
 
 # %% [markdown] slide="subslide"
-# The names are near neighbours, not exact translations. Which of them does this course run?
+# The names are similar ideas, not exact translations. Which of them does this course run?
 #
 # | Language | In this course |
 # |---|---|
@@ -563,14 +562,14 @@ draw_rivals(recorded_rivals())
 # %% [markdown]
 # ## Recap
 #
-# - A wide row is shared among blocks in **four stages**: summarise each slice, publish its pair, merge with
-#   $s = \sum_p s_p\, e^{m_p - m}$, and normalise.
-# - The merge needs a **barrier** before it. **Atomics** can gather a maximum, but not a sum whose terms depend
-#   on the final maximum.
-# - A second **launch** is a barrier on any card, at the price of a second read. A **cluster** waits inside the
+# - A wide row is shared among blocks in **four stages**: reduce each slice, store its partial result, merge
+#   with $s = \sum_p s_p\, e^{m_p - m}$, and normalise.
+# - The merge needs a **barrier** before it. **Atomics** can compute a maximum, but not a sum whose terms
+#   depend on the final maximum.
+# - A second **launch** is a barrier on any card, but it costs a second read. A **cluster** waits inside the
 #   kernel, and reads once.
 #
-# That completes the softmax itself, from a formula that overflowed to a kernel that moves barely more than a
-# copy does. The rest of the course puts it to work, starting with another way to write it.
+# That completes the softmax. You began with a formula that overflowed. Now your kernel moves almost as few
+# bytes as a copy. The rest of the course uses it. First comes another way to write it.
 #
 # **Next:** [11 · NineToothed](11_ninetoothed.ipynb).

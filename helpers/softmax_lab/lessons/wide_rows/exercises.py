@@ -112,7 +112,7 @@ def _cluster_cases(generator: torch.Generator) -> list[Case]:
 
 
 def _judge_weights(case: Case, result: Any) -> str | None:
-    """What the workspace holds afterwards is the kernel's own business."""
+    """Checks only B: the workspace may hold anything afterwards."""
     if not isinstance(result, tuple | list) or len(result) != 3:
         return "the kernel should return B, MAXES and SUMS."
     return compare.fault(result[0], reference_softmax(case.args[0]), torch.float32, LEVEL_2_TOLERANCE, "B")
@@ -138,15 +138,15 @@ _WRONG_MERGES: tuple[tuple[str, Merge, tuple[str, str] | None], ...] = (
         "reversed_rescale",
         lambda maxes, sums: (maxes.amax(1), (sums * (maxes.amax(1, keepdim=True) - maxes).exp()).sum(1)),
         (
-            "The lower a slice's maximum, the more its sum was made to count.",
-            "A slice far below the row's maximum should add almost nothing. Which way round is the subtraction?",
+            "The sums of slices with a low maximum were scaled up, not down.",
+            "A slice far below the row's maximum should add almost nothing. Is the subtraction reversed?",
         ),
     ),
     (
         "sums_left_out",
         lambda maxes, sums: _merged(maxes, torch.ones_like(sums)),
         (
-            "Each slice was counted as if it held its maximum and nothing else.",
+            "Each slice was counted as if it held only its maximum.",
             "exp(m_p - m) is only the factor. What should it multiply?",
         ),
     ),
@@ -208,14 +208,14 @@ EXERCISES = [
                 _shift_as_maximum,
                 wording=(
                     "A masked slice reported a maximum of 0.",
-                    "In the merge, that 0 would beat every negative score. The stand-in is only for "
-                    "subtracting: which value belongs in the workspace?",
+                    "In the merge, that 0 would be larger than every negative score. Use 0 only as the "
+                    "shift. Which value belongs in the workspace?",
                 ),
             ),
             softmax_mistakes(_softmax_from_pairs),
         ),
         hints=(
-            "This is one step of lesson 07's first scan, with nothing to carry over. Which column of A is "
+            "This is one step of lesson 07's first pass, with no running m or s. Which column of A is "
             "element `j` of slice `p`?",
             "Load the slice, padded with minus infinity; reduce it into `m_p`; choose a shift that is never "
             "minus infinity; replace the scores by their shifted exponentials; reduce into `s_p`; store both.",
@@ -238,10 +238,10 @@ EXERCISES = [
             slip("no_max_shift", _unshifted_merge),
         ),
         hints=(
-            "Find m first. Every slice's sum was taken against its own maximum: what turns it into a sum "
-            "against m?",
-            "Both reductions run along `dim=1`. Between them, m has shape (N,) and `maxes` has shape (N, P), "
-            "so m must stand as a column before you subtract it.",
+            "Find m first. Every slice's sum was shifted by its own maximum. Which factor turns it into a "
+            "sum shifted by m?",
+            "Both reductions run along `dim=1`. m has shape (N,) and `maxes` has shape (N, P), "
+            "so make m a column before you subtract it.",
             "With `m = maxes.amax(dim=1)`, the factors are `torch.exp(maxes - m[:, None])`. Multiply `sums` "
             "by them, and add along each row.",
         ),
@@ -268,7 +268,7 @@ EXERCISES = [
             "Three loops, one after another: a `T.Serial(P)` loop for m, a second for s, and a "
             "`T.Parallel(BLOCK_M)` loop that stores the weights.",
             "The second loop's body is `s += SUMS[row, q] * T.exp2((MAXES[row, q] - m) * LOG2_E)`. A weight is "
-            "the exponential of `tile[j] - m`, over `s`, and goes to column `p * BLOCK_M + j`.",
+            "the exponential of `tile[j] - m`, divided by `s`. It goes to column `p * BLOCK_M + j`.",
         ),
     ),
     Exercise(
@@ -290,9 +290,9 @@ EXERCISES = [
                 "stale_shift",
                 _cluster_without_factor,
                 wording=(
-                    "The tile's exponentials were divided by s as they stood.",
-                    "They were taken against the slice's own maximum, and s against the row's. Which factor "
-                    "brings them into line?",
+                    "The tile's exponentials were divided by s without rescaling.",
+                    "They were shifted by the slice's maximum, but s by the row's. Which factor "
+                    "converts them?",
                 ),
             ),
             softmax_mistakes(_softmax_from_cluster),
@@ -302,7 +302,7 @@ EXERCISES = [
             "Put the bodies of your two kernels one after the other. What must every block have done before "
             "any block starts the merge? And what does `tile` hold by then?",
             "The barrier goes between the two stores into the workspace and the first load from it. Do not "
-            "load A again: `tile` holds exp(x - m_p), which is one factor away from the weight.",
+            "load A again: `tile` holds exp(x - m_p), and one factor turns that into the weight.",
             "After `T.cluster_sync()` and the two merging loops, take `factor = T.exp2((m_p[0] - m) * LOG2_E) "
             "/ s`, and store `tile[j] * factor`. Use `m_p[0]` there, not the shift, so that a masked slice "
             "gets a factor of 0.",

@@ -25,7 +25,7 @@ _PER_LINE = 22  # multiprocessors in a line of the drawing
 
 @styled()
 def draw_busy(multiprocessors: int, slices: int) -> Picture:
-    """A card at work on a single row, with one block and with one block a slice."""
+    """A card working on a single row, with one block and with one block per slice."""
     figure = new_figure(height=2.2)
     lines = -(-multiprocessors // _PER_LINE)
     for axes, blocks, name in zip(figure.subplots(1, 2), (1, slices), ("row", "slice"), strict=True):
@@ -34,7 +34,7 @@ def draw_busy(multiprocessors: int, slices: int) -> Picture:
             line, place = divmod(number, _PER_LINE)
             box(axes, place, line, 0.85, 0.85, fc=TILELANG if number < blocks else PALE, ec="none")
         busy = min(blocks, multiprocessors)
-        axes.set_title(f"One block a {name}:\n{busy} of {multiprocessors} multiprocessors at work")
+        axes.set_title(f"One block per {name}:\n{busy} of {multiprocessors} multiprocessors busy")
     return Picture.of(
         figure,
         f"Of {multiprocessors} multiprocessors, a single row keeps 1 busy. Cut into {slices} slices, it keeps "
@@ -59,7 +59,7 @@ def _timeline(axes: Axes, title: str, merges_at: Sequence[float], barrier: str =
     note = {
         "": "Blocks 0 and 1 read block 2's\npair before it is written.",
         "launch": "New blocks start, with empty\nregisters: A is read again.",
-        "cluster": "The same blocks carry on, each\nwith its slice still in registers.",
+        "cluster": "The same blocks continue, each\nwith its slice still in registers.",
     }[barrier]
     label(axes, 9.7, 1.1, note, ha="left", color=INK if barrier else WRONG)
 
@@ -79,8 +79,8 @@ def draw_barrier(cluster: bool = False) -> Picture:
         _timeline(lower, "A cluster: all wait at T.cluster_sync()", (6.4, 6.4, 6.4), "cluster")
         alt = "Between two launches the blocks end. In a cluster they wait at a barrier, and keep their registers."
     else:
-        _timeline(upper, "One launch: each block goes at its own pace", (2.4, 3.2, 5.8))
-        alt = "In one launch, early blocks merge before a late one has published. With two launches none can."
+        _timeline(upper, "One launch: no block waits for another", (2.4, 3.2, 5.8))
+        alt = "In one launch, early blocks merge before a late one has stored its pair. With two launches none can."
     figure.supxlabel("time →  (a sketch)", color=GREY, size=12)
     return Picture.of(figure, alt)
 
@@ -102,7 +102,7 @@ def draw_arrivals(results: Sequence[tuple[float, float]], true_m: float, true_s:
                 value, stacked[round(value, 2)], "o" if good else "X", color=RIGHT if good else WRONG, ms=10
             )
         axes.axvline(truth, color=GREY, ls=":", zorder=0)
-        axes.set(xlabel=f"final ${name}$ (dotted: the truth)", ylim=(0, max(stacked.values()) + 1), yticks=[])
+        axes.set(xlabel=f"final ${name}$ (dotted: correct)", ylim=(0, max(stacked.values()) + 1), yticks=[])
         axes.set_title(f"${name}$ is right in {right[-1]} of {len(results)} orders")
         axes.spines["left"].set_visible(False)
     grid[0].set(xlim=(true_m - 1.5, true_m + 1.5), ylim=(0, len(results) + 1))

@@ -50,8 +50,8 @@ def draw_four_stages(row: torch.Tensor, slices: int) -> Picture:
     box(axes, -0.1, 1.75, right + 0.2, 1.3, fc=PALE, ec="none", zorder=0)
     box(axes, right / 2 - 2.5, 4.1, 5, 0.8, f"$m$ = {m:g},  $s$ = {s:.2f}", ec=INK)
     stages = (
-        (0.4, "1  Summarise", "each slice alone"),
-        (2.4, "2  Publish", "in the workspace"),
+        (0.4, "1  Reduce", "each slice alone"),
+        (2.4, "2  Store", "in the workspace"),
         (4.5, "3  Merge", "all the pairs"),
         (6.6, "4  Normalise", "each slice alone"),
     )
@@ -60,7 +60,7 @@ def draw_four_stages(row: torch.Tensor, slices: int) -> Picture:
         label(axes, -3.7, y + 0.3, detail, ha="left", color=GREY)
     return Picture.of(
         figure,
-        f"{slices} blocks each boil a slice down to a pair and put it in the workspace. The pairs merge into "
+        f"{slices} blocks each reduce a slice to a pair and store it in the workspace. The pairs merge into "
         f"m = {m:g} and s = {s:.2f}, with which each block writes its own weights.",
     )
 
@@ -99,7 +99,7 @@ def draw_slice_merge(row: torch.Tensor, slices: int, m: float, s: float, rescale
     result.plot(torch.softmax(row, dim=0).numpy(), "_", color=INK, ms=9, mew=1.5)
     result.set(xlabel="column (dashes: the true weights)")
     result.set_title(f"The weights sum to {total:.3f}", color=RIGHT if abs(total - 1) < 5e-4 else WRONG)
-    how = "rescaled and added" if rescaled else "added as they stand"
+    how = "rescaled and added" if rescaled else "added without rescaling"
     return Picture.of(
         figure,
         f"With P = {slices}, and the sums {how}: m = {m:g}, s = {s:.2f}, and the weights sum to {total:.3f}.",
