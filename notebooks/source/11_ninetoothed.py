@@ -1,18 +1,18 @@
 # %% [markdown]
 # # 11 · NineToothed
 #
-# Look back at any kernel that you have written. A few lines are the mathematics. The rest count blocks, work
-# out `block * BLOCK_N + i`, and guard the tail, and that is where most of the mistakes were.
+# Look at any kernel that you have written. A few lines are the mathematics. The rest count blocks, compute
+# `block * BLOCK_N + i`, and guard the tail. Most of the mistakes were in those lines.
 #
 # **If you only said how to cut the tensors into tiles, could a compiler write the rest? What would it cost?**
 #
-# [NineToothed](https://github.com/InfiniTensor/ninetoothed) is a kernel language built on that bet. You will
-# write the vector add and two softmaxes again in it, and race them against your TileLang kernels.
+# [NineToothed](https://github.com/InfiniTensor/ninetoothed) is a kernel language built on that idea. You will
+# write the vector add and two softmaxes in it, and benchmark them against your TileLang kernels.
 
 # %% [markdown] slide="subslide"
-# NineToothed translates your code into **Triton**, another kernel language, whose compiler takes it on to the
-# GPU. With no GPU, the same kernel runs in Triton's **interpreter**, which acts out one block at a time on the
-# CPU, much as our simulator does for TileLang.
+# NineToothed translates your code into **Triton**, another kernel language, which compiles it for the GPU. With
+# no GPU, the same kernel runs in Triton's **interpreter**, which runs one block at a time on the CPU, like our
+# simulator for TileLang.
 #
 # Triton exists for Linux only. Elsewhere each cell that needs it says so and is skipped, and the exercises cannot
 # be checked. No other lesson needs this one: you can read it, with its outputs, in the `solutions` folder, or go
@@ -54,7 +54,7 @@ print(f"NineToothed's kernels run {where_it_runs()}.")
 # ## A tensor of tiles
 #
 # NineToothed's `Tensor` is **symbolic**: it has a shape, and holds no numbers. It stands for a real tensor that
-# will arrive later. `.tile` plans how to cut it. It takes the shape of one tile, as a tuple: `(4,)`, with its
+# will arrive later. `.tile` plans how to cut it. It takes the shape of one tile, as a tuple: `(4,)`, with a
 # comma. The result has an **outer** shape, which counts the tiles, and an **inner** one.
 #
 # **Predict:** a vector of 10 is cut into tiles of 4. What are the two shapes?
@@ -65,14 +65,14 @@ print("outer shape:", tiled.shape)
 print("inner shape:", tiled.dtype.shape)
 
 # %% [markdown] slide="subslide"
-# The result is a vector of three elements, and **each element is a tile**. That is why the tile's shape is
-# found under `dtype`, the type of an element. `.eval()` shows which position of the original lands where.
+# The result is a vector of three elements, and **each element is a tile**. That is why the tile's shape is found
+# under `dtype`, the type of an element. `.eval()` shows where each element of the vector goes.
 
 # %%
 draw_tiled_vector(tiled.eval())
 
 # %% [markdown]
-# The count was rounded up for you, and the two cells past the end are marked as padding. No data has moved: this
+# The number of tiles was rounded up for you, and the two cells past the end are padding. No data has moved: this
 # is only a plan.
 
 # %% [markdown]
@@ -81,7 +81,7 @@ draw_tiled_vector(tiled.eval())
 # A kernel is two small functions. The **arrangement** cuts every tensor into tiles. The **application** says
 # what to do with one tile of each. A single rule joins them:
 #
-# > NineToothed starts **one block for each element of the outer shape**, and hands block k element k of every
+# > NineToothed starts **one block for each element of the outer shape**, and block k gets element k of every
 # > tensor.
 
 # %%
@@ -115,9 +115,9 @@ doubled
 # %% [markdown]
 # ## An assignment that is a store
 #
-# That should not have worked. In Python, `output = x * 2` gives a local name a new value, and the caller never
-# sees it. But `apply_double` is not what runs. NineToothed reads its **source text**, and writes a Triton kernel
-# from it. Here is that kernel, with the names shortened: `t0` is `x`, and `t1` is `output`.
+# Why does that work? In Python, `output = x * 2` gives a local name a new value, and the caller never sees it.
+# But `apply_double` is not what runs. NineToothed reads its **source text**, and writes a Triton kernel from it.
+# Here is that kernel, with the names shortened: `t0` is `x`, and `t1` is `output`.
 
 # %%
 for line in kernel_body(double).splitlines():
@@ -125,11 +125,11 @@ for line in kernel_body(double).splitlines():
 
 # %% [markdown] slide="subslide"
 # You need not read it all. `program_id` is the block's number, and the long last line holds every position and
-# every guard for the tail: all that you used to write yourself. Three rules follow from the rewriting.
+# every guard for the tail: the code that you wrote by hand before. Three rules follow from the rewriting.
 #
-# 1. **Assign to a parameter, and do not `return`.** Reading a parameter loads from global memory, and a plain
-#    `=` to it stores. Any other name is an ordinary local variable.
-# 2. **Work on whole tiles, and do not loop over their elements.** Triton shares a tile out among the block's
+# 1. **Assign to a parameter, and do not `return`.** Reading a parameter loads from global memory, and a plain `=`
+#    to it stores. Any other name is an ordinary local variable.
+# 2. **Work on whole tiles, and do not loop over their elements.** Triton divides a tile among the block's
 #    threads, as `T.Parallel` did.
 # 3. **Keep the tensors in one order**: in the arrangement's parameters, in its result, in the application and in
 #    the call. They are matched by position, never by name.
@@ -137,7 +137,7 @@ for line in kernel_body(double).splitlines():
 # %% [markdown]
 # ## How large a tile?
 #
-# Tiles of 4 are for pictures. From here on a tile has `BLOCK_SIZE` elements, which is 1024. We come to the
+# Tiles of 4 are for pictures. From here on a tile has `BLOCK_SIZE` elements, which is 1024. We explain the
 # `AUTOTUNE` switch after three exercises.
 
 # %% setup=true
@@ -166,8 +166,8 @@ check("ninetoothed_arrangement", arrangement)
 # %% [markdown]
 # ### Exercise: subtract one tile from another
 #
-# Now the other half, and the check supplies the arrangement. Each parameter is one tile. Why not add? A sum
-# would look right even with `lhs` and `rhs` swapped. *1 line.*
+# Now the application. The check supplies the arrangement. Each parameter is one tile. Why not add? A sum would
+# look right even with `lhs` and `rhs` swapped. *1 line.*
 
 
 # %% exercise="ninetoothed_application"
@@ -184,7 +184,7 @@ check("ninetoothed_application", application)
 # %% [markdown]
 # ### Exercise: add two vectors
 #
-# Put the pieces together, into a function that is as easy to call as `torch.add`. In `make_add`, define an
+# Combine the two parts into a function that is as easy to call as `torch.add`. In `make_add`, define an
 # arrangement and an application, and return the kernel. In `nt_add_1d`, provide the output and call the kernel.
 #
 # Making a kernel is slow, and calling it is fast. `@functools.cache` remembers what a function returned, so
@@ -231,7 +231,7 @@ print(f"{blocks} blocks; the last has {len(lhs) % 1024} real elements")
 print("equal to PyTorch's sum:", torch.equal(add(lhs, rhs).cpu(), lhs + rhs))
 
 # %% [markdown]
-# ## Let the machine choose
+# ## Autotuning
 #
 # In lesson 06 you found a good block size by timing many. **Autotuning** is that sweep, built in. In place of a
 # number, give `.tile` the symbol that `ninetoothed.block_size` returns. On the first call with each new length,
@@ -241,7 +241,7 @@ print("equal to PyTorch's sum:", torch.equal(add(lhs, rhs).cpu(), lhs + rhs))
 # %%
 def arrange_tuned(x, output):
     size = ninetoothed.block_size(lower_bound=256, upper_bound=1024)  # 256, 512 or 1024
-    return x.tile((size,)), output.tile((size,))  # one symbol for both, so that their tiles line up
+    return x.tile((size,)), output.tile((size,))  # one symbol for both, so that their tiles match
 
 
 tuned_double = ninetoothed.make(arrange_tuned, apply_double, (Tensor(1), Tensor(1)))
@@ -250,26 +250,27 @@ tuned_double(torch.arange(10.0), doubled)
 doubled
 
 # %% [markdown] slide="subslide"
-# The application did not change, because it never knew the size. The price is a slow first call, with one
-# compilation and many runs for each candidate. So programs often keep tuning behind a switch, and that is what
-# `AUTOTUNE` above is. To tune your add, start Jupyter with the environment variable `NINETOOTHED_AUTOTUNE=1`, or
-# set `AUTOTUNE = True` in that cell, and run it and the exercise again.
+# The application did not change, because it never knew the size. But the first call is slow: each size is
+# compiled once and run many times. So tuning often has a switch, like `AUTOTUNE` above. To tune your add, start
+# Jupyter with the environment variable `NINETOOTHED_AUTOTUNE=1`, or set `AUTOTUNE = True` in that cell, and run
+# it and the exercise again.
 #
-# The interpreter's speed says nothing about a GPU's. Without a card, the first candidate runs and nothing is timed.
+# The interpreter's speed says nothing about a GPU's. Without a GPU, the first candidate runs and nothing is
+# timed.
 
 # %% [markdown]
 # ## Two dimensions
 #
-# On to softmax. A matrix is cut by a tile shape with two sizes, a height and a width. Try a few. A size of -1 means
-# "all of this dimension". Leave the tick box for later.
+# Now for softmax. A matrix's tile shape has two sizes, a height and a width. Try a few. A size of -1 means "all
+# of this dimension". Ignore the checkbox for now.
 
 # %%
 tile_explorer()
 
 # %% [markdown] slide="subslide"
-# An application finds its functions in `ntl`, NineToothed's counterpart of `T`. `ntl.sum` and `ntl.max` reduce a
-# tile to one number, and `ntl.exp` acts on each element. This kernel is meant to turn each row into shares of the
-# row's total. `other=0` is the value that padding reads as.
+# An application uses the functions in `ntl`, which is like TileLang's `T`. `ntl.sum` and `ntl.max` reduce a tile
+# to one number, and `ntl.exp` acts on each element. This kernel should divide each row by its sum, to get each
+# element's share. `other=0` sets the value of the padding.
 #
 # **Predict:** on rows of 7, what will each row of shares add up to?
 
@@ -291,19 +292,19 @@ share_out(ones, shares)
 print(shares, "\nrow sums:", shares.sum(dim=1))
 
 # %% [markdown]
-# Each row was split over two blocks, and each block shared out a total of 1 on its own. It is lesson 03's failure
-# over again, but this time the application is right, and the fault is in the arrangement.
+# Each row was split over two blocks, and each block's shares add up to 1. This is the same failure as in
+# lesson 03. But here the application is right, and the mistake is in the arrangement.
 #
-# **A reduction sees only what its block was handed.** Whatever must be combined has to be arranged into one block.
-# Go back to the explorer: which tile shape gives every block one whole row, and no more?
+# **A reduction sees only the data of its own block.** To combine values, arrange them into the same block. Go
+# back to the explorer: which tile shape gives every block one whole row, and no more?
 
 # %% [markdown]
 # ### Exercise: one block to a row
 #
-# Write lesson 09's kernel, which holds a whole row and reads it once. It must survive large scores. In the
-# given lines, `constexpr` fixes the matrix's shape at compile time, as `T.const` did, since the tile's size now
-# depends on it. Triton rounds a tile up to a power of two, so even a whole row has padding: `other` makes it
-# $-\infty$. *About 3 lines.*
+# Write lesson 09's kernel, which holds a whole row and reads it once. It must work on large scores. In the given
+# lines, `constexpr` fixes the matrix's shape at compile time, like `T.const`, since the tile's size now depends
+# on it. Triton rounds a tile up to a power of two, so even a whole row has padding: `other` makes it $-\infty$.
+# *About 3 lines.*
 
 
 # %% exercise="ninetoothed_softmax"
@@ -338,9 +339,9 @@ check("ninetoothed_softmax", nt_softmax)
 # %% [markdown]
 # ## Tiles of tiles
 #
-# A very wide row does not fit in a block's registers. The block must own the row, but take it a tile at a time.
-# So **tile twice**. The first `.tile` makes a matrix of tiles. The second cuts *that* matrix, so its sizes
-# count tiles: `(1, -1)` gathers one row of tiles.
+# A very wide row does not fit in a block's registers. One block must take the row, and load it tile by tile. So
+# **tile twice**. The first `.tile` makes a matrix of tiles. The second cuts *that* matrix, so its sizes count
+# tiles: `(1, -1)` groups one row of tiles.
 
 # %%
 tile_explorer(height=1, width=2, twice=True)
@@ -356,12 +357,12 @@ tile_explorer(height=1, width=2, twice=True)
 # | `output[0, k] = ...` | store tile k |
 # | `for k in range(...)` | one step after another, like `T.Serial` |
 #
-# A loop over *tiles* is fine, then. Only a loop over the elements of one tile is not.
+# So you may loop over *tiles*. You may not loop over the elements of one tile.
 
 # %% [markdown]
 # ### Exercise: the online softmax
 #
-# Scan the row twice. The first scan folds each tile into the running maximum $m$ and sum $s$, as in lesson 03:
+# Make two passes. The first merges each tile into the running maximum $m$ and sum $s$, as in lesson 03:
 #
 # $$m_\text{new} = \max\big(m,\ \max_{j \in \text{tile}} x_j\big) \qquad
 # s_\text{new} = s\,e^{m - m_\text{new}} + \sum_{j \in \text{tile}} e^{x_j - m_\text{new}}$$
@@ -393,7 +394,7 @@ def make_online_softmax(block_m):
 
 
 def nt_online_softmax(x, block_m):
-    """The softmax of each row of an fp32 matrix, in two scans of block_m columns at a time."""
+    """The softmax of each row of an fp32 matrix, in two passes of block_m columns at a time."""
     output = torch.empty_like(x)
     make_online_softmax(block_m)(x, output)
     return output
@@ -413,21 +414,21 @@ error = ((online(logits, 4096).cpu() - exact).abs() / exact).max()
 print(f"{len(logits)} rows of {logits.shape[1]} scores; largest relative error: {error:.1e}")
 
 # %% [markdown]
-# A new language mends no arithmetic, though. If a row's first tile is all $-\infty$, the formula above computes
-# $-\infty - (-\infty)$ here just as it did in lesson 07, and it needs the same cure.
+# A new language does not fix the arithmetic. If a row's first tile is all $-\infty$, the formula above computes
+# $-\infty - (-\infty)$, as in lesson 07. It needs the same fix.
 
 # %% [markdown]
 # ## Side by side
 #
-# The one-block softmax in both languages. Find the mathematics in each. What does the rest of TileLang's say, and
-# who decides those things on the right?
+# The one-block softmax in both languages. Find the mathematics in each. What does TileLang's other code decide?
+# Who decides those things in NineToothed?
 
 # %%
 one_block, tl_one_block = load_answer("ninetoothed_softmax"), load_answer("row_in_registers")
 side_by_side(TileLang=tl_one_block, NineToothed=one_block)
 
 # %% [markdown] slide="subslide"
-# And the online softmax. TileLang's is lesson 07's, so a little of its length is the cure for masked tiles.
+# Now the online softmax. The TileLang kernel is from lesson 07, so it includes the fix for masked tiles.
 
 # %%
 tl_online = load_answer("robust_kernel")
@@ -439,8 +440,8 @@ side_by_side(TileLang=tl_online, NineToothed=online)
 # **Predict:** each fp16 addition reads 4 bytes and writes 2. Which will be fastest on long vectors:
 # PyTorch, TileLang or NineToothed?
 #
-# With a GPU, the next cell checks and times your kernels, which can take a minute or two. Without one, it loads a
-# recording of the course's. Both adds use tiles of 1024.
+# With a GPU, the next cell checks and times your kernels, which can take a minute or two. Without one, it loads
+# the course's recorded times. Both adds use tiles of 1024.
 
 # %%
 tl_add = load_answer("vector_add_kernel")
@@ -452,12 +453,12 @@ print(times.label, *times.failures, sep="\n")
 draw_add_times(adds, times.label)
 
 # %% [markdown]
-# Short vectors are over before the memory gets busy, so their time is mostly the cost of starting a kernel. On long
-# ones every kernel waits for the same memory, and no language can shorten that wait.
+# On short vectors, most of the time is the cost of starting a kernel. On long ones, every kernel waits for the
+# same memory, and no language can shorten that wait.
 
 # %% [markdown] slide="subslide"
-# Did autotuning help? Here is each kernel's worst result from $2^{24}$ elements up. Some lines vary the threads
-# too: a **warp** is a team of 32, and `make` gives a block 8 warps unless you pass it `num_warps`.
+# Did autotuning help? Here is each kernel's worst result on $2^{24}$ elements or more. Some lines vary the
+# threads too. A **warp** is 32 threads, and `make` gives a block 8 warps unless you pass `num_warps`.
 
 # %%
 for method, taken in adds.items():
@@ -466,8 +467,8 @@ for method, taken in adds.items():
 print("autotuned sizes, from the shortest vector to the longest:", *times.chosen.values())
 
 # %% [markdown]
-# A tuner only picks among the candidates that it is given. It saves you from a bad size, and cannot beat a good one
-# that you already had.
+# A tuner only picks among its candidates. It avoids a bad size, but it is no faster than a good size that you
+# already had.
 
 # %% [markdown]
 # ### The softmaxes
@@ -487,24 +488,24 @@ for kind in ("one block", "online"):
     print(f"  {kind}: NineToothed takes {ratio:.2f} × TileLang's time")
 for language in ("TileLang", "NineToothed"):
     ratio = at_widest[f"{language}, online"] / at_widest[f"{language}, one block"]
-    print(f"  {language}: two scans take {ratio:.2f} × the time of one")
+    print(f"  {language}: two passes take {ratio:.2f} × the time of one")
 
 # %% [markdown]
-# Counting bytes, as in lesson 09, predicts 1.5 for a second scan in any language, and less where the cache still
-# holds the row.
+# Counting bytes, as in lesson 09, predicts a ratio of 1.5 in any language, or less if the cache still holds the
+# row.
 #
-# What NineToothed takes from you is control. You did not say what stays in registers, nor which thread holds
-# what, and it has no word for lesson 10's clusters. When a kernel is "cut into tiles, and do this to
-# each", it is the shorter road. When the speed lies in those details, TileLang lets you reach them.
+# With NineToothed you have less control. You do not say what stays in registers, or which thread holds what, and
+# it has no clusters (lesson 10). If a kernel is "cut into tiles, and do this to each", NineToothed is shorter. If
+# the speed depends on those details, TileLang lets you set them.
 
 # %% [markdown]
 # ## Recap
 #
-# - An **arrangement** cuts symbolic tensors into tiles, and one block starts for each outer element. Positions and
-#   tails follow from it.
-# - An **application** works on whole tiles, and stores by assigning. Tile twice, and it can walk along a row.
-# - The ideas carry over unchanged: shift by the maximum, pad with $-\infty$, merge $(m, s)$, count the bytes.
+# - An **arrangement** cuts symbolic tensors into tiles, and one block starts for each outer element. Positions
+#   and tails follow from it.
+# - An **application** works on whole tiles, and stores by assigning. Tile twice to loop over a row's tiles.
+# - The ideas stay the same: shift by the maximum, pad with $-\infty$, merge $(m, s)$, count the bytes.
 #
-# Next, the same merge goes to work on the widest softmax in a language model: the one inside its loss.
+# Next, we use the same merge for the widest softmax in a language model: the one inside its loss.
 #
 # **Next:** [12 · Cross-entropy](12_cross_entropy.ipynb).

@@ -1,14 +1,14 @@
 # %% [markdown]
 # # 12 · Cross-entropy
 #
-# A language model learns by being told how wrong it was. It scores every token that might come next, the
-# softmax turns the scores into weights, and then the real next token is revealed. Only **one** weight in each
-# row is ever looked at.
+# A language model learns from its errors. It scores every token that might come next, and the softmax turns the
+# scores into weights. Then we look up the real next token. Only **one** weight in each row is used: the weight of
+# that token.
 #
 # **Must we write out fifty thousand weights to use one? And how does that one number teach the model?**
 #
-# You will write a kernel that finds the loss without storing any weight, then send the blame backwards through
-# two more, until PyTorch can train with your code.
+# You will write a kernel that finds the loss without storing any weight. Two more kernels will compute gradients,
+# so that PyTorch can train with your code.
 
 # %% setup=true
 import math
@@ -37,9 +37,8 @@ LOG2_E = math.log2(math.e)
 # %% [markdown]
 # ## How wrong was that?
 #
-# Here are the eight points in the baker's story from lesson 01, and the word that really came next. Its column
-# is the row's **target**, $t$. Indexing with two lists, `weights[rows, targets]`, picks one element from each
-# row.
+# Here are the eight places in lesson 01's story of the baker, and the real next word at each. Its column is the
+# row's **target**, $t$. Indexing with two lists, `weights[rows, targets]`, picks one element from each row.
 
 # %%
 gpt2 = gpt2_logits()
@@ -51,12 +50,12 @@ chances = torch.softmax(logits, dim=1)[rows, targets]
 labels = [f"{ending} → {word}" for ending, word in zip(gpt2.endings(3), next_words, strict=True)]
 
 # %% [markdown] slide="subslide"
-# Write $y_j$ for the weight of column $j$. The **cross-entropy loss** of a row measures the model's surprise:
+# Write $y_j$ for the weight of column $j$. The **cross-entropy loss** of a row says how wrong the model was:
 #
 # $$\text{loss} = -\log y_t$$
 #
-# A sure, right guess costs 0, and each halving of the target's weight costs the same amount again. The
-# logarithm is the natural one, which undoes $e^x$.
+# If the target's weight is 1, the loss is 0. Each halving of that weight adds the same amount. The logarithm is
+# the natural one, which undoes $e^x$.
 
 # %%
 draw_loss_curve(labels, chances)
@@ -64,10 +63,10 @@ draw_loss_curve(labels, chances)
 # %% [markdown]
 # ## The obvious way
 #
-# Take the softmax, then the logarithm. PyTorch's softmax shifts by the maximum, so lesson 02's trouble is
-# behind us.
+# Take the softmax, then the logarithm. PyTorch's softmax shifts by the maximum, so it cannot overflow
+# (lesson 02).
 #
-# **Predict:** an untrained model makes terrible guesses, so the target could be any token. In fp16, for what
+# **Predict:** an untrained model makes very bad guesses, so the target could be any token. In fp16, for what
 # share of GPT-2's tokens would this loss be infinite?
 
 # %%
@@ -76,25 +75,25 @@ print(f"the loss is infinite for {obvious.isinf().sum():,} of {obvious.numel():,
 
 # %% [markdown] slide="subslide"
 # A weight that underflows to 0 does no harm in a sum, but $\log 0 = -\infty$, as lesson 08 warned. Training
-# averages the losses of many rows, called a **batch**, and one infinite loss ruins it. A wider type only moves
-# the cliff:
+# averages the losses of many rows, called a **batch**, and one ∞ makes that mean ∞. A wider type only fails
+# later:
 
 # %%
 draw_lost_losses()
 
 # %% [markdown]
-# ## Never make the weight
+# ## Skip the weight
 #
-# The loss itself is a modest number. Only the weight on the way to it is too small to store. So skip the
-# weight. A logarithm turns division into subtraction, and undoes the exponential:
+# The loss itself is easy to store. Only the weight, an intermediate result, is too small. So do not compute it. A
+# logarithm turns division into subtraction, and undoes the exponential:
 #
 # $$\log y_j = \log \frac{e^{\,x_j - m}}{s} = (x_j - m) - \log s$$
 #
 # This is the **log-softmax**. The one logarithm left is safe: $s$ lies between 1 and $M$, because the largest
 # score adds exactly 1 to it, and no score adds more.
 #
-# The brackets matter. $x_j - (m + \log s)$ is the same algebra, but it rounds $\log s$ to the coarse steps of a
-# large $m$: lesson 07's cancellation.
+# The brackets matter. $x_j - (m + \log s)$ is equal in algebra, but adding a large $m$ rounds away digits of
+# $\log s$. This is cancellation (lesson 07).
 
 # %% [markdown]
 # ### Exercise: log-softmax
@@ -116,26 +115,25 @@ def log_softmax(x):
 check("log_softmax", log_softmax)
 
 # %% [markdown]
-# Here are the same fp16 scores again. As in lesson 08, we widen them first and round the result to fp16.
+# Here are the same fp16 scores again. As in lesson 08, we compute in fp32 and round the result to fp16.
 
 # %%
 safe = -load_answer("log_softmax")(logits.half().float()).half()
 print(f"infinite losses: {safe.isinf().sum()}; the largest is {safe.max():.1f}")
 
 # %% [markdown]
-# ## Work on the way in
+# ## Fuse scale and mask
 #
-# Scores seldom reach a softmax untouched. They are multiplied by a **scale**, which is 1 over lesson 01's
-# temperature, and a mask rules some tokens out. In PyTorch that is three kernels, and each reads and writes the
-# whole matrix:
+# Scores often change before softmax. They are multiplied by a **scale**, which is 1 / temperature (lesson 01),
+# and a mask excludes some tokens. In PyTorch that is three kernels, and each reads and writes the whole matrix:
 #
 # ```python
 # torch.log_softmax((x * scale).masked_fill(~allowed, -math.inf), dim=1)  # ~ means "not"
 # ```
 #
-# But scaling and masking look at one score at a time. A kernel can do both to each score as it arrives in a
-# register, and so **fuse** three trips into one. Here is lesson 08's safe exponential again, for all of this
-# lesson's kernels. `T.log` is the natural logarithm.
+# But scaling and masking look at one score at a time. A kernel can do both as it loads each score into a
+# register. So we can **fuse** the three kernels into one. Here is lesson 08's safe exponential again, for all of
+# this lesson's kernels. `T.log` is the natural logarithm.
 
 
 # %% setup=true
@@ -149,8 +147,8 @@ def tl_safe_exp(x, m):
 # ### Exercise: scale, mask and log-softmax in one
 #
 # One tile holds the whole row. `ALLOWED[j]` is true where column `j` may be chosen, and at least one is. The
-# others must count for nothing, and come out as $-\infty$. Python's `and` works in a kernel. You will need the
-# scores again after the sum, so put their exponentials in `terms`. *About 8 lines.*
+# others get no weight, and must come out as $-\infty$. Python's `and` works in a kernel. You will need the scores
+# again after the sum, so put their exponentials in `terms`. *About 8 lines.*
 
 
 # %% exercise="fused_log_softmax"
@@ -183,28 +181,28 @@ def tl_log_softmax(A, ALLOWED, SCALE: float, BLOCK_M: int):
 check("fused_log_softmax", tl_log_softmax)
 
 # %% [markdown] slide="subslide"
-# Take GPT-2's six favourites after "drank a". It is early morning, so we rule out the beer and the pint.
+# Take GPT-2's top six words after "drank a". It is morning, so we mask "beer" and "pint" (of beer).
 #
-# **Predict:** who gets their weight? And what does a scale of 3 do?
+# **Predict:** where does their weight go? What does a scale of 3 do?
 
 # %%
 drinks, columns = gpt2.top(4, 6)
 drink_scores = logits[4, columns][None, :]
-sober = torch.tensor([drink not in ("beer", "pint") for drink in drinks])
+allowed = torch.tensor([drink not in ("beer", "pint") for drink in drinks])
 fused = load_answer("fused_log_softmax")
-masked = {f"masked, scale {c:g}": run(fused, drink_scores, sober, c, 128).exp()[0] for c in (1.0, 3.0)}
+masked = {f"masked, scale {c:g}": run(fused, drink_scores, allowed, c, 128).exp()[0] for c in (1.0, 3.0)}
 bars(drinks, {"plain": drink_scores.softmax(1)[0], **masked}, limit=1)
 
 # %% [markdown]
-# ## Work on the way out
+# ## Fuse the loss too
 #
 # `F.cross_entropy`, PyTorch's loss, writes out the whole log-softmax, and then picks one element from each row.
 # We can pick first:
 #
 # $$\text{loss} = (m - x_t) + \log s$$
 #
-# That takes the pair $(m, s)$ and one score. The second scan, which has been with us since lesson 03, is gone:
-# it was only there to write the weights. So a row of **any** width is read once, with no need to hold on to it.
+# That needs only the pair $(m, s)$ and one score. Lesson 03's second pass over the row is gone: its only job was
+# to write the weights. So a row of **any** width is read once, and the block does not have to keep it.
 
 # %%
 N, M = 4096, logits.shape[1]  # a training batch: one row for each token of the text
@@ -214,38 +212,37 @@ print(f"loss, m and s in fp32: {3 * N * 4 / 1e6:.2f} MB")
 # %% [markdown]
 # ## Reduce once
 #
-# Lesson 07's first scan would do, but it reduces twice for every tile. A reduction makes the block's threads
-# stop and swap values, and while they wait for each other they ask memory for nothing.
+# Lesson 07's first pass would work, but it does two reductions for every tile. In a reduction, the block's
+# threads stop and exchange values. While they wait, they load nothing.
 #
-# The merge works in any order, so we may group the scores as we like. Call position $j$ of the tile a
-# **track**. It sees one score of every tile, and always belongs to the same thread. Give each track its own
-# running pair, $(m_j, s_j)$, and the threads need not talk until the row has ended.
+# The merge works in any order, so we may group the scores as we like. Column $j$ of the tile gets one score from
+# every tile, and always belongs to the same thread. Keep a **partial result** for each column: a partial maximum
+# $m_j$ and sum $s_j$. Then threads exchange nothing until the row ends.
 
 # %%
 draw_running_pairs(torch.tensor([1.0, 3, 0, 2, 2, 1, 4, 0, 0, 3, 1]), block_m=4)
 
 # %% [markdown] slide="subslide"
-# You know both steps. A single score $x$ is a stretch whose pair is $(x, 1)$, so a track takes it in with lesson
-# 03's merge:
+# You know both steps. A single score $x$ has the pair $(x, 1)$, so lesson 03's merge adds it to a partial result:
 #
 # $$m_\text{new} = \max(m_j, x) \qquad\qquad s_j \leftarrow s_j \, e^{\,m_j - m_\text{new}} + e^{\,x - m_\text{new}}
 # \qquad\qquad m_j \leftarrow m_\text{new}$$
 #
-# At the end the tracks are merged all at once, like lesson 10's slices:
+# At the end, merge all the partial results, like lesson 10's slices:
 #
 # $$m = \max_j m_j \qquad\qquad s = \sum_j s_j \, e^{\,m_j - m}$$
 #
-# That is two exponentials for each score, where the first scan took one. We are betting that the GPU has
-# arithmetic to spare while it waits for memory.
+# That is two exponentials per score, where lesson 07's first pass took one. We expect that the GPU has time for
+# them while it waits for memory.
 
 # %% [markdown]
 # ### Exercise: the fused cross-entropy
 #
-# Walk along the row, then merge the tracks into `m[0]` and `s[0]`, and store the loss. The given last lines
-# keep the pair for later. `TARGETS[row]` is the column $t$. Any score but $x_t$ may be $-\infty$.
+# Loop over the tiles, merge the partial results into `m[0]` and `s[0]`, and store the loss. The given last lines
+# save the pair. `TARGETS[row]` is the column $t$. Any score except $x_t$ may be $-\infty$.
 #
-# Fill `tile` in one loop, casting to fp32, and update the tracks in a second: then all of a tile's loads can
-# travel at once. *About 13 lines.*
+# Fill `tile` in one loop, casting to fp32, and update the partial results in a second. Then a tile's loads can
+# all overlap. *About 13 lines.*
 
 
 # %% exercise="cross_entropy_kernel"
@@ -260,26 +257,26 @@ def tl_cross_entropy(A, TARGETS, BLOCK_M: int, THREADS: int, dtype: str):
     SUMS = T.empty((N,), T.float32)
     with T.Kernel(N, threads=THREADS) as row:
         tile = T.alloc_fragment((BLOCK_M,), T.float32)
-        track_m = T.alloc_fragment((BLOCK_M,), T.float32)
-        track_s = T.alloc_fragment((BLOCK_M,), T.float32)
+        partial_m = T.alloc_fragment((BLOCK_M,), T.float32)
+        partial_s = T.alloc_fragment((BLOCK_M,), T.float32)
         m = T.alloc_fragment((1,), T.float32)
         s = T.alloc_fragment((1,), T.float32)
-        T.fill(track_m, -T.infinity(T.float32))
-        T.fill(track_s, 0)
+        T.fill(partial_m, -T.infinity(T.float32))
+        T.fill(partial_s, 0)
         ### BEGIN SOLUTION
         for k in T.Serial(T.ceildiv(M, BLOCK_M)):
             for j in T.Parallel(BLOCK_M):
                 at = k * BLOCK_M + j
                 tile[j] = T.if_then_else(at < M, T.cast(A[row, at], T.float32), -T.infinity(T.float32))
             for j in T.Parallel(BLOCK_M):
-                new_m = T.max(track_m[j], tile[j])
-                track_s[j] = track_s[j] * tl_safe_exp(track_m[j], new_m) + tl_safe_exp(tile[j], new_m)
-                track_m[j] = new_m
+                new_m = T.max(partial_m[j], tile[j])
+                partial_s[j] = partial_s[j] * tl_safe_exp(partial_m[j], new_m) + tl_safe_exp(tile[j], new_m)
+                partial_m[j] = new_m
 
-        T.reduce_max(track_m, m, dim=0)
+        T.reduce_max(partial_m, m, dim=0)
         for j in T.Parallel(BLOCK_M):
-            track_s[j] = track_s[j] * tl_safe_exp(track_m[j], m[0])
-        T.reduce_sum(track_s, s, dim=0)
+            partial_s[j] = partial_s[j] * tl_safe_exp(partial_m[j], m[0])
+        T.reduce_sum(partial_s, s, dim=0)
         LOSS[row] = (m[0] - T.cast(A[row, TARGETS[row]], T.float32)) + T.log(s[0])
         ### END SOLUTION
         MAXES[row] = m[0]
@@ -291,8 +288,8 @@ def tl_cross_entropy(A, TARGETS, BLOCK_M: int, THREADS: int, dtype: str):
 check("cross_entropy_kernel", tl_cross_entropy)
 
 # %% [markdown] slide="subslide"
-# Now on GPT-2's whole rows, beside PyTorch in float64. `reduction="none"` asks it for each row's loss, where it
-# would otherwise give their mean.
+# Now we run it on GPT-2's whole rows, and compare with PyTorch in float64. `reduction="none"` asks for each row's
+# loss, not their mean.
 
 # %%
 forward_kernel = load_answer("cross_entropy_kernel")
@@ -303,7 +300,7 @@ print(f"{record.bytes_read:,} bytes read, and {record.bytes_written} written")
 bars(labels, {"our loss": ours, "PyTorch's": theirs})
 
 # %% [markdown]
-# ## Did the bet pay?
+# ## Is it faster?
 #
 # Here is the training batch, in bf16. With a GPU, your kernel is compiled and timed with a few tile sizes and
 # thread counts. Otherwise you see a recording of the course's answer.
@@ -320,41 +317,41 @@ print(timed.summary())
 
 # %% [markdown]
 # The bytes suggest at least 2, but other costs count. The width is odd, so most rows are not aligned, and the
-# kernel loads two bytes at a time, not sixteen. It also takes those two exponentials. The grey bar has
-# neither cost: it only reads the matrix and adds it up. And compare the settings: `BLOCK_M / THREADS` is how
-# many loads each thread can have on their way at once.
+# kernel loads two bytes at a time, not sixteen. It also takes those two exponentials. The grey bar has neither
+# cost: it only reads the matrix and adds it up. Compare the settings too: `BLOCK_M / THREADS` is how many loads
+# each thread can have in progress at once.
 #
 # The memory saved may matter more than the time: it leaves room for a larger batch.
 
 # %% [markdown]
-# ## Which way is better?
+# ## The gradient
 #
-# To learn, the model must know how to change each score so that the loss falls. We can find out by experiment:
-# nudge one score up a little, and divide the change in the loss by the nudge. That ratio is the score's
-# **slope**, and the list of all the slopes is the **gradient**.
+# To learn, the model must know how to change each score so that the loss falls. We can measure this. Raise one
+# score by a tiny $h$, and divide the change in the loss by $h$. That ratio is the **derivative** for that score.
+# The list of all the derivatives is the **gradient**.
 #
-# **Predict:** the baker drank a *cup*. Which of the six slopes will be negative? Which of the others is largest?
+# **Predict:** the baker drank a *cup*. Which of the six derivatives is negative? Which other one is largest?
 
 # %% slide="subslide"
-x, cup, nudge = drink_scores.double(), torch.tensor([drinks.index("cup")]), 1e-6
-nudged = x + nudge * torch.eye(6, dtype=torch.float64)  # six copies of the row; in copy j, score j is nudged
-slopes = (F.cross_entropy(nudged, cup.repeat(6), reduction="none") - F.cross_entropy(x, cup)) / nudge
-bars(drinks, {"weight": x.softmax(1)[0], "slope of the loss": slopes})
+x, cup, h = drink_scores.double(), torch.tensor([drinks.index("cup")]), 1e-6
+raised = x + h * torch.eye(6, dtype=torch.float64)  # six copies of the row; in copy j, score j is raised
+gradient = (F.cross_entropy(raised, cup.repeat(6), reduction="none") - F.cross_entropy(x, cup)) / h
+bars(drinks, {"weight": x.softmax(1)[0], "gradient": gradient})
 
 # %% [markdown]
-# ## The slopes are the weights
+# ## The gradient is the weights
 #
-# All but the target's, which is 1 lower. To see why, raise $x_j$ by a tiny $h$ in $(m - x_t) + \log s$. Keep
-# $m$, since any shift gives the same loss. The term $e^{x_j - m}$ is multiplied by $e^h \approx 1 + h$. It is
-# the share $y_j$ of $s$, so $s$ is multiplied by $1 + y_j h$. That adds $\log(1 + y_j h) \approx y_j h$ to the
-# loss. If $j$ is the target, $-x_t$ also takes $h$ away. Divide by $h$:
+# Only the target's entry is 1 lower. To see why, raise $x_j$ by a tiny $h$ in $(m - x_t) + \log s$. Keep $m$,
+# since any shift gives the same loss. The term $e^{x_j - m}$ is multiplied by $e^h \approx 1 + h$. It is the
+# share $y_j$ of $s$, so $s$ is multiplied by $1 + y_j h$. That adds $\log(1 + y_j h) \approx y_j h$ to the loss.
+# If $j$ is the target, $-x_t$ also subtracts $h$. Divide by $h$:
 #
-# $$\text{slope}_j = \begin{cases} y_j - 1 & \text{if } j = t \\ y_j & \text{otherwise} \end{cases}$$
+# $$\text{grad}_j = \begin{cases} y_j - 1 & \text{if } j = t \\ y_j & \text{otherwise} \end{cases}$$
 
 # %% [markdown] slide="subslide"
-# Training moves every score a little **against** its slope, over and over. This is **gradient descent**.
-# Suppose that she had a pint after all, and drag the slider. Which wrong word is pushed down hardest? Why does
-# the learning slow down?
+# Training moves the scores a little **against** the gradient, many times. This is **gradient descent**. Suppose
+# that the real word was "pint", and drag the slider. Which wrong word's score falls fastest? Why does the
+# learning slow down?
 
 # %%
 descent(drinks, drink_scores[0], target="pint")
@@ -362,54 +359,54 @@ descent(drinks, drink_scores[0], target="pint")
 # %% [markdown]
 # ## Forward, then backward
 #
-# PyTorch finds gradients with **autograd**. The **forward pass** computes the result, and notes each step. The
-# **backward pass** visits the steps in reverse. Each is handed $g$, the slopes of the final result with respect
-# to its *outputs*, and hands back the slopes with respect to its *inputs*.
+# PyTorch finds gradients with **autograd**. The **forward pass** computes the result, and records each step. The
+# **backward pass** visits the steps in reverse. Each step gets $g$, the gradient of the final result with respect
+# to its *outputs*, and returns the gradient for its *inputs*.
 #
-# Slopes multiply along the way, which is the **chain rule**. If the final result is the mean of $N$ losses, each
-# row's loss arrives with $g = 1/N$, and all of that row's slopes are multiplied by it.
+# The derivatives of the steps multiply: this is the **chain rule**. If the final result is the mean of $N$
+# losses, each row's loss gets $g = 1/N$, and that row's gradient is multiplied by $g$.
 #
-# But the slopes need the weights, which we never stored! We did store $m$ and $s$, and with those any weight is
-# one exponential away from its score. Trading memory for arithmetic like this is called **recomputation**.
+# But the gradient needs the weights, which we never stored! We did store $m$ and $s$, so one exponential gives
+# any weight from its score. Using more arithmetic to save memory is called **recomputation**.
 
 # %% [markdown]
 # ### Exercise: the loss, backward
 #
-# `G[row]` is that row's $g$. Nothing is reduced, so tiles need not take turns: block `(row, p)` takes the
+# `G[row]` is that row's $g$. Nothing is reduced, so the tiles are independent: block `(row, p)` takes the
 # `BLOCK_M` columns of tile `p`. Work in fp32, and round to `dtype` once. *About 5 lines.*
 
 
 # %% exercise="cross_entropy_backward"
 @tilelang.jit
 def tl_cross_entropy_backward(A, TARGETS, MAXES, SUMS, G, BLOCK_M: int, dtype: str):
-    """SLOPES[row, j] is the slope of the final result with respect to A[row, j]."""
+    """GRAD[row, j] is the derivative of the final result with respect to A[row, j]."""
     N, M = T.const("N, M")
     A: T.Tensor((N, M), dtype)
     TARGETS: T.Tensor((N,), T.int64)
     MAXES: T.Tensor((N,), T.float32)
     SUMS: T.Tensor((N,), T.float32)
     G: T.Tensor((N,), T.float32)
-    SLOPES = T.empty((N, M), dtype)
+    GRAD = T.empty((N, M), dtype)
     with T.Kernel(N, T.ceildiv(M, BLOCK_M), threads=128) as (row, p):
         ### BEGIN SOLUTION
         for j in T.Parallel(BLOCK_M):
             column = p * BLOCK_M + j
             weight = tl_safe_exp(A[row, column], MAXES[row]) / SUMS[row]
             is_target = T.if_then_else(column == TARGETS[row], 1.0, 0.0)
-            SLOPES[row, column] = T.cast((weight - is_target) * G[row], dtype)
+            GRAD[row, column] = T.cast((weight - is_target) * G[row], dtype)
         ### END SOLUTION
-    return SLOPES
+    return GRAD
 
 
 # %% check="cross_entropy_backward"
 check("cross_entropy_backward", tl_cross_entropy_backward)
 
 # %% [markdown]
-# ## Plug it into PyTorch
+# ## Use it in PyTorch
 #
-# Autograd cannot see inside a kernel. A `torch.autograd.Function` tells it which two belong together. `ctx`
-# carries tensors from `forward` to `backward`, which returns a gradient for each input: `None` for the targets,
-# since a column number cannot be nudged. `detach()` gives a tensor's values without autograd's notes.
+# Autograd cannot see inside a kernel. A `torch.autograd.Function` tells it which two kernels form a pair. `ctx`
+# carries tensors from `forward` to `backward`, which returns a gradient for each input. The targets are integers,
+# so theirs is `None`. `detach()` gives a tensor's values without autograd's record.
 
 # %%
 backward_kernel = load_answer("cross_entropy_backward")
@@ -423,16 +420,16 @@ class CrossEntropy(torch.autograd.Function):
         return loss
 
     @staticmethod
-    @torch.autograd.function.once_differentiable  # slopes of slopes would need a third kernel
+    @torch.autograd.function.once_differentiable  # second derivatives would need a third kernel
     def backward(ctx, g):
         x, targets, m, s = ctx.saved_tensors
         return run(backward_kernel, x.detach(), targets, m, s, g.contiguous(), 2048, "float32"), None
 
 
 # %% [markdown] slide="subslide"
-# `requires_grad_()` asks autograd to follow a tensor, and `backward()` leaves its gradient in `.grad`. We put a
-# step of PyTorch's own on either side of ours, a temperature before and a mean after, and the slopes have to
-# pass through all three.
+# `requires_grad_()` asks autograd to record the steps on a tensor, and `backward()` puts its gradient in `.grad`.
+# We add two PyTorch steps, a temperature before our loss and a mean after it. The gradient must go through all
+# three.
 
 
 # %%
@@ -443,33 +440,32 @@ def gradient_by(loss_of, scores):
 
 
 ours, theirs = gradient_by(CrossEntropy.apply, logits), gradient_by(F.cross_entropy, logits.double())
-print(f"{ours.numel():,} slopes; largest relative difference {(ours / theirs - 1).abs().max():.1e}")
+print(f"{ours.numel():,} derivatives; largest relative difference {(ours / theirs - 1).abs().max():.1e}")
 
 # %% [markdown]
-# A library's loss would do two more things: refuse a target that is not a column, which ours takes on trust, and
-# skip the rows that are only padding.
+# A library's loss would do two more things: reject a target that is not a column (ours does not check), and skip
+# the rows that are only padding.
 
 # %% [markdown]
 # ## Softmax, backward
 #
-# In attention the softmax is not the last step: all its weights are used, so each comes back with a slope $g_j$
-# of its own.
+# In attention the softmax is not the last step: all its weights are used, so each gets its own derivative, $g_j$.
 #
-# Nudge $x_j$ by $h$ again. The divisor $s$ grows by the fraction $y_j h$, so **every** weight $y_i$ loses
+# Raise $x_j$ by $h$ again. The divisor $s$ grows by the fraction $y_j h$, so **every** weight $y_i$ loses
 # $y_i y_j h$. Weight $j$ also gains $y_j h$, from its own term. Multiply each change by its $g$, add up, and
 # divide by $h$:
 #
-# $$\text{slope}_j = y_j \, (g_j - d) \qquad\qquad d = \sum_i y_i \, g_i$$
+# $$\text{grad}_j = y_j \, (g_j - d) \qquad\qquad d = \sum_i y_i \, g_i$$
 #
-# $d$ is the weighted average of the $g$'s. Weights add up to 1, so one can only gain what the others lose, and
-# what counts is how its $g$ compares with theirs.
+# $d$ is the weighted mean of $g$. Weights add up to 1, so one can only gain what the others lose. What matters is
+# whether $g_j$ is above or below $d$.
 
 # %% [markdown] slide="subslide"
-# **Predict:** what are the slopes when every $g_j$ is 5?
+# **Predict:** what is the gradient if every $g_j$ is 5?
 #
 # <details><summary>Answer</summary>
 #
-# All 0. Then $d = 5$ as well. Moving weight from one column to another changes nothing if all are worth the same.
+# All 0. Then $d = 5$ as well. Moving weight from one column to another changes nothing if all have the same $g$.
 #
 # </details>
 
@@ -483,11 +479,11 @@ print(f"{ours.numel():,} slopes; largest relative difference {(ours / theirs - 1
 # %% exercise="softmax_backward"
 @tilelang.jit
 def tl_softmax_backward(Y, G, BLOCK_M: int):
-    """From the slopes G of the weights Y, to the slopes of their scores. BLOCK_M is at least M."""
+    """The gradient for the scores, from the gradient G for their weights Y. BLOCK_M is at least M."""
     N, M = T.const("N, M")
     Y: T.Tensor((N, M), T.float32)
     G: T.Tensor((N, M), T.float32)
-    SLOPES = T.empty((N, M), T.float32)
+    GRAD = T.empty((N, M), T.float32)
     with T.Kernel(N, threads=128) as row:
         y = T.alloc_fragment((BLOCK_M,), T.float32)
         g = T.alloc_fragment((BLOCK_M,), T.float32)
@@ -501,51 +497,51 @@ def tl_softmax_backward(Y, G, BLOCK_M: int):
             terms[j] = y[j] * g[j]
         T.reduce_sum(terms, d, dim=0)
         for j in T.Parallel(BLOCK_M):
-            SLOPES[row, j] = y[j] * (g[j] - d[0])
+            GRAD[row, j] = y[j] * (g[j] - d[0])
         ### END SOLUTION
-    return SLOPES
+    return GRAD
 
 
 # %% check="softmax_backward"
 check("softmax_backward", tl_softmax_backward)
 
 # %% [markdown] slide="subslide"
-# Say that each drink has a price, and that the weights are the chances of her ordering it. Let the final result
-# be her average bill. Then the prices are the $g$'s.
+# Suppose that each drink has a price, and its weight is the chance that she orders it. The final result is the
+# mean price. Then $g$ is the prices.
 #
-# **Predict:** raising which scores makes the bill go up?
+# **Predict:** for which drinks does a higher score raise the mean?
 
 # %%
 prices = torch.tensor([[2.0, 3.0, 5.0, 1.0, 6.0, 2.0]])
 x = drink_scores.clone().requires_grad_()
-bill = (torch.softmax(x, dim=1) * prices).sum()
-bill.backward()
+mean_price = (torch.softmax(x, dim=1) * prices).sum()
+mean_price.backward()
 ours = run(load_answer("softmax_backward"), drink_scores.softmax(1), prices, 128)
-print(f"the average bill, d, is {bill.item():.2f}")
+print(f"the mean price, d, is {mean_price.item():.2f}")
 menu = [f"{drink}, at {price:g}" for drink, price in zip(drinks, prices[0], strict=True)]
-bars(menu, {"our slopes": ours[0], "PyTorch's": x.grad[0]})
+bars(menu, {"our gradient": ours[0], "PyTorch's": x.grad[0]})
 
 # %% [markdown] slide="subslide"
-# The bill rises with the score of anything dearer than the average, and falls with the rest.
+# A higher score raises the mean if that drink costs more than the mean. Otherwise it lowers it.
 #
-# `softmax_lab.softmax` has such a kernel too, for rows of any width, in an autograd Function of its own. So it
-# can stand in for `torch.softmax` in training:
+# `softmax_lab.softmax` has such a kernel too, for rows of any width, in its own autograd Function. So it can
+# replace `torch.softmax` in training:
 
 # %%
 again = drink_scores.clone().requires_grad_()
 weights = softmax_lab.softmax(again.cuda() if gpu() else again, dim=1).cpu()
 (weights * prices).sum().backward()
-print(f"largest difference from PyTorch's slopes: {(again.grad - x.grad).abs().max():.1e}")
+print(f"largest difference from PyTorch's gradient: {(again.grad - x.grad).abs().max():.1e}")
 
 # %% [markdown]
 # ## Recap
 #
 # - Never take the logarithm of a weight. The loss is $(m - x_t) + \log s$: **one read**, and no weight stored.
-# - Work on one score at a time, such as a scale or a mask, can be **fused** into the load. Tracks put off the
+# - Elementwise work, such as a scale or a mask, can be **fused** into the load. Partial results delay the
 #   reduction until the row's end.
 # - A backward kernel can **recompute** the weights from $(m, s)$, and `torch.autograd.Function` joins it to its
 #   forward kernel.
 #
-# The best way to write a large matrix quickly was not to write it. Attention has a far larger one.
+# We saved time by not writing a large matrix at all. Attention has a much larger one.
 #
 # **Next:** [13 · Attention](13_attention.ipynb).

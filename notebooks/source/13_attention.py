@@ -1,15 +1,14 @@
 # %% [markdown]
 # # 13 · Attention on the CPU
 #
-# A language model uses softmax once at its end, to choose a token. It uses it far more often on the way
-# there, in **attention**: the step in which each token of a passage looks at the others. Every pair of tokens
-# gets a score, so twice the tokens make four times the scores.
+# A language model uses softmax once at its end, to choose a token. It uses it much more often before that, in
+# **attention**: the step in which each token of a passage (a text) looks at the others. Every pair of tokens gets
+# a score, so twice the tokens make four times the scores.
 #
 # **Must all those scores exist at once?**
 #
-# This lesson needs no GPU and no simulator. You will write plain loops, have them compiled, and time them on
-# the machine in front of you. A CPU has slow memory, fast memory and threads too, and it rewards the same
-# habits.
+# This lesson needs no GPU and no simulator. You will write plain loops, compile them, and time them on your own
+# machine. A CPU also has slow memory, fast memory and threads, so the same methods make it fast.
 
 # %% setup=true
 import math
@@ -44,18 +43,18 @@ from softmax_lab.lessons.attention import (
 # %% [markdown]
 # ## Queries, keys and values
 #
-# The model gives each token three lists of D numbers, called **features**. The **query** says what the token
-# is looking for, the **key** what it has to offer, and the **value** what it hands over if it is chosen.
+# The model gives each token three lists of D numbers, called **features**. The **query** says what the token is
+# looking for, the **key** says what it offers, and the **value** is what it gives if it is chosen.
 #
 # Query $i$ scores key $j$ by their **dot product**: multiply feature by feature, and add up. Softmax turns a
-# query's scores into weights, and its output is the values, mixed by those weights.
+# query's scores into weights, and its output is the weighted mean of the values.
 #
 # $$\text{score}_{ij} = \frac{1}{\sqrt D}\sum_d q_{id}\,k_{jd} \qquad
 # \text{weight}_{i} = \text{softmax}(\text{score}_{i}) \qquad
 # \text{out}_{id} = \sum_j \text{weight}_{ij}\,v_{jd}$$
 #
-# A sum of D terms of random sign grows like $\sqrt D$. Dividing by that keeps the scores the same size
-# whatever D is. With N queries and M keys, the scores are our old friend, an N × M matrix. Usually N = M.
+# A sum of D terms of random sign grows like $\sqrt D$. Dividing by that keeps the scores the same size for any D.
+# With N queries and M keys, the scores are again a matrix of N rows and M columns. Usually N = M.
 
 # %% [markdown] slide="subslide"
 # Here is one query with three keys. We use **NumPy** in this lesson, because our compiler reads its
@@ -77,13 +76,13 @@ print("output: ", sum(share * value for share, value in zip(shares, values, stri
 # The second key points the same way as the query, so the output is mostly the second value.
 
 # %% [markdown]
-# ## Four axes, one line of memory
+# ## Four axes in flat memory
 #
 # A model runs H attentions side by side, called **heads**, on a **batch** of B passages. So `q` has the shape
 # (B, H, N, D): batch, head, token, feature.
 #
-# Memory has no **axes** (NumPy's word for dimensions). An array lies in one numbered line, its last index
-# changing fastest, like a counter's digits. An axis's **stride** is how far one step along it moves you.
+# Memory has no **axes** (NumPy's word for dimensions). An array is stored as one sequence, in which the last
+# index changes fastest. An axis's **stride** is the distance in memory of one step along it.
 
 # %%
 draw_flat_layout(shape=(2, 2, 3, 2), place=(1, 0, 2, 1))
@@ -91,7 +90,7 @@ draw_flat_layout(shape=(2, 2, 3, 2), place=(1, 0, 2, 1))
 # %% [markdown]
 # ### Exercise: find an element
 #
-# Behind every `q[b, h, i, d]` lies this calculation. Give the element's position in the line, counting from 0.
+# Every `q[b, h, i, d]` needs this calculation. Give the element's position in memory, counting from 0.
 # *One line.*
 
 
@@ -114,9 +113,9 @@ check("flat_index", flat_index)
 #
 # $$c_{ij} = \sum_d a_{id}\,b_{dj}$$
 #
-# Both of attention's sums have that form, with one catch: the keys are rows of `k`, and a product wants them
-# as columns. `k.mT`, the **transpose**, swaps the last two axes. Like `@`, it treats the axes before them as
-# a stack of separate matrices. Here is one of GPT-2's heads at its full length, to scale:
+# Both of attention's sums have that form. But the keys are rows of `k`, and the product needs them as columns.
+# `k.mT`, the **transpose**, swaps the last two axes. Like `@`, it treats the axes before them as a stack of
+# separate matrices. Here is one of GPT-2's heads at full length, drawn to scale:
 
 # %%
 draw_attention_sizes(tokens=1024, features=64)
@@ -146,7 +145,7 @@ check("naive_attention", naive_attention)
 # %% [markdown]
 # ## A real head
 #
-# This head is GPT-2's, where a token sees only itself and those before it: lesson 07's causal mask. So we hand
+# In this head of GPT-2, a token sees only itself and the tokens before it: lesson 07's causal mask. So we give
 # each query only those keys. Indexing with `None` adds an axis of length 1, here for B and for H.
 
 # %%
@@ -163,17 +162,17 @@ outputs = np.array([attend(i, v) for i in range(len(head.tokens))])
 print(f"{len(outputs)} tokens; largest difference from GPT-2: {abs(outputs - head.output.numpy()).max():.1e}")
 
 # %% [markdown] slide="subslide"
-# To see the weights, we swap the values for markers: value $j$ is all zeros, but for a 1 at feature $j$. The
-# output is then the weights themselves. What job has this head learned?
+# To see the weights, we use **one-hot** values: value $j$ is all zeros, except for a 1 at feature $j$. The output
+# is then the weights themselves. What job has this head learned?
 
 # %%
-markers = np.eye(64, dtype=np.float32)[None, None]
-draw_head_weights(np.array([attend(i, markers)[:12] for i in range(12)]), head.tokens[:12])
+one_hot = np.eye(64, dtype=np.float32)[None, None]
+draw_head_weights(np.array([attend(i, one_hot)[:12] for i in range(12)]), head.tokens[:12])
 
 # %% [markdown]
 # ## What it costs
 #
-# That head fetches the previous token. To do so it scored every pair, and kept every score.
+# That head selects the previous token. To do so it scored every pair, and kept every score.
 #
 # **Predict:** a large model has 32 heads and reads 131,072 tokens. How much memory do its fp32 scores take?
 
@@ -183,15 +182,15 @@ for tokens in (1024, 8192, 131_072):
     print(f"{tokens:7,} tokens:  q {q_bytes / 1e9:5.2f} GB,  scores {score_bytes / 1e9:8,.2f} GB")
 
 # %% [markdown]
-# No GPU holds that, and it is only a step on the way to an output the size of `q`. To be rid of it we must
-# open up the two `@` signs and write their loops ourselves. So first: what makes a loop fast?
+# No GPU holds that, and it is only an intermediate result: the output has the size of `q`. To avoid it we must
+# write the loops of the two `@` ourselves. So first: what makes a loop fast?
 
 # %% [markdown]
 # ## Loops, compiled
 #
 # **Numba** turns a Python function of loops, numbers and arrays into machine code: `njit(f)` is a fast `f`.
-# `Compiled(f)` calls `njit` for you in the process that runs the checks, where a stray index cannot crash your
-# notebook. So leave your functions plain. Here is the matrix product, just as its formula reads:
+# `Compiled(f)` calls `njit` for you in the process that runs the checks, where a wrong index cannot crash your
+# notebook. So you need not add `njit`. Here is the formula of the matrix product, as loops:
 
 
 # %%
@@ -206,8 +205,8 @@ def textbook_matmul(a, b):
 
 
 # %% [markdown] slide="subslide"
-# Every time in this lesson is measured as you run it. `measure_once` compiles first,
-# compares the result with NumPy's, and keeps the fastest of several calls.
+# All times in this lesson are measured on your CPU. `measure_once` compiles first, compares the result with
+# NumPy's, and keeps the fastest of several calls.
 
 # %%
 uniform = np.random.default_rng(0).random
@@ -216,13 +215,13 @@ forms = {"plain Python": textbook_matmul, "compiled": Compiled(textbook_matmul)}
 draw_times(measure_once(forms, small, reference=np.matmul))
 
 # %% [markdown]
-# ## Memory arrives in lines
+# ## Cache lines
 #
-# With Python out of the way, the loop mostly waits for memory. A CPU keeps what it used lately in a **cache**,
-# a small, fast memory beside the arithmetic. It never loads one number alone, but a whole **cache line** of
-# neighbours, usually 16 fp32 numbers. When the cache is full, a line that has gone unused makes room.
+# Once compiled, the loop mostly waits for memory. A CPU keeps recently used data in a **cache**, a small, fast
+# memory near its arithmetic units. It never loads one number alone, but a whole **cache line** of neighbours,
+# usually 16 fp32 numbers. When the cache is full, it drops a line that was not used recently.
 #
-# So strides matter. Which of these two walks does the innermost loop above take through `b`?
+# So strides matter. In which of these two orders does the innermost loop above read `b`?
 
 # %%
 draw_walks(line=LINE_NUMBERS)
@@ -230,10 +229,10 @@ draw_walks(line=LINE_NUMBERS)
 # %% [markdown]
 # ### Exercise: walk along the rows
 #
-# `b[d, j]` goes down a column. In a large matrix, each cache line is gone before the next column wants it.
+# `b[d, j]` goes down a column. In a large matrix, each cache line is dropped before the next column uses it.
 #
-# The three loops can be nested in any order, and give the same product. Find one whose innermost loop goes down
-# no column of any array. The check counts the cache lines loaded. *4 lines.*
+# The three loops can be nested in any order, and give the same product. Find an order whose innermost loop never
+# goes down a column. The check counts the cache lines loaded. *4 lines.*
 
 
 # %% exercise="reordered_matmul"
@@ -256,9 +255,9 @@ check("reordered_matmul", reordered_matmul)
 # %% [markdown]
 # ## Count, then time
 #
-# `lines_loaded` plays every access of a function through a toy cache, shrunk to suit our small matrices.
+# `lines_loaded` simulates a toy cache, tiny like our matrices, on every read and write of a function.
 #
-# **Predict:** with 4 numbers to a line, by what factor will the traffic fall?
+# **Predict:** with 4 numbers to a line, by what factor will the loads fall?
 
 # %%
 reordered = load_answer("reordered_matmul")
@@ -269,8 +268,8 @@ loads = {"textbook": lines_loaded(textbook_matmul, *small), "reordered": lines_l
 draw_lines_loaded(loads)
 
 # %% [markdown] slide="subslide"
-# Now the real cache, with a `b` of several megabytes. Both functions do exactly the same arithmetic. (Part of
-# the gain has a second cause, which we come to under *Which loop to vectorise?*)
+# Now the real cache, with a `b` of several megabytes. Both functions do exactly the same arithmetic. (The
+# speed-up also has a second cause: see *Which loop to vectorise?* below.)
 
 # %%
 large_a, large_b = uniform((64, 1500), np.float32), uniform((1500, 1500), np.float32)
@@ -279,11 +278,11 @@ orders = measure_once(forms, (large_a, large_b), reference=np.matmul)
 draw_times(orders)
 
 # %% [markdown]
-# ## Use it again while you have it
+# ## Reuse what is in the cache
 #
-# A cache line is now used in full, but only once: each row of `a` drags the whole of `b` through the cache
-# again. The cure is the one you know. Cut the matrices into **tiles** that fit in the cache, and do all that
-# can be done with three of them before moving on. This is a **blocked** product.
+# A cache line is now used in full, but only once: each row of `a` loads all of `b` into the cache again. You know
+# the fix. Cut the matrices into **tiles** that fit in the cache. Take one tile each of `a`, `b` and `c`, and
+# finish their work before the next. This is a **blocked** product.
 #
 # Each tile of `c` is a sum of small products. Tiles at the edges, in grey, are **ragged**: smaller than the rest.
 
@@ -291,10 +290,10 @@ draw_times(orders)
 draw_tile_product(n=7, d=10, m=11, tile=4)
 
 # %% [markdown] slide="subslide"
-# Three slips await everyone who cuts a length into tiles. On a GPU, TileLang guarded your edges. Numba checks
-# no index at all, and silently uses whatever lies past the end.
+# Three mistakes are common when you cut a length into tiles. On a GPU, TileLang guarded the edges. Numba checks
+# no index, and silently uses the memory past the end.
 #
-# | Slip | For 10 elements in tiles of 4 | Stays hidden when |
+# | Mistake | For 10 elements in tiles of 4 | Stays hidden when |
 # |---|---|---|
 # | rounding the number of tiles down | elements 8 and 9 are left out | the tile divides the length |
 # | giving the last tile its full size | elements 10 and 11 are used | the tile divides the length |
@@ -302,9 +301,9 @@ draw_tile_product(n=7, d=10, m=11, tile=4)
 #
 # A test on 16 × 16 matrices in tiles of 4 hides all three.
 #
-# One tool before you start. A negative index counts from the end, so Numba tests the sign of any index that
-# might be one, and that test slows a loop several times over. `span` is a `range` of **unsigned** integers,
-# which have no sign to test.
+# One tool before you start. A negative index counts from the end, so Numba tests the sign of any index that might
+# be negative. That test makes a loop several times slower. `span` is a `range` of **unsigned** integers, which
+# have no sign to test.
 
 
 # %% setup=true
@@ -345,7 +344,7 @@ check("blocked_matmul", blocked_matmul)
 # %% [markdown]
 # ## Which tile size?
 #
-# **Predict:** a larger tile gets more use out of each line. Will the traffic keep falling as the tile grows?
+# **Predict:** a larger tile reuses each line more. Will the number of loads keep falling as the tile grows?
 
 # %%
 blocked = load_answer("blocked_matmul")
@@ -353,12 +352,12 @@ by_tile = {f"tiles of {tile}": lines_loaded(blocked, *small, tile) for tile in (
 draw_lines_loaded({"no tiles": loads["reordered"], **by_tile})
 
 # %% [markdown]
-# A tile narrower than a line wastes part of every load. From there the traffic falls, until the tile that your
-# loops keep coming back to no longer fits in the cache. Then the gain is lost.
+# A tile narrower than a line wastes part of every load. Wider tiles need fewer loads, until the tile that your
+# loops reuse no longer fits in the cache. Then the gain is lost.
 
 # %% [markdown] slide="subslide"
-# A real CPU has two or three caches, each larger and slower than the last, and very short loops waste time on
-# starting and stopping. So measure. This cell times your loops at each size, and the slider shows the results.
+# A real CPU has two or three caches, each larger and slower than the one before. Very short loops waste time at
+# each start and end. So measure. This cell times your loops at each size, and the slider shows the results.
 
 # %%
 inputs = {tile: (large_a, large_b, tile) for tile in (8, 16, 32, 64, 128, 256, 512, 1024, 2048)}
@@ -366,8 +365,8 @@ times = measure({"blocked": Compiled(blocked)}, inputs, reference=lambda a, b, t
 tile_size_slider(times["blocked"], untiled=orders["reordered"], shape=large_b.shape)
 
 # %% [markdown]
-# Look up the sizes of your CPU's caches. Which of them does the best tile fit in? If no size beats the dashed
-# line, your cache may hold all of `b`: make `large_a` and `large_b` larger, and run the timings again.
+# Look up your CPU's cache sizes. In which cache does the best tile fit? If no time is below the dashed line, your
+# cache may hold all of `b`: make `large_a` and `large_b` larger, and run the timings again.
 
 # %% [markdown]
 # ## Which loop to vectorise?
@@ -376,15 +375,15 @@ tile_size_slider(times["blocked"], untiled=orders["reordered"], shape=large_b.sh
 # compiler tries to **vectorise** the innermost loop: to run 4, 8 or 16 of its steps at once. That was the
 # second cause of your reordered product's speed.
 #
-# Attention's scores offer two loops for the innermost place:
+# For attention's scores, either of two loops can be innermost:
 
 # %%
 draw_lanes()
 
 # %% [markdown] slide="subslide"
-# Across features, the numbers are already neighbours. But they feed a single sum, and lesson 08 showed that
-# adding in another order changes the rounding, so a compiler will not do it without permission. Across keys,
-# no sum changes, but the keys' stride is D: they must first be copied into columns.
+# Across features, the numbers are already neighbours. But they go into one sum, and adding in another order
+# changes the rounding (lesson 08). So the compiler needs permission to do that. Across keys, no sum changes,
+# but the stride is D: we must first copy them into columns.
 
 
 # %%
@@ -392,7 +391,7 @@ def features_innermost(q, k):
     scores = np.empty((len(q), len(k)), np.float32)
     for i in range(len(q)):
         for j in range(len(k)):
-            dot = np.float32(0)  # a plain 0.0 is a float64, which fills a vector with half as many lanes
+            dot = np.float32(0)  # a plain 0.0 is a float64, so a vector would have half as many lanes
             for d in range(q.shape[1]):
                 dot += q[i, d] * k[j, d]
             scores[i, j] = dot
@@ -424,17 +423,17 @@ forms = {
 draw_times(measure_once(forms, (head.q, head.k), reference=lambda q, k: q @ k.T))
 
 # %% [markdown]
-# The rule: **put innermost a loop that has stride 1, and whose steps need not wait for each other.** We will
-# go across features and let the sums be reordered, since that needs no copy.
+# The rule: **the innermost loop should have stride 1, and steps that do not wait for each other.** We will go
+# across features and let the sums be reordered, since that needs no copy.
 
 # %% [markdown]
 # ## One row at a time
 #
 # Now back to our question. A row of the output needs one row of weights, and that needs one row of scores. So
-# **fuse** the three steps: take one query all the way to its output, and then forget its scores.
+# **fuse** the three steps: compute one query's whole output, and then discard its scores.
 #
-# A small working array like that row is called **scratch**. It holds M numbers in place of N × M, and it stays
-# in the cache.
+# A small temporary array like that row is called **scratch**. It holds M numbers, not N × M, and it stays in the
+# cache.
 
 # %%
 draw_attention_sizes(tokens=1024, features=64, one_row=True)
@@ -442,9 +441,9 @@ draw_attention_sizes(tokens=1024, features=64, one_row=True)
 # %% [markdown]
 # ## Threads
 #
-# No query needs anything from another, so the CPU's **cores** can share them out, with a thread on each. Write
-# `prange` for `range`, and compile with `parallel=True`. Like `T.Parallel`, it is your promise that the steps
-# are independent, and nothing checks it.
+# The queries are independent, so we can divide them among the CPU's **cores**, with a thread on each. Change
+# `range` to `prange`, and compile with `parallel=True`. Like `T.Parallel`, it is your promise that the steps are
+# independent, and nothing checks it.
 #
 # **Predict:** this function is right on one thread. How many rows will it get wrong on several?
 
@@ -471,7 +470,7 @@ draw_shared_scratch()
 
 # %% [markdown]
 # All threads share one `scratch`, and overwrite each other's numbers: a **data race**. With luck, or one core,
-# every count is 0. So the next check records which step touches which element.
+# every count is 0. So the next check records which step uses which element.
 
 # %% [markdown]
 # ### Exercise: row-fused attention
@@ -481,9 +480,9 @@ draw_shared_scratch()
 #
 # 1. compute its M scores into scratch;
 # 2. find their maximum, m;
-# 3. go over the keys again, adding each $e^{\text{score} - m}$ to the sum s, and that much of the key's value
+# 3. loop over the keys again: add each $e^{\text{score} - m}$ to the sum s, and its product with the key's value
 #    to the output;
-# 4. divide the output by s. That is D divisions, where dividing the weights would take M.
+# 4. divide the output by s. That is D divisions; dividing the weights would take M.
 #
 # Start sums from `np.float32(0)`, and keep the features innermost. *About 17 lines.*
 
@@ -523,8 +522,8 @@ check("fused_attention", fused_attention)
 # %% [markdown]
 # ## Memory and time
 #
-# **Temporary memory** is the most that a function holds at once in arrays, apart from its inputs and its result.
-# We measure it, and the time, for two heads of 64 features.
+# **Temporary memory** is the most array memory that a function uses at once, without its inputs and result. We
+# measure it, and the time, for two heads of 64 features.
 #
 # **Predict:** when the tokens double, what happens to each form's memory? And to its time?
 
@@ -539,7 +538,7 @@ costs = attention_costs(forms, lengths=(64, 128, 256, 512, 1024))
 draw_costs(costs)
 
 # %% [markdown] slide="subslide"
-# Both axes are **logarithmic**: each step multiplies. Here is what the last doubling of tokens did:
+# Both axes are **logarithmic**: each step is a multiplication. The last doubling of tokens gave:
 
 # %%
 for name, cost in costs.items():
@@ -548,26 +547,25 @@ for name, cost in costs.items():
     print(f"{name:18}  memory × {memory:.1f}   time × {time:.1f}")
 
 # %% [markdown]
-# Fusing changes how the memory grows: like N at most, where all the scores grow like N². It does not change how the
-# time grows, since every pair of tokens is still scored. More threads divide the time, if their cores are free,
-# and each adds a row of scratch. On a busy machine they wait for each other, and can even lose to one.
+# With fusing, the memory grows at most like N, not like N². The time grows as before, since every pair of tokens
+# is still scored. More threads divide the time if their cores are free, and each adds a row of scratch. On a busy
+# machine they wait for each other, and can even be slower than one thread.
 
 # %% [markdown] slide="subslide"
-# The naive form may well be the faster, because NumPy's `@` is a blocked product that has been tuned for
-# years. Ours is not blocked at all: each query drags the whole of `k` and `v` through the cache, just as each
-# row of `a` did with `b`.
+# The naive form may be faster, because NumPy's `@` is a blocked product that has been tuned for years. Ours is
+# not blocked: each query loads all of `k` and `v` into the cache, as each row of `a` did with `b`.
 #
-# You know the cure: let a tile of queries share a tile of keys. But then a query's scores arrive a tile at a
-# time, and no exponential can be taken before their maximum. Or can it?
+# You know the fix: let a tile of queries share a tile of keys. But then a query's scores arrive one tile at a
+# time. Can we take their exponentials before we know their maximum?
 
 # %% [markdown]
 # ## Recap
 #
 # - Attention is two matrix products with a softmax between them. Done naively, it stores **N × M scores** for
 #   each head.
-# - Memory moves in **cache lines**: walk along rows, reuse a **tile** while you have it, and mind the ragged edge.
+# - Memory moves in **cache lines**: loop along rows, reuse a cached **tile**, and handle the ragged edge.
 # - **Fusing** by rows needs only M numbers of scratch, and each thread must have its own.
 #
-# A row that arrives in tiles was lesson 03's problem. Its answer is about to pay off once more.
+# Lesson 03 solved the problem of a row that arrives in tiles. Next we use that solution again.
 #
 # **Next:** [14 · FlashAttention](14_flash_attention.ipynb).

@@ -2,13 +2,13 @@
 # # 14 · FlashAttention
 #
 # Attention gives every token a score for every other token. Double the text, and there are four times as many
-# scores. Yet they are only a means to an end: the output is no larger than the input.
+# scores. But they are only an intermediate result: the output is no larger than the input.
 #
-# **Can we compute attention exactly, in one scan, without ever holding a row of scores?**
+# **Can we compute attention exactly, in one pass, without ever holding a row of scores?**
 #
 # We can, and the method is called **FlashAttention** ([Dao and others, 2022](https://arxiv.org/abs/2205.14135)).
-# You already own its one idea: it is lesson 03's merge. You will derive it, write it for the CPU and then for
-# the GPU, run it on GPT-2, and race it against the version inside PyTorch.
+# You already know its main idea: lesson 03's merge. You will derive it, write it for the CPU and then for the
+# GPU, run it on GPT-2, and benchmark it against PyTorch's version.
 
 # %% setup=true
 import math
@@ -37,16 +37,16 @@ from softmax_lab.lessons.flash_attention import (
 LOG2_E = math.log2(math.e)
 
 # %% [markdown]
-# ## The matrix in the middle
+# ## The matrix of scores
 #
 # Recall attention. Each token has a **query**, a **key** and a **value**, each a list of $D$ numbers called
 # **features**. Stack $N$ queries as the rows of $Q$, and $M$ keys and values as the rows of $K$ and $V$. Then
 #
 # $$\text{scores} = Q K^\top / \sqrt{D} \qquad\qquad \text{output} = \text{softmax}(\text{scores})\; V$$
 #
-# In words: a query's output is a weighted mean of all the values, and the keys that match it best get the
-# most weight. A model does this separately for each of $H$ **heads**, and for each of $B$ passages in a
-# **batch**. Here is the bill, at two bytes a number:
+# In words: a query's output is a weighted mean of all the values, and the keys that match it best get the most
+# weight. A model does this separately for each of $H$ **heads**, and for each of $B$ passages in a **batch**.
+# Here are the sizes, at 2 bytes per number:
 
 # %%
 heads, features = 4 * 16, 64  # 4 passages with 16 heads each
@@ -56,8 +56,8 @@ for tokens in (1024, 4096, 32768):
 
 # %% [markdown]
 # Lesson 13's row-fused form holds just one row of scores, but each query then reads all of $K$ and $V$ for
-# itself. We want many queries to share each read, and a GPU block has no room for many whole rows. So we must
-# cut the rows into tiles.
+# itself. We want many queries to share each read, but a GPU block has no room for many whole rows. So we cut the
+# rows into tiles.
 
 # %% [markdown]
 # ## A tile at a time
@@ -82,44 +82,44 @@ print("averaged: ", ((first_half + second_half) / 2).round(2))
 print("right:    ", attend(x, values).round(2))
 
 # %% [markdown]
-# The second half has the high scores, and deserves nearly all the say. By dividing too early, each half threw
-# away how much it mattered. Lesson 05 met this wall, and had to scan each row twice: no weight is known until
-# the whole row has been seen.
+# The second half has the high scores, so it should get nearly all the weight. Each half divided too early, and
+# lost the size of its sum. Lesson 05 had the same problem, and needed two passes: no weight is known until the
+# whole row has been read.
 #
-# But this time *nobody has asked for the weights*.
+# But this time *we do not need the weights*.
 
 # %% [markdown]
 # ## The idea: divide last
 #
-# Write out one query's output. Its scores are $x_j$, their maximum is $m$, and $v_j$ is the value of token
-# $j$. We call $e^{x_j - m}$ a **term**: a weight that has not yet been divided by the sum $s$. That divisor is
-# the same for every $j$, so it can wait until the very end:
+# Write out one query's output. Its scores are $x_j$, their maximum is $m$, and $v_j$ is the value of token $j$.
+# We call $e^{x_j - m}$ a **term**: a weight that has not yet been divided by the sum $s$. That divisor is the
+# same for every $j$, so we can divide once, at the end:
 #
 # $$\text{output} = \sum_j \frac{e^{x_j - m}}{s}\, v_j = \frac{o}{s}
 # \qquad\text{where}\qquad s = \sum_j e^{x_j - m} \qquad o = \sum_j e^{x_j - m}\, v_j$$
 #
-# We call $o$ the **output accumulator**. It has $D$ numbers, however long the row is. Now look at $s$ and $o$
-# side by side. They are the same sum! Indeed, $s$ is just what $o$ would be if every value were 1.
+# We call $o$ the **output accumulator**. It has $D$ numbers, however long the row is. Now compare $s$ and $o$.
+# They are the same kind of sum! If every value were 1, $o$ would equal $s$.
 #
-# So when the maximum rises from $m$ to $m'$, lesson 03's cure works for $o$ as well:
+# So when the maximum rises from $m$ to $m'$, lesson 03's rescaling works for $o$ too:
 #
 # $$\sum_j e^{x_j - m'}\, v_j \;=\; e^{m - m'} \sum_j e^{x_j - m}\, v_j \;=\; e^{m - m'} \cdot o$$
 #
-# One multiplication corrects every term that has ever gone into $o$. A softmax could not do that, since its
-# early weights had already been written out. Here they are all still in our hands, added up.
+# One multiplication corrects every term that was added to $o$. A softmax cannot do that, since its early weights
+# are already written to memory. Here we still hold all the terms, as one sum.
 
 # %% [markdown]
 # ### Exercise: merge two summaries, with their outputs
 #
-# The summary of a stretch of keys is now a triple, $(m, s, o)$. Merge those of two stretches, `a` and `b`, and
-# return the merged triple. There is a row for each query: $m$ and $s$ have shape `(N, 1)`, and $o$ has shape
-# `(N, D)`. One side may be the empty summary, $(-\infty, 0, 0)$. You will want `np.maximum` and `np.exp`.
+# The summary of a group of keys is now a triple, $(m, s, o)$. Merge the summaries of two groups, `a` and `b`, and
+# return the new triple. There is a row for each query: $m$ and $s$ have shape `(N, 1)`, and $o$ has shape
+# `(N, D)`. One side may be the empty summary, $(-\infty, 0, 0)$. You will need `np.maximum` and `np.exp`.
 # *About three lines.*
 
 
 # %% exercise="merge_outputs"
 def merge_outputs(m_a, s_a, o_a, m_b, s_b, o_b):
-    """The (m, s, o) of two stretches of keys together, given the (m, s, o) of each."""
+    """The (m, s, o) of two groups of keys together, given the (m, s, o) of each."""
     ### BEGIN SOLUTION
     m = np.maximum(m_a, m_b)
     factor_a, factor_b = np.exp(m_a - m), np.exp(m_b - m)
@@ -131,11 +131,11 @@ def merge_outputs(m_a, s_a, o_a, m_b, s_b, o_b):
 check("merge_outputs", merge_outputs)
 
 # %% [markdown]
-# ### Watch the output travel
+# ### Watch the output move
 #
-# With two features, each value is a point on a map. The output, a star, is their weighted mean. Here your merge
-# folds in one tile at a time. **Predict** before each step: will the star leap, or barely move? Then switch off
-# the rescaling of $o$, and find where the star goes astray.
+# With two features, each value is a point in a plane. The output, a star, is their weighted mean. Your merge adds
+# one tile at a time. **Predict** before each step: will the star move a lot, or a little? Then switch off the
+# rescaling of $o$, and find where the star goes wrong.
 
 # %%
 output_stepper(load_answer("merge_outputs"))
@@ -143,33 +143,33 @@ output_stepper(load_answer("merge_outputs"))
 # %% [markdown]
 # ## The whole algorithm
 #
-# Call `BLOCK_N` queries a **strip**. We never load its scores: we *make* a tile of them from `BLOCK_M` keys,
-# fold it in, and drop it.
+# A **query block** is `BLOCK_N` queries. We never load its scores: we *compute* a tile from `BLOCK_M` keys, merge
+# it, and drop it.
 
 # %%
 draw_flash_step()
 
 # %% [markdown] slide="subslide"
-# Each strip starts from the empty summary. Then, for each tile of keys and their values:
+# Each query block starts from the empty summary. Then, for each tile of keys and values:
 #
 # | Step | Formula | Shape |
 # |---|---|---|
-# | make the scores | $x = \text{queries} \cdot \text{keys}^\top / \sqrt{D}$ | `BLOCK_N × BLOCK_M` |
-# | raise the maximum | $m' = \max(m,\ \text{row maximum of } x)$ | one a row |
-# | work out the factor | $\text{factor} = e^{m - m'}$ | one a row |
-# | make the terms | $\text{terms} = e^{x - m'}$ | `BLOCK_N × BLOCK_M` |
-# | update the sum | $s \leftarrow s \cdot \text{factor} + \text{row sum of terms}$ | one a row |
+# | compute the scores | $x = \text{queries} \cdot \text{keys}^\top / \sqrt{D}$ | `BLOCK_N × BLOCK_M` |
+# | new maximum | $m' = \max(m,\ \text{row maximum of } x)$ | one per row |
+# | find the factor | $\text{factor} = e^{m - m'}$ | one per row |
+# | compute the terms | $\text{terms} = e^{x - m'}$ | `BLOCK_N × BLOCK_M` |
+# | update the sum | $s \leftarrow s \cdot \text{factor} + \text{row sum of terms}$ | one per row |
 # | update the output | $o \leftarrow o \cdot \text{factor} + \text{terms} \cdot \text{values}$ | `BLOCK_N × D` |
-# | move on | $m \leftarrow m'$ | one a row |
+# | update the maximum | $m \leftarrow m'$ | one per row |
 #
-# After the last tile, the strip's output is $o / s$. The terms are measured from $m'$ straight away, so only
-# the old side of the merge needs a factor. And $\text{terms} \cdot \text{values}$ is a matrix product, which
-# does the sum over $j$ for every query at once.
+# After the last tile, the output is $o / s$. The new terms already use $m'$, so only the old $s$ and $o$ need a
+# factor. And $\text{terms} \cdot \text{values}$ is a matrix product, which does the sum over $j$ for every query
+# at once.
 
 # %% [markdown]
 # ### Exercise: FlashAttention on the CPU
 #
-# The walk over heads and strips is given. Write the walk over the keys, and store the strip's result in `out`.
+# The loops over heads and query blocks are given. Write the loop over the keys, and store the result in `out`.
 # There is no mask yet. A slice that runs past the end of an array just stops there, so a ragged last tile needs
 # no padding. *About ten lines.*
 
@@ -204,7 +204,7 @@ def flash_attention(q, k, v, BLOCK_N=128, BLOCK_M=128):
 check("flash_attention", flash_attention)
 
 # %% [markdown]
-# ### Beside lesson 13's forms
+# ### Compare with lesson 13
 #
 # **Predict:** when the text doubles, what happens to each form's temporary memory? And to its time?
 
@@ -221,31 +221,31 @@ costs = attention_costs(forms, lengths=(256, 512, 1024, 2048))
 draw_costs(costs)
 
 # %% [markdown]
-# Both axes are logarithmic, so read the slopes. With each doubling, a matrix of all the scores grows fourfold.
-# A row of scores for each thread is little, but doubles. A tile of scores stays the same: if you hold nothing
+# Both axes are logarithmic, so compare how fast the lines rise. When the text doubles, the matrix of all scores
+# grows 4 times. One row of scores per thread is small, but doubles. A tile stays the same: if you hold nothing
 # larger, your line is *flat*.
 #
-# Every form's work still grows fourfold, and so, on long texts, does its time. FlashAttention computes every score,
-# and even adds a little arithmetic. What it saves is memory, and the trips to it. On a GPU, those trips take most
-# of the naive form's time.
+# Every form's work still grows 4 times, and on long texts its time does too. FlashAttention computes every score,
+# and even adds a little arithmetic. It saves memory, and memory accesses. On a GPU, those accesses take most of
+# the naive form's time.
 
 # %% [markdown]
 # ## Half of the work is not needed
 #
-# Under a **causal mask**, query $i$ sees only keys $0$ to $i$. In lesson 07, a tile that was all $-\infty$ was
-# a trap. Now that we make the scores ourselves, it is a gift: such a tile changes neither $m$, $s$ nor $o$, so
-# we need not make it at all. For one strip of queries, the tiles of keys come in three runs:
+# Under a **causal mask**, query $i$ sees only keys $0$ to $i$. In lesson 07, a tile that was all $-\infty$ caused
+# NaN. Now that we compute the scores ourselves, it saves work: such a tile does not change $m$, $s$ or $o$, so we
+# can skip it. For one query block, there are three kinds of key tiles:
 #
-# 1. **Whole** tiles, of which every query in the strip sees every key. They need no mask.
+# 1. **Whole** tiles: every query in the block sees every key in the tile. They need no mask.
 # 2. Tiles cut by the diagonal, or by the end of the keys. These are masked, score by score.
-# 3. Tiles that no query in the strip sees. These are skipped.
+# 3. Tiles that no query in the block sees. These are skipped.
 
 # %% [markdown]
 # ### Exercise: which tiles does a causal block need?
 #
-# A block takes one strip: `BLOCK_N` queries, from number `first` on. The `M` keys come in tiles of `BLOCK_M`.
-# Count the whole tiles, and the tiles to visit, whole ones included. With both sizes 4, and 16 keys, the strip
-# that starts at query 8 gives `(2, 3)`. *About three lines.*
+# A block takes `BLOCK_N` queries, starting at query `first`. The `M` keys come in tiles of `BLOCK_M`. Count the
+# whole tiles, and all the tiles to visit (whole or masked). With both sizes 4, and 16 keys, the block that starts
+# at query 8 gives `(2, 3)`. *About three lines.*
 
 
 # %% exercise="causal_tiles"
@@ -269,18 +269,18 @@ check("causal_tiles", causal_tiles)
 causal_explorer(load_answer("causal_tiles"))
 
 # %% [markdown]
-# That is the whole algorithm, and a good place for a break. What follows puts it on a GPU.
+# That is the whole algorithm, and a good place for a break. Next we run it on a GPU.
 
 # %% [markdown]
 # ## Matrix products on a GPU
 #
-# Nearly all of the arithmetic is in the two matrix products, and a GPU has hardware for just that. Its
-# **tensor cores** multiply small matrices of 16-bit numbers, many times faster than ordinary arithmetic can,
-# and add up the products in fp32, as lesson 08 taught.
+# Nearly all of the arithmetic is in the two matrix products, and a GPU has hardware for just that. Its **tensor
+# cores** multiply small matrices of 16-bit numbers, many times faster than ordinary arithmetic can, and add up
+# the products in fp32, as in lesson 08.
 #
-# A product uses each number in many threads, so we load its inputs into **shared memory**: a small, fast store
-# on the multiprocessor, which all the threads of a block can read. (The left input may also be a fragment, as
-# our terms will be.)
+# In a product, many threads use each number. So we load the inputs into **shared memory**: a small, fast memory
+# on the multiprocessor that all threads of a block can read. (The left input may also be a fragment. Our terms
+# will be one.)
 #
 # | TileLang | What it does |
 # |---|---|
@@ -291,7 +291,7 @@ causal_explorer(load_answer("causal_tiles"))
 # | `T.gemm(..., clear_accum=True)` | replaces `c`, instead of adding to it |
 
 # %% [markdown] slide="subslide"
-# Here is attention's second product, in a single block. It walks over the tiles, and `T.gemm` does the adding.
+# Here is attention's second product, in a single block. It loops over the tiles, and `T.gemm` does the adding.
 
 
 # %%
@@ -315,7 +315,7 @@ def tl_mix(W, V, BLOCK_M: int):
 
 
 # %% [markdown] slide="subslide"
-# `T.gemm` needs a card from NVIDIA's Ampere generation (sm_80) or later. On an older one, such as a T4, `run` and
+# `T.gemm` needs a GPU from NVIDIA's Ampere generation (sm_80) or later. On an older one, such as a T4, `run` and
 # `check` say so and use the simulator.
 
 # %%
@@ -327,8 +327,8 @@ print("matches PyTorch:", torch.allclose(run(tl_mix, w, v, 64), w.float() @ v.fl
 # %% [markdown]
 # ### Exercise: scores on the tensor cores
 #
-# Now the first product, $Q K^\top$, leaving out $\sqrt{D}$. Each block has loaded its strip of queries. Walk
-# over the keys, make each tile of scores, and store it in `S`. *About four lines.*
+# Now the first product, $Q K^\top$, leaving out $\sqrt{D}$. Each block has loaded its queries. Loop over the
+# keys, compute each tile of scores, and store it in `S`. *About four lines.*
 
 
 # %% exercise="scores_kernel"
@@ -363,13 +363,13 @@ check("scores_kernel", tl_scores)
 # Your kernel writes a tile of scores out, and `tl_mix` reads a tile of weights in. Fuse the two, with the merge
 # between them, and the tile never leaves the registers. The given lines below use a few more tools:
 #
-# - **A grid with three axes** has a block for each strip of each head of each passage.
-# - **`T.dynamic`** is like `T.const`, but leaves a size open, so one compilation serves every length.
+# - **A grid with three axes** has one block per query block, head and passage.
+# - **`T.dynamic`** is like `T.const`, but the size may vary, so one compilation works for any length.
 # - **`T.Pipelined`** is `T.Serial` that loads ahead. With two **stages** there is room for two tiles, and the
 #   next arrives while this one is in use.
-# - **Fast math** lets the compiler use the GPU's `exp2` instruction as it is, rounding the tiniest results to 0.
-# - Threads work in teams of 32, called **warps**. The policy **`BY_ROWS`** makes `T.gemm` give each warp whole
-#   rows, so that a row's maximum and sum need no help from another warp.
+# - **Fast math** lets the compiler use the GPU's `exp2` instruction directly, which rounds tiny results to 0.
+# - Threads work in groups of 32, called **warps**. The policy **`BY_ROWS`** makes `T.gemm` give each warp whole
+#   rows, so one warp alone can find a row's maximum and sum.
 
 # %% setup=true
 BY_ROWS = T.GemmWarpPolicy.FullRow
@@ -379,13 +379,13 @@ BY_ROWS = T.GemmWarpPolicy.FullRow
 #
 # 1. Past the last key, `T.copy` fills in zeros. Why is that not enough, even with no causal mask?
 # 2. In lesson 07, $-\infty - (-\infty)$ made NaN. Why can that not happen here?
-# 3. Tensor cores want the terms in 16 bits. Why is that safe, when a 16-bit $s$ or $o$ would not be?
+# 3. Tensor cores need the terms in 16 bits. Why is that safe, when a 16-bit $s$ or $o$ would not be?
 #
 # <details><summary>Answers</summary>
 #
 # 1. A key of zeros gets a score of 0, which takes a share of the weight. It must be masked to $-\infty$.
-# 2. Every query sees key 0, so $m$ is finite from the first tile on. A mask that hid the *early* keys would bring
-#    the trap back, and need lesson 07's guard.
+# 2. Every query sees key 0, so $m$ is finite from the first tile on. A mask that hid the *early* keys would cause
+#    NaN again, and need lesson 07's fix.
 # 3. A term lies between 0 and 1, and is rounded just once. Sums are rounded at every step, so they stay in fp32.
 #
 # </details>
@@ -393,12 +393,12 @@ BY_ROWS = T.GemmWarpPolicy.FullRow
 # %% [markdown]
 # ### Exercise: the FlashAttention kernel
 #
-# The loads, the first product and the mask are given. Fill the first gap with the rest of the algorithm's table,
-# and the second with the step that had to wait. Every fragment that you need is there. *About 15 lines.*
+# The loads, the first product and the mask are given. In the first gap, write the other steps of the algorithm's
+# table. In the second, do the final division. All the fragments are allocated. *About 15 lines.*
 #
-# - `scores` holds the raw $Q K^\top$. Take the maximum of that, subtract, and only then multiply by `scale`, which
-#   holds both $1 / \sqrt{D}$ and $\log_2 e$. That goes for *every* exponent that you give to `T.exp2`.
-# - Make the terms in place, in `scores`, and sum them there. Then copy them into `terms`: both inputs of a
+# - `scores` holds the unscaled $Q K^\top$. Take its maximum, subtract, and only then multiply by `scale`, which
+#   holds both $1 / \sqrt{D}$ and $\log_2 e$. Scale *every* exponent that you give to `T.exp2`.
+# - Compute the terms in place, in `scores`, and sum them there. Then copy them into `terms`: both inputs of a
 #   `T.gemm` must have the same 16-bit type.
 # - Give your `T.gemm` the policy `BY_ROWS` too.
 
@@ -428,7 +428,7 @@ def tl_flash_attention(Q, K, V, causal, dtype, BLOCK_N, BLOCK_M, threads=128, st
         factor = T.alloc_fragment((BLOCK_N,), T.float32)
         tile_sum = T.alloc_fragment((BLOCK_N,), T.float32)
 
-        first = (blocks - 1 - block) * BLOCK_N  # the last strip has the most to do, so it starts first
+        first = (blocks - 1 - block) * BLOCK_N  # the last query block has the most work: start it first
         seen_by_all = T.min(first + 1, M) if causal else M
         seen_by_any = T.min(first + BLOCK_N, M) if causal else M
         T.copy(Q[batch, head, first : first + BLOCK_N, :], queries)
@@ -488,19 +488,19 @@ for dtype in ("float16", "bfloat16"):
     outputs[dtype] = run(flash, q, k, v, True, dtype, 64, 64)[0, 0]
     error = (outputs[dtype] - head.output).abs().max()
     rounding = (head.output.to(q.dtype) - head.output).abs().max()
-    print(f"{dtype:8}: largest error {error:.4f}; merely rounding GPT-2's output would give {rounding:.4f}")
+    print(f"{dtype:8}: largest error {error:.4f}; just rounding GPT-2's output would give {rounding:.4f}")
 
 # %% [markdown] slide="subslide"
-# Nothing was approximated. What differs is the rounding to 16 bits, which takes a magnifying glass to see.
+# Nothing was approximated. Only the rounding to 16 bits differs, and it is visible only when magnified.
 
 # %%
 draw_outputs(head.output, outputs["float16"])
 
 # %% [markdown]
-# ### What did it touch?
+# ### What did it read?
 #
-# **Predict:** how often is each element of `Q` read? Of `K`? Which key is read most, and what would larger strips
-# change?
+# **Predict:** how often is each element of `Q` read? Of `K`? Which key is read most, and what if `BLOCK_N` is
+# larger?
 
 # %%
 for block_n in (64, 128):
@@ -511,21 +511,21 @@ for block_n in (64, 128):
         f"BLOCK_N = {block_n:3}: reads of a query {of_q.max()}, of the first key {reads[0]}, "
         f"of the last key {reads[-1]}; {record.bytes_read:,} bytes read, {record.bytes_written:,} written"
     )
-print(f"the scores alone, in 16 bits, would be {len(head.tokens) ** 2 * 2:,} bytes each time they moved")
+print(f"the scores alone, in 16 bits, would be {len(head.tokens) ** 2 * 2:,} bytes per read or write")
 
 # %% [markdown]
-# Only the output is written. A key is read once by each strip that sees it, so taller strips mean fewer reads,
-# until the registers run out. Most of those repeated reads are served by the L2 cache.
+# Only the output is written. A key is read once by each query block that sees it. So larger blocks mean fewer
+# reads, until the registers are full. Most repeated reads come from the L2 cache.
 
 # %% [markdown]
-# ## The race
+# ## Benchmark
 #
-# PyTorch's `scaled_dot_product_attention` has several kernels, or **back ends**, to choose from. We race two:
-# FlashAttention-2, which its authors wrote in CUDA, and the one in **cuDNN**, NVIDIA's own library. The problem has
-# 4 passages, 16 heads, 4096 tokens and 64 features, causal, in fp16.
+# PyTorch's `scaled_dot_product_attention` has several kernels, or **back ends**, and we compare with two:
+# FlashAttention-2, which its authors wrote in CUDA, and the one in **cuDNN**, NVIDIA's own library. The problem
+# has 4 passages, 16 heads, 4096 tokens and 64 features, causal, in fp16.
 #
-# With a GPU that runs `T.gemm`, this times your kernel under three settings. Otherwise it shows a recording of
-# the course's kernel, under more. **Predict:** how near can one page of TileLang come?
+# With a GPU that runs `T.gemm`, this times your kernel with three settings. Otherwise it shows recorded times of
+# the course's kernel, with more. **Predict:** how close can one page of TileLang get?
 
 # %%
 times = time_flash(flash)
@@ -541,23 +541,23 @@ draw_settings(times)
 
 # %% [markdown] slide="subslide"
 # Every blue bar is the same kernel. In the recording, compare bars that differ in one thing: one stage or two, or
-# masking all tiles or only the cut ones. On recent cards TileLang also sets some warps aside to do nothing but
-# load, which is called **warp specialisation**; "no loading warps" switches that off.
+# masking all tiles or only the cut ones. On recent GPUs, TileLang also uses some warps only for loading. This is
+# called **warp specialisation**, and "no loading warps" switches it off.
 #
-# A softmax was limited by memory, so we judged it by bytes a second. This kernel reuses each byte many times, and
-# is limited by arithmetic: it is **compute-bound**. So count floating-point operations, or **FLOPs**. Each visible
-# score costs $D$ multiplications and $D$ additions in each of the two products.
+# A softmax was limited by memory, so we measured bytes per second. This kernel reuses each byte many times, and
+# is limited by arithmetic: it is **compute-bound**. So count floating-point operations, or **FLOPs**. Each
+# visible score costs $D$ multiplications and $D$ additions in each of the two products.
 
 # %%
 heads, features = 4 * 16, 64
 flops = heads * (4096 * 4097 // 2) * 4 * features
-print(f"{flops / 1e9:.0f} billion FLOPs, at {flops / measured['TileLang'] / 1e6:.0f} trillion a second")
+print(f"{flops / 1e9:.0f} billion FLOPs, at {flops / measured['TileLang'] / 1e6:.0f} trillion per second")
 
 # %% [markdown]
-# ### Longer and longer
+# ### Longer texts
 #
-# Back to the bill that we began with. The kernel needs no memory but its result, so its line rises only as fast
-# as the text, and lies on top of PyTorch's. The naive form is timed only as far as its scores comfortably fit.
+# Back to the memory cost from the start. The kernel needs memory only for its result, so its line grows like the
+# text's length, and covers PyTorch's line. The naive form is timed only while its scores fit easily.
 
 # %%
 draw_gpu_costs(times)
@@ -567,27 +567,27 @@ draw_gpu_costs(times)
 #
 # Each of these is an idea that you have already used.
 #
-# - **Overlap.** Our warps take turns: a product, the exponentials, a product. While they make exponentials, they
-#   give the tensor cores nothing to do. [FlashAttention-3](https://arxiv.org/abs/2407.08608) starts the next product
-#   first, much as `T.Pipelined` starts the next load.
-# - **One query, many keys.** A model that is writing has one new query a head, and so too few blocks. Split the keys
-#   among blocks as in lesson 10, and join their triples with your `merge_outputs`. That is called Flash-Decoding.
+# - **Overlap.** Our warps do one step at a time: a product, the exponentials, a product. During the exponentials,
+#   the tensor cores are idle. [FlashAttention-3](https://arxiv.org/abs/2407.08608) starts the next product first,
+#   much as `T.Pipelined` starts the next load.
+# - **One query, many keys.** Text generation has one new query per head, so too few blocks. Split the keys among
+#   blocks as in lesson 10, and join their triples with your `merge_outputs`. That is called Flash-Decoding.
 # - **Training.** The gradient needs the weights, and we kept none. Keep each row's $(m, s)$, as lesson 12 did,
-#   and any tile of weights can be made again when wanted.
+#   and any tile of weights can be recomputed when needed.
 
 # %% [markdown]
 # ## Recap
 #
-# - Attention needs only the weights' mixture of the values. So **divide last**, and one scan is enough.
+# - Attention needs only the weighted mean of the values. So **divide last**, and one pass is enough.
 # - The **output accumulator** $o$ is a sum like $s$, and the same factor rescales both.
-# - Each tile of scores is made by **`T.gemm`**, used and dropped, so memory grows with the length, not its square.
-#   Under a causal mask, nearly half of the tiles are never made.
+# - Each tile of scores is computed by **`T.gemm`**, used and dropped, so memory grows with the length, not its
+#   square. Under a causal mask, nearly half of the tiles are skipped.
 #
 # You began with three lines that turned scores into weights. They overflowed, so you subtracted the maximum. The
-# maximum came too late, so you learned to rescale. That one factor, $e^{m - m'}$, has since carried a row across
-# tiles, across blocks, through a loss function, and now through a matrix product.
+# maximum was known too late, so you learned to rescale. You have used that one factor, $e^{m - m'}$, across
+# tiles, across blocks, in a loss function, and now in a matrix product.
 #
-# The next kernel is yours to choose. The method stays the same: write the plain version, count its bytes, find the
+# Now choose your own next kernel. The method stays the same: write the plain version, count its bytes, find the
 # small summary that can be merged, try to break it, and measure.
 #
 # **This is the end of the course.** To see which exercises you have left, run `softmax_lab.progress()`.

@@ -22,7 +22,7 @@ MASKED = "T.if_then_else(j < M and ALLOWED[j], A[row, j] * SCALE, -T.infinity(T.
 PADDED = "T.if_then_else(at < M, T.cast(A[row, at], T.float32), -T.infinity(T.float32))"
 TARGET = "T.cast(A[row, TARGETS[row]], T.float32)"
 LOSS = f"(m[0] - {TARGET}) + T.log(s[0])"
-SLOPE = "(weight - is_target) * G[row]"
+DERIVATIVE = "(weight - is_target) * G[row]"
 # By exercise: the mistake, and the edit of the solution that makes it.
 MISTAKES = {
     "log_softmax": [
@@ -46,18 +46,18 @@ MISTAKES = {
     "cross_entropy_kernel": [
         ("zero_padding", PADDED, "T.cast(A[row, at], T.float32)"),
         ("dropped_tail_columns", "T.ceildiv(M, BLOCK_M)", "M // BLOCK_M"),
-        ("missing_rescale", " * tl_safe_exp(track_m[j], new_m)", ""),
-        ("missing_rescale", " * tl_safe_exp(track_m[j], m[0])", " * 1.0"),
+        ("missing_rescale", " * tl_safe_exp(partial_m[j], new_m)", ""),
+        ("missing_rescale", " * tl_safe_exp(partial_m[j], m[0])", " * 1.0"),
         ("mixed_log_bases", "T.log(", "T.log2("),
         ("wrong_sign", LOSS, f"-({LOSS})"),
         ("log_of_softmax", LOSS, f"-T.log(tl_safe_exp({TARGET}, m[0]) / s[0])"),
         ("cancellation", LOSS, f"(m[0] + T.log(s[0])) - {TARGET}"),
     ],
     "cross_entropy_backward": [
-        ("upstream_left_out", SLOPE, "weight - is_target"),
-        ("upstream_left_out", SLOPE, "weight - is_target * G[row]"),
-        ("target_left_out", SLOPE, "weight * G[row]"),
-        ("wrong_sign", SLOPE, "(is_target - weight) * G[row]"),
+        ("upstream_left_out", DERIVATIVE, "weight - is_target"),
+        ("upstream_left_out", DERIVATIVE, "weight - is_target * G[row]"),
+        ("target_left_out", DERIVATIVE, "weight * G[row]"),
+        ("wrong_sign", DERIVATIVE, "(is_target - weight) * G[row]"),
         ("sums_left_out", " / SUMS[row]", ""),
         ("target_in_tile", "column == TARGETS", "j == TARGETS"),
     ],
@@ -106,9 +106,9 @@ def test_on_gpt2_the_loss_and_its_gradient_are_torchs():
     expected = F.cross_entropy(exact, targets, reduction="none")
     expected.backward(g.double())
     loss, m, s = run(tl_cross_entropy, logits, targets, 2048, 256, "float32")
-    slopes = run(tl_cross_entropy_backward, logits, targets, m, s, g, 2048, "float32")
+    gradient = run(tl_cross_entropy_backward, logits, targets, m, s, g, 2048, "float32")
     torch.testing.assert_close(loss.double(), expected.detach(), rtol=1e-6, atol=0)
-    torch.testing.assert_close(slopes.double(), exact.grad, rtol=2e-5, atol=0)
+    torch.testing.assert_close(gradient.double(), exact.grad, rtol=2e-5, atol=0)
 
 
 @dataclass(frozen=True)

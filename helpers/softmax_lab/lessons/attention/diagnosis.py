@@ -71,7 +71,7 @@ def tiling_mistakes(evidence: Evidence) -> Finding | None:
             "unbounded_tail",
             "The last tile runs past the edge of the matrix.",
             f"It is right when the tiles fit exactly, but not for {ragged.name}. {ragged.error.message}",
-            "A tile ends a whole tile after its start, or at the edge. Which of the two, and in how many loops?",
+            "A tile ends at its start plus its size, or at the edge. When at the edge, and in how many loops?",
             ragged.error.line,
         )
     return _dropped_tail(product(7, 6, 6, 3), product(6, 7, 6, 3), product(6, 6, 7, 3))

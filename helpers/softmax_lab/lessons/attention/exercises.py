@@ -110,7 +110,7 @@ def _shift_mistakes(evidence: Evidence) -> Finding | None:
 
 
 _SCALE_QUESTION = (
-    "A sum of D random terms grows like the square root of D. What keeps the scores' size steady?"
+    "A sum of D random terms grows like the square root of D. What keeps the scores the same size?"
 )
 _ATTENTION_MISTAKES = (
     slip(
@@ -132,8 +132,8 @@ _ATTENTION_MISTAKES = (
         "missing_keepdim",
         _without_keepdims,
         wording=(
-            "Each row's maximum and sum were spread down a column.",
-            "A reduction drops its axis, and broadcasting lines up the last axes. How do you keep it?",
+            "Each row's maximum and sum were applied to a column, not to that row.",
+            "A reduction drops its axis, and broadcasting matches the last axes. How do you keep the axis?",
         ),
     ),
     _shift_mistakes,
@@ -157,7 +157,7 @@ def _runs_on_threads(seen: Seen, args: tuple[Any, ...]) -> Finding | None:
     if seen.reads_in_parallel:
         return None
     evidence = "the values are right, but q, k and v are never read inside a `prange`."
-    question = "Which loop's steps need nothing from one another?"
+    question = "Which loop's steps are independent of each other?"
     return Finding("not_parallel", "All the work is done by one thread.", evidence, question)
 
 
@@ -184,14 +184,14 @@ EXERCISES = [
                 lambda b, h, i, d, shape: b * shape[1] + h * shape[2] + i * shape[3] + d,
                 wording=(
                     "Each index was multiplied by the next axis's length alone.",
-                    "One step along the heads skips N tokens. How many numbers is each of those?",
+                    "One step along the heads skips N tokens. How many numbers are in each token?",
                 ),
             ),
             slip(
                 "column_major",
                 lambda b, h, i, d, shape: int(np.ravel_multi_index((b, h, i, d), shape, order="F")),
                 wording=(
-                    "The first index was taken to change fastest.",
+                    "The answer assumes that the first index changes fastest.",
                     "In the picture, which index differs between two neighbouring cells?",
                 ),
             ),
@@ -200,7 +200,7 @@ EXERCISES = [
             "Count what lies before the element: whole passages, then whole heads, then whole tokens, then "
             "single features.",
             "A token is D numbers, and a head is N tokens. How many numbers is a head? And a passage?",
-            "The strides are `H * N * D`, `N * D`, `D` and 1. Multiply each index by its own, and add.",
+            "The strides are `H * N * D`, `N * D`, `D` and 1. Multiply each index by its stride, and add.",
         ),
     ),
     Exercise(
@@ -239,7 +239,7 @@ EXERCISES = [
                 _loads_at_most(
                     2,
                     "strided_inner_loop",
-                    "The innermost loop walks down a column.",
+                    "The innermost loop goes down a column.",
                     "Which of i, j and d is never the first index of a, b or c?",
                 ),
             ),
@@ -291,7 +291,7 @@ EXERCISES = [
                     0.8,
                     "not_blocked",
                     "The loops do not finish with one tile before they move to the next.",
-                    "Which loops choose a tile, which move within it, and which of the two belong outside?",
+                    "Which loops choose a tile, and which move within it? Which of them must be the outer loops?",
                 ),
             ),
         ),
@@ -319,8 +319,8 @@ EXERCISES = [
         remarks=(_decorator_remark,),
         hints=(
             "Write it for one query first: fill M scores, find their maximum, then go over the keys again. "
-            "Only then wrap it in the `prange`. Which variables must each step have to itself?",
-            "Row number `row` of `B * H * N` is `flat_index` backwards: `i = row % N`, `h = row // N % H` and "
+            "Only then wrap it in the `prange`. Of which variables does each step need its own copy?",
+            "Row number `row` of `B * H * N` reverses `flat_index`: `i = row % N`, `h = row // N % H` and "
             "`b = row // (H * N)`. Make `np.empty(M, np.float32)` inside the `prange`.",
             "In the second loop over the keys, `term = np.exp(scores[j] - m)` is added to `s`, and "
             "`term * v[b, h, j, d]` to `out[b, h, i, d]` for each `d`. Last, divide that row of `out` by `s`.",

@@ -13,7 +13,7 @@ from ...figures.style import BLUE, GREY, INK, ORANGE, WRONG, Picture, new_figure
 
 @styled()
 def draw_flat_layout(shape: tuple[int, int, int, int], place: tuple[int, int, int, int]) -> Picture:
-    """The line of memory behind a (batch, head, token, feature) array, with one element picked out."""
+    """The flat memory of a (batch, head, token, feature) array, with one element picked out."""
     size = math.prod(shape)
     if len(shape) != 4 or not 1 <= size <= 32:
         raise ValueError(f"There is room for four axes and 32 numbers in all, not the shape {shape}.")
@@ -40,7 +40,7 @@ def draw_flat_layout(shape: tuple[int, int, int, int], place: tuple[int, int, in
         )
     axes.text(-0.2, 4.9, "position", ha="right", va="center")
     return Picture.of(
-        figure, f"An array of shape {shape} in one line. Element {place} is at position {position}."
+        figure, f"An array of shape {shape} in flat memory. Element {place} is at position {position}."
     )
 
 

@@ -41,7 +41,7 @@ def _race_finding(race: SeenRace) -> Finding:
         "and at least one writes it. On two threads, the outcome depends on which gets there first."
     )
     if not race.in_scratch:
-        question = "Which loop's steps each have a part of the result to themselves?"
+        question = "In which loop does each step write a different part of the result?"
         return Finding("data_race", WORDING["data_race"][0], evidence, question, race.line)
     return Finding(
         "shared_scratch",

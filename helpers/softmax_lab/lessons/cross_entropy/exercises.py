@@ -19,21 +19,21 @@ from ...simulator.record import Simulation
 Tensor = torch.Tensor
 THREADS = 128
 VOCABULARY = 50_257  # the width of the rows that the lesson gives to these answers
-# A logarithm near 0 has an absolute error, as has a slope in which two numbers cancel.
+# A logarithm near 0 has an absolute error, as has a derivative in which two numbers cancel.
 LOGARITHMS = Tolerance(2e-5, 2e-5)
-SLOPES = Tolerance(2e-5, 1e-6)
-BF16_SLOPES = Tolerance(2**-8 + 2e-5, 1e-6)  # one rounding
+GRADIENTS = Tolerance(2e-5, 1e-6)
+BF16_GRADIENTS = Tolerance(2**-8 + 2e-5, 1e-6)  # one rounding
 
 _LOG_OF_WEIGHT = (
     "The logarithm was taken of a weight that had already underflowed to 0.",
-    "log(exp(x - m) / s) can be simplified until no exponential is left but those inside s. How?",
+    "How can you simplify log(exp(x - m) / s), so that the only exponentials left are those inside s?",
 )
 _BASE_2_LOG = (
     "The logarithm of s was taken in base 2.",
     "s is a sum of powers of e, however they were computed. Which logarithm undoes those?",
 )
 _LOG_LEFT_OUT = (
-    "s was used where its logarithm belongs.",
+    "s was used in place of log(s).",
     "The weight is divided by s. What does that division become, once you take the logarithm?",
 )
 _ROUNDED_LSE = (
@@ -59,8 +59,8 @@ _WRONG_LOGS: tuple[tuple[str, LogOf, tuple[str, str]], ...] = (
         "shift_left_out",
         lambda x, m, s: x - s.log(),
         (
-            "The sum was taken of shifted scores, but the score beside it was not shifted.",
-            "s is measured against m. What must happen to x before the two can be compared?",
+            "The sum was taken of shifted scores, but the score that log(s) is subtracted from was not shifted.",
+            "Every score in s had m subtracted. What must happen to x, so that the two match?",
         ),
     ),
     (
@@ -143,7 +143,7 @@ _FUSED_MISTAKES = (
     slip(
         "scale_left_out",
         lambda a, allowed, scale, block_m: _fused(a, allowed, 1.0, block_m),
-        wording=("The scores were not scaled.", "At which moment does each score pass through your hands?"),
+        wording=("The scores were not scaled.", "At which step do you load each score?"),
     ),
     slip(
         "inverted_scale",
@@ -153,7 +153,10 @@ _FUSED_MISTAKES = (
     slip(
         "mask_left_out",
         lambda a, allowed, scale, block_m: (a * scale).log_softmax(1),
-        wording=("Masked columns took part like any other.", "What do you already do with the padding?"),
+        wording=(
+            "Masked columns were treated like the allowed ones.",
+            "What do you already do with the padding?",
+        ),
     ),
     slip(
         "masked_too_late",
@@ -222,10 +225,10 @@ def _loss_with(log_of: LogOf, a: Tensor, targets: Tensor, *_settings: Any) -> tu
 _loss = partial(_loss_with, lambda x, m, s: (x - m) - s.log())
 
 
-def _loss_without_track_rescale(a: Tensor, targets: Tensor, block_m: int, *_: Any) -> tuple[Tensor, ...]:
+def _loss_without_final_rescale(a: Tensor, targets: Tensor, block_m: int, *_: Any) -> tuple[Tensor, ...]:
     a = a.float()
-    tracks = F.pad(a, (0, -a.shape[1] % block_m), value=-math.inf).unflatten(1, (-1, block_m))
-    m, s = a.amax(1), (tracks - tracks.amax(1, keepdim=True)).exp().nan_to_num().sum((1, 2))
+    tiles = F.pad(a, (0, -a.shape[1] % block_m), value=-math.inf).unflatten(1, (-1, block_m))
+    m, s = a.amax(1), (tiles - tiles.amax(1, keepdim=True)).exp().nan_to_num().sum((1, 2))
     return (m - a.gather(1, targets[:, None])[:, 0]) + s.log(), m, s
 
 
@@ -247,12 +250,12 @@ def _loss_backward_cases(generator: torch.Generator) -> list[Case]:
     for name, a, targets, block_m in _batches(generator):
         _, m, s = _loss(a, targets)
         g = torch.tensor([0.5, -2.0, 1.5])[: len(a)]
-        tolerance = BF16_SLOPES if a.dtype == torch.bfloat16 else SLOPES
+        tolerance = BF16_GRADIENTS if a.dtype == torch.bfloat16 else GRADIENTS
         cases.append(Case(name, (a, targets, m, s, g, block_m, _dtype_name(a)), tolerance))
     return cases
 
 
-def _slopes_with(
+def _gradient_with(
     formula: Callable[..., Tensor], a: Tensor, targets: Tensor, m: Tensor, s: Tensor, g: Tensor, *_: Any
 ) -> Tensor:
     """`formula` gets the weights, 1 at each target and 0 elsewhere, g and s."""
@@ -260,18 +263,18 @@ def _slopes_with(
     return formula(weights, F.one_hot(targets, a.shape[1]), g[:, None], s[:, None])
 
 
-def _target_in_every_slice(
+def _target_in_every_tile(
     a: Tensor, targets: Tensor, m: Tensor, s: Tensor, g: Tensor, block_m: int, _dtype: str
 ) -> Tensor:
     hit = (torch.arange(a.shape[1]) % block_m == targets[:, None]).float()
-    return _slopes_with(lambda y, _hit, g, s: (y - hit) * g, a, targets, m, s, g)
+    return _gradient_with(lambda y, _hit, g, s: (y - hit) * g, a, targets, m, s, g)
 
 
 _G_LEFT_OUT = (
-    "The slope that came in, G, did not reach every part of the result.",
-    "If a row's loss counts twice as much in the final result, what happens to each of its slopes?",
+    "Not every part of the result was multiplied by the incoming gradient, G.",
+    "If a row's loss counts twice as much in the final result, what happens to each of its derivatives?",
 )
-_WRONG_SLOPES: tuple[tuple[str, Callable[..., Tensor], tuple[str, str]], ...] = (
+_WRONG_GRADIENTS: tuple[tuple[str, Callable[..., Tensor], tuple[str, str]], ...] = (
     ("upstream_left_out", lambda y, hit, g, s: y - hit, _G_LEFT_OUT),
     ("upstream_left_out", lambda y, hit, g, s: y - hit * g, _G_LEFT_OUT),
     ("upstream_left_out", lambda y, hit, g, s: y * g - hit, _G_LEFT_OUT),
@@ -284,8 +287,8 @@ _WRONG_SLOPES: tuple[tuple[str, Callable[..., Tensor], tuple[str, str]], ...] = 
         "wrong_sign",
         lambda y, hit, g, s: (hit - y) * g,
         (
-            "Every slope has the wrong sign.",
-            "A slope says how the loss changes when a score rises. Does a wrong token's rise help, or hurt?",
+            "The gradient has the wrong sign.",
+            "If a wrong token's score rises, does the loss rise or fall? The derivative has that sign.",
         ),
     ),
     (
@@ -316,7 +319,7 @@ def _average(y: Tensor, g: Tensor) -> Tensor:
 
 
 _NO_COUPLING = (
-    "Each score's slope ignores the other weights of its row.",
+    "Each score's derivative ignores the other weights of its row.",
     "When one score rises, every other weight falls. Which term of the formula says so?",
 )
 _SOFTMAX_BACKWARD_MISTAKES = (
@@ -325,7 +328,7 @@ _SOFTMAX_BACKWARD_MISTAKES = (
     slip(
         "unweighted_sum",
         lambda y, g, _: y * (g - g.sum(1, keepdim=True)),
-        wording=("d is the plain sum of the g's.", "Should a column whose weight is 0 have any say in d?"),
+        wording=("d is the plain sum of g.", "Should a column whose weight is 0 affect d?"),
     ),
     *(
         slip(
@@ -333,7 +336,7 @@ _SOFTMAX_BACKWARD_MISTAKES = (
             model,
             wording=(
                 "The weight does not multiply the whole of g - d.",
-                "A masked score has a weight of 0, and nudging it changes nothing. What must its slope be?",
+                "A masked score has a weight of 0, and raising it changes nothing. What is its derivative?",
             ),
         )
         for model in (lambda y, g, _: g - _average(y, g), lambda y, g, _: y * g - _average(y, g))
@@ -379,7 +382,7 @@ EXERCISES = [
             "Load; reduce into `m`; fill `terms` with the exponentials; reduce into `s`; store. A masked "
             "column gets the same value as one past the end of the row.",
             "Load `T.if_then_else(j < M and ALLOWED[j], A[row, j] * SCALE, -T.infinity(T.float32))`. The "
-            "result is `tile[j] - m[0]`, less `T.log(s[0])`.",
+            "result is `tile[j] - m[0]`, minus `T.log(s[0])`.",
         ),
     ),
     Exercise(
@@ -397,23 +400,24 @@ EXERCISES = [
             *_wrong_logs(_loss_with),
             slip(
                 "missing_rescale",
-                _loss_without_track_rescale,
+                _loss_without_final_rescale,
                 wording=(
-                    "The tracks' sums were added as they stood.",
-                    "Each was taken against its own track's maximum. Which factor brings it to the row's?",
+                    "The partial sums were added without rescaling.",
+                    "Each uses its own partial maximum. Which factor rescales it to the row's maximum?",
                 ),
             ),
             softmax_mistakes(_softmax_from_pair),
         ),
         hints=(
-            "There is no reduction inside the walk. What does track j need to take in one score, and which of "
-            "its two numbers must change last?",
+            "There is no reduction inside the loop over tiles. How does one score update the partial result "
+            "of column j? Which of its two numbers must change last?",
             "In the `T.Serial` loop, one `T.Parallel` loop loads the tile, padded with minus infinity, and a "
-            "second updates the tracks. After it: reduce `track_m`, rescale `track_s`, reduce `track_s`. The "
-            "target's score is long gone from the tile, so fetch it from A.",
-            "With `new_m = T.max(track_m[j], tile[j])`, the track's sum becomes `track_s[j] * tl_safe_exp("
-            "track_m[j], new_m) + tl_safe_exp(tile[j], new_m)`. The final factor is `tl_safe_exp(track_m[j], "
-            "m[0])`, and the target's score is `T.cast(A[row, TARGETS[row]], T.float32)`.",
+            "second updates the partial results. After it: reduce `partial_m`, rescale `partial_s`, reduce "
+            "`partial_s`. The target's score is no longer in the tile, so read it from A.",
+            "With `new_m = T.max(partial_m[j], tile[j])`, the partial sum becomes "
+            "`partial_s[j] * tl_safe_exp(partial_m[j], new_m) + tl_safe_exp(tile[j], new_m)`. The final factor "
+            "is `tl_safe_exp(partial_m[j], m[0])`, and the target's score is "
+            "`T.cast(A[row, TARGETS[row]], T.float32)`.",
         ),
     ),
     Exercise(
@@ -423,24 +427,24 @@ EXERCISES = [
         parameters=("A", "TARGETS", "MAXES", "SUMS", "G", "BLOCK_M", "dtype"),
         kind="kernel",
         cases=_loss_backward_cases,
-        reference=partial(_slopes_with, lambda y, hit, g, s: (y - hit) * g),
+        reference=partial(_gradient_with, lambda y, hit, g, s: (y - hit) * g),
         detectors=(
             *(
-                slip(name, partial(_slopes_with, wrong), wording=words)
-                for name, wrong, words in _WRONG_SLOPES
+                slip(name, partial(_gradient_with, wrong), wording=words)
+                for name, wrong, words in _WRONG_GRADIENTS
             ),
             slip(
                 "target_in_tile",
-                _target_in_every_slice,
+                _target_in_every_tile,
                 wording=(
-                    "The target was compared with a position in the slice.",
-                    "TARGETS holds columns of the whole row. Which column is element j of slice p?",
+                    "The target was compared with a position in the tile.",
+                    "TARGETS holds columns of the whole row. Which column is element j of tile p?",
                 ),
             ),
         ),
         hints=(
-            "Each slope depends on one score and on numbers that belong to its row. Do you need a fragment?",
-            "One `T.Parallel(BLOCK_M)` loop: find the column, recompute its weight, take off 1 if it is the "
+            "Each derivative depends on one score and on a few numbers for its row. Do you need a fragment?",
+            "One `T.Parallel(BLOCK_M)` loop: find the column, recompute its weight, subtract 1 if it is the "
             "target, and multiply all of that by the row's g.",
             "The weight is `tl_safe_exp(A[row, column], MAXES[row]) / SUMS[row]`. Subtract `T.if_then_else("
             "column == TARGETS[row], 1.0, 0.0)`, multiply by `G[row]`, and `T.cast` to `dtype`.",
@@ -454,13 +458,13 @@ EXERCISES = [
         kind="kernel",
         cases=_softmax_backward_cases,
         reference=lambda y, g, block_m: y * (g - _average(y, g)),
-        tolerance=SLOPES,
+        tolerance=GRADIENTS,
         detectors=_SOFTMAX_BACKWARD_MISTAKES,
         hints=(
-            "d is one number for the whole row. What has to be finished before any slope can be stored?",
+            "d is one number for the whole row. What has to be finished before any derivative can be stored?",
             "Fill `terms` with what d adds up, reduce it into `d`, and store. Padding with 0 is right here, "
             "because it adds nothing to a plain sum.",
-            "`terms[j]` is `y[j] * g[j]`. After `T.reduce_sum(terms, d, dim=0)`, the slope of column j is "
+            "`terms[j]` is `y[j] * g[j]`. After `T.reduce_sum(terms, d, dim=0)`, the derivative for column j is "
             "`y[j]` times the difference of `g[j]` and `d[0]`.",
         ),
     ),

@@ -13,7 +13,7 @@ STEPS, STEP_SIZE = 20, 0.5
 
 
 def descend(scores: torch.Tensor, target: int) -> torch.Tensor:
-    """The scores at the start, and after each step against the slopes of their cross-entropy."""
+    """The scores at the start, and after each step against the gradient of their cross-entropy."""
     history, is_target = [scores], (torch.arange(len(scores)) == target).float()
     for _ in range(STEPS):
         history.append(history[-1] - STEP_SIZE * (history[-1].softmax(0) - is_target))

@@ -22,20 +22,20 @@ FLASH_WORDING = {
     **WORDING,
     "output_not_rescaled": (
         "The sum s was rescaled when the maximum rose, but the output o was not.",
-        "Every term of o carries the same exp(x - m) as a term of s. What must happen to both when m changes?",
+        "Every term of o has the same exp(x - m) as a term of s. What must happen to both when m changes?",
     ),
     "sum_not_rescaled": (
         "The output o was rescaled when the maximum rose, but the sum s was not.",
-        "The result is o / s, so the two must be measured from the same maximum. Which factor does s lack?",
+        "The result is o / s, so both must use the same maximum. Which factor does s lack?",
     ),
     "missing_rescale": (
         "Neither s nor o was rescaled when the maximum rose.",
-        "The factor needs the old maximum and the new one. Is it applied, and is the old one still there when "
-        "you work it out?",
+        "The factor needs the old maximum and the new one. Do you apply it? Do you compute it before "
+        "the old maximum is overwritten?",
     ),
     "reversed_rescale": (
-        "The factor is upside down: old totals grew when the maximum rose.",
-        "Measured from a higher maximum, each old term is smaller. Should the exponent be above 0, or below?",
+        "The factor is inverted: the old sums grew when the maximum rose.",
+        "With a higher maximum, each old term is smaller. Should the exponent be above 0, or below?",
     ),
     "not_normalised": (
         "The output was never divided by the sum.",
@@ -43,11 +43,11 @@ FLASH_WORDING = {
     ),
     "normalised_early": (
         "The output was divided by s before all the keys had been seen.",
-        "A merge needs o as a plain total. At what point is s final?",
+        "A merge needs o as a sum that is not yet divided. At what point is s final?",
     ),
     "last_tile_only": (
         "Only the last tile of keys counts in the result.",
-        "Do m, s and o all carry over from one tile to the next? While m stays at -inf, the factor is 0.",
+        "Are m, s and o all kept from one tile to the next? While m stays at -inf, the factor is 0.",
     ),
     "output_overwritten": (
         "Each tile's product replaced the output o, instead of being added to it.",
@@ -59,11 +59,11 @@ FLASH_WORDING = {
     ),
     "unscaled_factor": (
         "The terms were scaled, but the rescaling factor was not.",
-        "m is the maximum of raw products, like the scores that it came from. What must its change be multiplied by?",
+        "m is the maximum of the unscaled dot products. What must its change be multiplied by?",
     ),
     "unscaled_terms": (
         "The rescaling factor was scaled, but the terms were not.",
-        "The scores are raw products. What must every exponent be multiplied by, once m has been subtracted?",
+        "The scores are unscaled dot products. What must every exponent be multiplied by, once m has been subtracted?",
     ),
     "mixed_log_bases": (
         "Base 2 and base e were mixed.",

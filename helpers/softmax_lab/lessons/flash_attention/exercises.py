@@ -29,7 +29,7 @@ def _as_tensors(value: Any) -> Any:
 
 
 def _in_numpy(reference: Callable[..., Any]) -> Callable[[Case, Any], str | None]:
-    """A judge for arrays. Either float type passes, since NumPy widens at the slightest excuse."""
+    """A judge for arrays. Either float type passes, since NumPy often widens to float64."""
 
     def judge(case: Case, result: Any) -> str | None:
         expected = _as_tensors(reference(*case.args))
@@ -72,7 +72,7 @@ def _merge_cases(generator: torch.Generator) -> list[Case]:
 
 
 def _qkv(generator: torch.Generator, *shape: int) -> list[torch.Tensor]:
-    """Queries are doubled, so that the maximum often rises by a good deal."""
+    """Queries are doubled, so that the maximum often rises a lot."""
     *heads, queries, keys, features = shape
     q, k, v = (torch.randn(*heads, length, features, generator=generator) for length in (queries, keys, keys))
     return [2 * q, k, v]
@@ -158,7 +158,7 @@ _TILE_MISTAKES = (
         lambda first, n, m, keys: (math.ceil(min(first + 1, keys) / m), math.ceil(min(first + n, keys) / m)),
         wording=(
             "A tile that the first query sees only part of was counted as whole.",
-            "Without a mask, that query would see the future. Should a part of a tile be rounded up, or down?",
+            "Without a mask, that query would see later keys. Should you round the count up, or down?",
         ),
     ),
     slip(
@@ -174,7 +174,7 @@ _TILE_MISTAKES = (
         lambda first, n, m, keys: ((first + 1) // m, math.ceil((first + n) / m)),
         wording=(
             "Keys past the last one were counted.",
-            "However late a query comes, how many keys are there?",
+            "What is the largest number of keys that any query can see?",
         ),
     ),
 )
@@ -265,8 +265,8 @@ EXERCISES = [
         ),
         hints=(
             "Start from lesson 03's merge of m and s. What does o have in common with s?",
-            "Each side has one factor, which takes it from its own maximum to the merged one. Work the two "
-            "factors out once, and use each twice. A column of factors broadcasts along the rows of o.",
+            "Each side has one factor, which takes it from its own maximum to the merged one. Compute the two "
+            "factors once, and use each twice. A column of factors broadcasts along the rows of o.",
             "`m = np.maximum(m_a, m_b)`, and side a's factor is `np.exp(m_a - m)`. The merged s is each side's "
             "s times its factor, added, and the merged o is the same with o in place of s. Do not divide.",
         ),
@@ -286,7 +286,7 @@ EXERCISES = [
             "It is the first pass of lesson 03's online softmax, with two changes: you compute each tile of "
             "scores instead of loading it, and you update o wherever you update s.",
             "For each `start` in `range(0, M, BLOCK_M)`: slice the keys and the values; compute the scores; find "
-            "`new_m`; work out the factor and the terms; update s, o and m. After that loop, store into `out`.",
+            "`new_m`; compute the factor and the terms; update s, o and m. After that loop, store into `out`.",
             "The scores are `queries @ keys.T / math.sqrt(D)`. With `factor = np.exp(m - new_m)` and "
             "`terms = np.exp(scores - new_m)`, the output becomes `o * factor + terms @ values`. Set "
             "`m = new_m` last, and finish with `out[b, h, rows] = o / s`.",
@@ -343,7 +343,7 @@ EXERCISES = [
         hints=(
             "The queries are loaded once. What three things happen for each tile of keys?",
             "Loop over `T.ceildiv(M, BLOCK_M)` tiles. Copy the tile's rows of K into `keys`, multiply, and copy "
-            "`scores` out to its place in S. Unlike the example, each product starts afresh.",
+            "`scores` out to its place in S. Unlike the example, each product must start from 0.",
             "The keys are `K[k * BLOCK_M : (k + 1) * BLOCK_M, :]`. Give `T.gemm(queries, keys, scores)` both "
             "`transpose_B=True` and `clear_accum=True`. The place in S has the rows `first : first + BLOCK_N`, "
             "and that same slice of keys as its columns.",
@@ -360,8 +360,8 @@ EXERCISES = [
         detectors=flash_mistakes(_kernel_model, "unscaled_factor", "unscaled_terms", "mixed_log_bases"),
         hints=(
             "Go through your NumPy loop line by line. Each line becomes a reduction, a `T.Parallel` loop or a "
-            "`T.gemm`. Which lines make one value a row, and which one an element?",
-            "Reduce `scores` into `new_m`. In one loop over rows: raise `new_m` to `m`, work out `factor`, and "
+            "`T.gemm`. Which lines compute one value per row, and which one per element?",
+            "Reduce `scores` into `new_m`. In one loop over rows: raise `new_m` to `m`, compute `factor`, and "
             "only then replace `m`. Turn `scores` into terms in place, reduce into `tile_sum`, update `s`, and "
             "multiply `o` by the factor. `T.gemm` then does the adding. The second gap divides.",
             "`factor[i] = T.exp2((m[i] - new_m[i]) * scale)`, and a term is `T.exp2((scores[i, j] - new_m[i]) * "

@@ -25,7 +25,7 @@ def visible(
 def reference_attention(
     q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool, first_query: int = 0
 ) -> torch.Tensor:
-    """`first_query` is the position of q's first row, when q is a strip of a longer sequence."""
+    """`first_query` is the position of q's first row, when q is a query block of a longer sequence."""
     scores = q.double() @ k.double().mT / math.sqrt(q.shape[-1])
     if causal:
         scores.masked_fill_(~visible(q.shape[-2], k.shape[-2], first_query, q.device), -math.inf)

@@ -15,7 +15,7 @@ CausalTiles = Callable[[int, int, int, int], tuple[int, int]]
 
 TILE_WIDTH = 3
 SCORES = np.array([1, 2, 0.5, 2.5, 3, 1.5, 1, 2, 2.5, 5, 3, 4, 3.5, 4.5, 2])
-# Each tile's values lie together, so that the output can be seen to travel.
+# Each tile's values lie together, so that the output can be seen to move.
 _ANGLES = np.radians(
     200 - 62 * (np.arange(len(SCORES)) // TILE_WIDTH) - 15 * (np.arange(len(SCORES)) % TILE_WIDTH)
 )

@@ -15,6 +15,6 @@ def ninetoothed_slips(evidence: Evidence) -> Finding | None:
     return None
 
 
-def where_it_ran(_inquiry: Evidence) -> str:
+def where_it_ran(_evidence: Evidence) -> str:
     compiled = "" if device.gpu() else " Triton also compiled it for a GPU."
     return f"The kernel ran {library.where_it_runs()}.{compiled}"

@@ -72,10 +72,10 @@ EXERCISES = [
         caller=_through(tasks.call_arrangement),
         detectors=(ninetoothed_slips,),
         hints=(
-            "Block k is handed tile k of every tensor that you return. Which tensors does a block need a piece of?",
-            "All three, the output too, cut in the same way and returned in the order they came. A tile's shape "
+            "Block k gets tile k of every tensor that you return. Which tensors does a block need a piece of?",
+            "All three, the output too. Cut them in the same way, and return them in the same order. A tile's shape "
             "is a tuple, even when it has one size.",
-            "The first of the three is `lhs.tile((BLOCK_SIZE,))`. Mind the comma.",
+            "The first of the three is `lhs.tile((BLOCK_SIZE,))`. Do not forget the comma.",
         ),
     ),
     _exercise(
@@ -112,7 +112,7 @@ EXERCISES = [
         hints=(
             "There are four parts: an arrangement, an application, `ninetoothed.make`, and a caller that "
             "provides the memory for the result.",
-            "`make_add` defines the first two and returns what `make` gives for them and three `Tensor(1)`. "
+            "`make_add` defines the first two and returns the result of `make` on them and three `Tensor(1)`. "
             "A kernel returns nothing: it fills the last tensor that you pass.",
             "In `nt_add_1d`, make `output` with `torch.empty_like(lhs)`, call `make_add()(lhs, rhs, output)`, "
             "and return `output`.",
@@ -128,7 +128,7 @@ EXERCISES = [
         detectors=(ninetoothed_slips, slip("zero_padding", _padded_with_zeros), softmax_mistakes(_probe())),
         hints=(
             "What shape is a tile that holds exactly one row? Once a block has it, this is lesson 02's softmax.",
-            "A tile is 1 high, and -1 stands for the whole width. With one row to a tile, `ntl.max` and "
+            "A tile is 1 high, and -1 means the whole width. With one row per tile, `ntl.max` and "
             "`ntl.sum` need no axis.",
             "Cut both tensors with `.tile((1, -1))`. Take `ntl.exp` of `x - ntl.max(x)`, divide that by its "
             "own `ntl.sum`, and assign the result to `output`.",

@@ -1,4 +1,4 @@
-"""Choose a tile's shape, and see how NineToothed shares a matrix out among blocks."""
+"""Choose a tile's shape, and see how NineToothed divides a matrix among blocks."""
 
 from functools import cache
 

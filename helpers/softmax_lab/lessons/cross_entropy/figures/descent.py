@@ -1,4 +1,4 @@
-"""One step of gradient descent on a row of scores: its weights, their slopes, and the loss so far."""
+"""One step of gradient descent on a row of scores: its weights, their gradient, and the loss so far."""
 
 from collections.abc import Sequence
 
@@ -17,14 +17,16 @@ class DescentFigure:
         weights = self.figure.add_axes(
             (0.09, 0.18, 0.25, 0.7), title="weight", xlim=(0, 1), xticks=(0, 0.5, 1)
         )
-        slopes = self.figure.add_axes((0.39, 0.18, 0.26, 0.7), title="slope", xlim=(-1, 1), xticks=(-1, 0, 1))
+        gradient = self.figure.add_axes(
+            (0.39, 0.18, 0.26, 0.7), title="gradient", xlim=(-1, 1), xticks=(-1, 0, 1)
+        )
         self.curve = self.figure.add_axes((0.73, 0.18, 0.25, 0.7), xlabel="step")
-        self.bars = [axes.barh(places, [0] * len(words), height=0.7) for axes in (weights, slopes)]
+        self.bars = [axes.barh(places, [0] * len(words), height=0.7) for axes in (weights, gradient)]
         weights.set_yticks(places, words, parse_math=False)
-        slopes.set(yticks=[], xlabel="← to be raised  |  to be lowered →")
-        slopes.xaxis.label.set_fontsize(12)
-        slopes.spines["left"].set_position("zero")
-        for axes in (weights, slopes):
+        gradient.set(yticks=[], xlabel="← to be raised  |  to be lowered →")
+        gradient.xaxis.label.set_fontsize(12)
+        gradient.spines["left"].set_position("zero")
+        for axes in (weights, gradient):
             axes.invert_yaxis()
         (self.whole,) = self.curve.plot([], [], color=PALE)
         (self.so_far,) = self.curve.plot([], [], color=GREY, marker="o", markevery=[-1], clip_on=False)
@@ -33,8 +35,8 @@ class DescentFigure:
     def draw(self, history: torch.Tensor, target: int, step: int) -> Picture:
         """`history` has the row's scores after each step."""
         losses, weights = -history.log_softmax(1)[:, target], history[step].softmax(0)
-        slopes = weights - (torch.arange(len(weights)) == target).float()
-        for bars, values in zip(self.bars, (weights, slopes), strict=True):
+        gradient = weights - (torch.arange(len(weights)) == target).float()
+        for bars, values in zip(self.bars, (weights, gradient), strict=True):
             for column, (bar, value) in enumerate(zip(bars, values.tolist(), strict=True)):
                 bar.set(width=value, color=RIGHT if column == target else BLUE)
         self.whole.set_data(range(len(losses)), losses)
@@ -43,7 +45,7 @@ class DescentFigure:
         self.curve.set_title(f"loss: {losses[step]:.2f}")
         return Picture.of(
             self.figure,
-            f"At step {step}, the target, {self.words[target]}, has weight {weights[target]:.2f} and slope "
-            f"{slopes[target]:.2f}. The loss is {losses[step]:.2f}.",
+            f"At step {step}, the target, {self.words[target]}, has weight {weights[target]:.2f} and derivative "
+            f"{gradient[target]:.2f}. The loss is {losses[step]:.2f}.",
             compression=1,
         )

@@ -1,4 +1,4 @@
-"""The cross-entropy: what it measures, where it is lost, how tracks gather it, and what it costs."""
+"""The cross-entropy: what it measures, where it becomes infinite, its partial results, and what it costs."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -61,25 +61,25 @@ def draw_lost_losses() -> Picture:
     rows = torch.stack([torch.zeros_like(gaps), -gaps], dim=1)
     axes.plot(gaps, -rows.double().log_softmax(1)[:, 1], color=RIGHT, linewidth=6, alpha=0.4)
     axes.text(120, 108, "the true\nloss", color=RIGHT, va="top")
-    cliffs = []
+    limits = []
     for name, dtype, colour in (("fp32", torch.float32, BLUE), ("fp16", torch.float16, WRONG)):
         losses = -rows.to(dtype).softmax(1).log()[:, 1].float()
-        cliff = float(gaps[losses.isinf()][0])
+        limit = float(gaps[losses.isinf()][0])
         axes.plot(gaps, losses.clamp(max=2 * top), color=colour)
-        axes.text(cliff - 1.5, top - 4, f"{name}:\n∞ from {cliff:.0f}", color=colour, ha="right", va="top")
-        cliffs.append(f"{cliff:.0f} in {name}")
+        axes.text(limit - 1.5, top - 4, f"{name}:\n∞ from {limit:.0f}", color=colour, ha="right", va="top")
+        limits.append(f"{limit:.0f} in {name}")
     axes.set(xlabel="how far the target's score lies below the best one", ylabel="−log(softmax)")
     axes.set(xlim=(-2, 130), ylim=(0, top))
     return Picture.of(
         figure,
         "The true loss grows in a straight line with the target's distance below the best score. The logarithm "
-        f"of the softmax jumps to infinity at a distance of {' and '.join(cliffs)}.",
+        f"of the softmax jumps to infinity at a distance of {' and '.join(limits)}.",
     )
 
 
 @styled()
 def draw_running_pairs(scores: torch.Tensor, block_m: int) -> Picture:
-    """A row's tiles stacked, so that each track is a column that ends in its own pair."""
+    """A row's tiles stacked, so that each column ends in its own partial result."""
     tiles = torch.nn.functional.pad(scores, (0, -len(scores) % block_m), value=-math.inf).view(-1, block_m)
     figure = new_figure(height=3.9)
     axes = figure.subplots()
@@ -90,37 +90,37 @@ def draw_running_pairs(scores: torch.Tensor, block_m: int) -> Picture:
     def arrow(start: tuple[float, float], end: tuple[float, float]) -> None:
         axes.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": GREY, "linewidth": 1.5})
 
-    def pair(x: float, y: float, stretch: torch.Tensor) -> str:
-        m, s = float(stretch.max()), float((stretch - stretch.max()).exp().sum())
+    def pair(x: float, y: float, part: torch.Tensor) -> str:
+        m, s = float(part.max()), float((part - part.max()).exp().sum())
         axes.text(x, y - 0.24, f"m = {m:g}", color=RUNNING_MAX, ha="center", va="center", weight="bold")
         axes.text(x, y + 0.24, f"s = {s:.2f}", color=RUNNING_SUM, ha="center", va="center", weight="bold")
         return f"({m:g}, {s:.2f})"
 
     pairs = []
-    for j, track in enumerate(tiles.T):
-        axes.text(j, -0.8, f"track {j}", ha="center", va="center")
-        for k, score in enumerate(track.tolist()):
+    for j, column in enumerate(tiles.T):
+        axes.text(j, -0.8, f"column {j}", ha="center", va="center")
+        for k, score in enumerate(column.tolist()):
             colour = PADDING if score == -math.inf else colours[j % len(colours)]
             axes.add_patch(Rectangle((j - 0.46, k - 0.42), 0.92, 0.84, facecolor=colour, alpha=0.5))
             axes.text(j, k, "−∞" if score == -math.inf else short(score), ha="center", va="center")
         arrow((j, len(tiles) - 0.55), (j, pairs_at - 0.5))
-        pairs.append(pair(j, pairs_at, track))
+        pairs.append(pair(j, pairs_at, column))
         arrow((j, pairs_at + 0.55), (middle + (j - middle) * 0.2, merged_at - 0.55))
     for k in range(len(tiles)):
         axes.text(-0.6, k, f"tile {k}", ha="right", va="center")
     whole = pair(middle, merged_at, scores)
     notes = {
         (len(tiles) - 1)
-        / 2: "During the walk, each track\ntakes in one score a tile.\nNo thread waits for another.",
-        merged_at - 0.8: "At the row's end, the\ntracks are merged, once.",
+        / 2: "Each column's partial result\ngets one score per tile.\nNo thread waits for another.",
+        merged_at - 0.8: "At the row's end, the partial\nresults are merged, once.",
     }
     for height, note in notes.items():
         axes.text(block_m - 0.3, height, note, va="center", color=INK)
     axes.set(xlim=(-1.2, block_m + 1.8), ylim=(merged_at + 0.6, -1.15))
     return Picture.of(
         figure,
-        f"{len(scores)} scores in {len(tiles)} stacked tiles. Each of the {block_m} tracks is a column, with its own "
-        f"pair (m, s): {', '.join(pairs)}. These merge into the row's, {whole}.",
+        f"{len(scores)} scores in {len(tiles)} stacked tiles. Each of the {block_m} columns has its own partial "
+        f"result (m, s): {', '.join(pairs)}. These merge into the row's, {whole}.",
     )
 
 

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch, Rectangle
 from ....figures.backdrop import Backdrop
 from ....figures.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, SKY, Picture, new_figure, styled
 
-_STRIPS, _ROW, _STEP = 4, 1, 2
+_BLOCKS, _ROW, _STEP = 4, 1, 2
 
 
 def _box(axes: Axes, x: float, y: float, width: float, height: float, colour: str) -> None:
@@ -23,14 +23,14 @@ def draw_flash_step() -> Picture:
     axes = figure.subplots()
     axes.set(xlim=(-2.2, 11.4), ylim=(5.3, -1.3), aspect="equal")
     axes.axis("off")
-    for strip in range(_STRIPS):
-        mine, now = strip == _ROW, strip == _STEP
-        _box(axes, -1.2, strip, 0.8, 1, BLUE if mine else PALE)
-        _box(axes, strip, -1.1, 1, 0.8, ORANGE if now else PALE)
-        _box(axes, strip, 4.3, 1, 0.8, ORANGE if now else PALE)
-        _box(axes, 4.5, strip, 0.8, 1, GREEN if mine else PALE)
-        for step in range(_STRIPS):
-            axes.add_patch(Rectangle((step, strip), 1, 1, fill=False, edgecolor=GREY, linestyle=":"))
+    for block in range(_BLOCKS):
+        mine, now = block == _ROW, block == _STEP
+        _box(axes, -1.2, block, 0.8, 1, BLUE if mine else PALE)
+        _box(axes, block, -1.1, 1, 0.8, ORANGE if now else PALE)
+        _box(axes, block, 4.3, 1, 0.8, ORANGE if now else PALE)
+        _box(axes, 4.5, block, 0.8, 1, GREEN if mine else PALE)
+        for step in range(_BLOCKS):
+            axes.add_patch(Rectangle((step, block), 1, 1, fill=False, edgecolor=GREY, linestyle=":"))
     _box(axes, _STEP, _ROW, 1, 1, SKY)
     axes.text(_STEP + 0.5, _ROW + 0.5, "scores", ha="center", va="center", size=12)
     axes.text(2, 3.5, "N × M, never stored", ha="center", va="center", color=GREY, backgroundcolor="white")
@@ -46,9 +46,9 @@ def draw_flash_step() -> Picture:
     for x, y, text in ((-1.55, down, "Q"), (4.35, -0.7, "K"), (4.35, 4.7, "V"), (5.05, -0.25, "Out")):
         axes.text(x, y, text, ha="center", va="center", weight="bold", size=15)
     notes = (
-        (BLUE, "Stays: one strip of queries"),
-        (ORANGE, "Passes through: one tile of keys,\nand their values"),
-        (SKY, "Made, used and dropped:\none tile of scores"),
+        (BLUE, "Stays: one query block"),
+        (ORANGE, "Loaded per step: one tile of keys,\nand their values"),
+        (SKY, "Computed, used, dropped:\none tile of scores"),
         (GREEN, "Stays: m, s and o.\nWritten once, at the end: o / s"),
     )
     for line, (colour, note) in enumerate(notes):
@@ -56,8 +56,8 @@ def draw_flash_step() -> Picture:
         axes.text(6.75, line * 1.15 + 0.25, note, va="center")
     return Picture.of(
         figure,
-        "One step of FlashAttention. A strip of queries and a tile of keys make one tile of scores, which is "
-        "combined with a tile of values and added to the strip's output. The matrix of scores is never stored.",
+        "One step of FlashAttention. A query block and a tile of keys make one tile of scores, which is "
+        "combined with a tile of values and added to the block's output. The matrix of scores is never stored.",
     )
 
 
