@@ -195,7 +195,7 @@ rescaling(small_row[:4], new_max=3.0)
 # merging with it should change nothing.
 
 # %% [markdown]
-# ### Exercise: merge two summaries
+# ### Exercise: merge two partial results
 #
 # `max_a` and `sum_a` summarise one part, and `max_b` and `sum_b` another. All four are tensors of the same
 # shape, with an element for each row. Return the merged maximum and the merged sum, as a tuple. Either side

@@ -83,8 +83,8 @@ def blocks_and_steps(N, M, BLOCK_N, BLOCK_M):
     """(blocks started, tiles that one block visits in both passes)"""
     ### BEGIN SOLUTION
     blocks = math.ceil(N / BLOCK_N)
-    tiles_per_scan = math.ceil(M / BLOCK_M)
-    return blocks, 2 * tiles_per_scan
+    tiles_per_pass = math.ceil(M / BLOCK_M)
+    return blocks, 2 * tiles_per_pass
     ### END SOLUTION
 
 

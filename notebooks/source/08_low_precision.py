@@ -151,11 +151,11 @@ print(f"we wanted to add {wanted:.2f}, the total grew by {arrived:.2f}, an error
 def kahan_sum(x):
     """The sum of each row of an N×M matrix, one column at a time, correcting each rounding."""
     ### BEGIN SOLUTION
-    total = owed = torch.zeros_like(x[:, 0])
+    total = compensation = torch.zeros_like(x[:, 0])
     for term in x.T:
-        wanted = term + owed
+        wanted = term + compensation
         new_total = total + wanted
-        owed = wanted - (new_total - total)
+        compensation = wanted - (new_total - total)
         total = new_total
     return total
     ### END SOLUTION

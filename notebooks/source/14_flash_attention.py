@@ -109,11 +109,11 @@ print("right:    ", attend(x, values).round(2))
 # are already written to memory. Here we still hold all the terms, as one sum.
 
 # %% [markdown]
-# ### Exercise: merge two summaries, with their outputs
+# ### Exercise: merge two partial results, with their outputs
 #
-# The summary of a group of keys is now a triple, $(m, s, o)$. Merge the summaries of two groups, `a` and `b`, and
+# A group of keys now has the partial result $(m, s, o)$. Merge those of two groups, `a` and `b`, and
 # return the new triple. There is a row for each query: $m$ and $s$ have shape `(N, 1)`, and $o$ has shape
-# `(N, D)`. One side may be the empty summary, $(-\infty, 0, 0)$. You will need `np.maximum` and `np.exp`.
+# `(N, D)`. One side may be the empty state, $(-\infty, 0, 0)$. You will need `np.maximum` and `np.exp`.
 # *About three lines.*
 
 
@@ -150,7 +150,7 @@ output_stepper(load_answer("merge_outputs"))
 draw_flash_step()
 
 # %% [markdown] slide="subslide"
-# Each query block starts from the empty summary. Then, for each tile of keys and values:
+# Each query block starts from the empty state. Then, for each tile of keys and values:
 #
 # | Step | Formula | Shape |
 # |---|---|---|
@@ -588,6 +588,6 @@ draw_gpu_costs(times)
 # tiles, across blocks, in a loss function, and now in a matrix product.
 #
 # Now choose your own next kernel. The method stays the same: write the plain version, count its bytes, find the
-# small summary that can be merged, try to break it, and measure.
+# small partial result that can be merged, try to break it, and measure.
 #
 # **This is the end of the course.** To see which exercises you have left, run `softmax_lab.progress()`.

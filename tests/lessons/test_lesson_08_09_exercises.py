@@ -37,7 +37,7 @@ WRONG = [
     ("tree_sum", "serial_sum", PAIRS, "sum(x.T)[:, None]"),
     ("tree_sum", "unknown", PAIRS, "x[:, 0::2] + x[:, 0::2]"),
     ("kahan_sum", "no_compensation", OWED, "wanted + total - new_total"),
-    ("kahan_sum", "no_compensation", "term + owed", "term"),
+    ("kahan_sum", "no_compensation", "term + compensation", "term"),
     ("kahan_sum", "compensation_sign", OWED, "(new_total - total) - wanted"),
     ("safe_exp", "rounded_early", SAFE, "torch.exp(x - shift.to(x.dtype)).float()"),
     ("safe_exp", "rounded_early", SAFE, "torch.exp((x - shift.to(x.dtype)).float())"),
@@ -89,7 +89,7 @@ def test_a_mistake_is_named(report_on, wrong):
     "right",
     [
         ("tree_sum", PAIRS, "x[:, : x.shape[1] // 2] + x[:, x.shape[1] // 2 :]"),
-        ("kahan_sum", "return total", "return total + owed"),
+        ("kahan_sum", "return total", "return total + compensation"),
         (
             "half_kernel",
             "T.cast(A[block * BLOCK_N + i, k * BLOCK_M + j], T.float32)",

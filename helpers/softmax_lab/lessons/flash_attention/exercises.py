@@ -249,7 +249,7 @@ NUMBER = "14"
 EXERCISES = [
     Exercise(
         id="merge_outputs",
-        title="Merge two summaries, with their outputs",
+        title="Merge two partial results, with their outputs",
         function="merge_outputs",
         parameters=("m_a", "s_a", "o_a", "m_b", "s_b", "o_b"),
         kind="function",

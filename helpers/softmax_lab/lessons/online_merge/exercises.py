@@ -134,7 +134,7 @@ EXERCISES = [
     ),
     Exercise(
         id="merge_stats",
-        title="Merge two summaries",
+        title="Merge two partial results",
         function="merge_stats",
         parameters=("max_a", "sum_a", "max_b", "sum_b"),
         kind="function",

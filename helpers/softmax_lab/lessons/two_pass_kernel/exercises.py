@@ -50,7 +50,7 @@ NUMBER = "05"
 EXERCISES = [
     Exercise(
         id="row_lse_kernel",
-        title="The first scan: each row's LSE",
+        title="The first pass: each row's LSE",
         function="tl_row_lse",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
@@ -72,7 +72,7 @@ EXERCISES = [
     ),
     Exercise(
         id="weights_kernel",
-        title="The second scan: write the weights",
+        title="The second pass: write the weights",
         function="tl_weights",
         parameters=("A", "LSE", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
