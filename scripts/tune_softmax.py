@@ -5,31 +5,28 @@ plans of each, and writes them all to tuning.jsonl.
 """
 
 import argparse
-import contextlib
 import json
-import multiprocessing
 import re
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
 from softmax_lab import device
 from softmax_lab import tilelang_bridge as bridge
+from softmax_lab.benchmark.results import DTYPES, OURS, Problem
 from softmax_lab.benchmark.rivals import recorded_rivals
-from softmax_lab.benchmark.standings import DTYPES, OURS, Problem
 from softmax_lab.benchmark.tuning import alternatives, time_plans
 from softmax_lab.benchmark.widths import recorded_widths
 from softmax_lab.kernels import dispatch
 from softmax_lab.kernels.plans import Plan
-from softmax_lab.timing.measuring import usable_cores
-from softmax_lab.timing.rig import Rig
+from softmax_lab.timing.compiling import compile_all, usable_cores
+from softmax_lab.timing.gpu_timer import GpuTimer
 
 
 def weakest() -> list[Problem]:
     return [
-        heat.problem
-        for heat in (*recorded_rivals().heats, *recorded_widths().heats)
-        if (heat.ratio(OURS) or 0) > 1.09 or (heat.ratio(OURS, heat.fastest_rival) or 0) > 1.02
+        entry.problem
+        for entry in (*recorded_rivals().per_shape, *recorded_widths().per_shape)
+        if (entry.ratio(OURS) or 0) > 1.09 or (entry.ratio(OURS, entry.fastest_rival) or 0) > 1.02
     ]
 
 
@@ -41,8 +38,8 @@ def shape(text: str) -> Problem:
 
 
 def compile_one(plan: Plan) -> None:
-    with contextlib.suppress(bridge.CompileError):  # the timed run meets the same failure, and reports it
-        bridge.compile_for_gpu(dispatch.traced(plan))
+    """Only fills the disk cache. The timed run meets any failure again, and reports it."""
+    bridge.compile_for_gpu(dispatch.traced(plan))
 
 
 def main() -> None:
@@ -55,14 +52,16 @@ def main() -> None:
     if card is None:
         raise SystemExit("Tuning needs an NVIDIA GPU.")
     plans = {problem: alternatives(problem, card) for problem in arguments.shapes or weakest()}
-    with ProcessPoolExecutor(max(usable_cores() * 3 // 4, 1), multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(compile_one, {plan for each in plans.values() for plan in each}))
+    distinct = {plan: plan for each in plans.values() for plan in each}
+    compile_all(compile_one, distinct, max(usable_cores() * 3 // 4, 1), in_processes=True)
     if arguments.compile_only:
         return
     arguments.out.mkdir(parents=True, exist_ok=True)
     with (arguments.out / "tuning.jsonl").open("w", encoding="utf-8") as log:
         for problem, candidates in plans.items():
-            copy, results = time_plans(problem, candidates, Rig(card))
+            copy, results = time_plans(problem, candidates, GpuTimer(card))
+            if copy is None:
+                raise SystemExit(f"{problem} could not be timed: {results[candidates[0]].detail}")
             for plan, result in results.items():
                 row = {"problem": problem, "copy_us": copy, "plan": asdict(plan), **asdict(result)}
                 print(json.dumps(row), file=log, flush=True)

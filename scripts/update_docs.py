@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 
 from softmax_lab import steps
-from softmax_lab.benchmark.race_tables import plans_table, targets_table, times_table, widths_table
-from softmax_lab.benchmark.rivals import RIVALS_RECORDING, recorded_rivals
+from softmax_lab.benchmark.reports import plans_table, targets_table, times_table, widths_table
+from softmax_lab.benchmark.rivals import recorded_rivals
 from softmax_lab.benchmark.rivals_figure import draw_rivals
 from softmax_lab.benchmark.table import Table
-from softmax_lab.benchmark.widths import WIDTHS_RECORDING, recorded_widths
+from softmax_lab.benchmark.widths import recorded_widths
 from softmax_lab.benchmark.widths_figure import draw_widths, summarise_widths
 from softmax_lab.checking.contract import TOLERANCES
 from softmax_lab.checking.diagnosis.wording import WORDING
@@ -23,29 +23,26 @@ from softmax_lab.figures.style import Picture
 from softmax_lab.kernels.dispatch import SIDE_LIMIT, SIMULATOR_LIMIT
 from softmax_lab.lessons import catalog
 from softmax_lab.lessons.block_sizes.figures.latency import LatencyFigure
-from softmax_lab.lessons.cross_entropy.timing import recorded_cross_entropy
-from softmax_lab.lessons.flash_attention.timing import recorded_flash
-from softmax_lab.lessons.ninetoothed.timing import Times
+from softmax_lab.lessons.cross_entropy.timing import LossTimes
+from softmax_lab.lessons.flash_attention.timing import FlashTimes
+from softmax_lab.lessons.ninetoothed.timing import LanguageTimes
 from softmax_lab.simulator.memory import MAX_ELEMENTS
 from softmax_lab.timing.provenance import Provenance
-from softmax_lab.timing.recordings import RECORDED, Recording
 from softmax_lab.timing.results import shape_name
 from softmax_lab.timing.sweep import recorded_sweep
 
 ROOT = Path(__file__).parents[1]
 PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-NOT_RECORDED = "Not recorded yet."
 
 
 @cache
 def pictures() -> dict[str, Picture]:
     sweep = recorded_sweep()
-    drawn = {"block_sizes": LatencyFigure(sweep).draw(*sweep.best((64, 4096)).trial)}
-    if RIVALS_RECORDING.exists():
-        drawn["rivals"] = draw_rivals(recorded_rivals())
-    if WIDTHS_RECORDING.exists():
-        drawn["widths"] = draw_widths(recorded_widths())
-    return drawn
+    return {
+        "block_sizes": LatencyFigure(sweep).draw(*sweep.best((64, 4096)).trial),
+        "rivals": draw_rivals(recorded_rivals()),
+        "widths": draw_widths(recorded_widths()),
+    }
 
 
 def image(name: str, folder: str = "images") -> str:
@@ -58,33 +55,27 @@ def machine(provenance: Provenance) -> str:
 
 
 def front_picture() -> str:
-    return image("rivals" if "rivals" in pictures() else "block_sizes", "docs/images")
+    return image("rivals", "docs/images")
 
 
 def headline() -> str:
-    if not RIVALS_RECORDING.exists():
-        return NOT_RECORDED
     return f"{recorded_rivals().label}. {targets_table(recorded_rivals()).markdown()}"
 
 
 def rivals() -> str:
-    if not RIVALS_RECORDING.exists():
-        return NOT_RECORDED
-    race = recorded_rivals()
-    tables = [table(race).markdown() for table in (times_table, targets_table)]
-    return "\n\n".join([machine(race.provenance), image("rivals"), *tables])
+    results = recorded_rivals()
+    tables = [table(results).markdown() for table in (times_table, targets_table)]
+    return "\n\n".join([machine(results.provenance), image("rivals"), *tables])
 
 
 def plans() -> str:
-    return plans_table(recorded_rivals()).markdown() if RIVALS_RECORDING.exists() else NOT_RECORDED
+    return plans_table(recorded_rivals()).markdown()
 
 
 def widths() -> str:
-    if not WIDTHS_RECORDING.exists():
-        return NOT_RECORDED
-    race = recorded_widths()
-    table = f"<details><summary>Every width</summary>\n\n{widths_table(race).markdown()}\n\n</details>"
-    return "\n\n".join([machine(race.provenance), image("widths"), summarise_widths(race), table])
+    results = recorded_widths()
+    table = f"<details><summary>Every width</summary>\n\n{widths_table(results).markdown()}\n\n</details>"
+    return "\n\n".join([machine(results.provenance), image("widths"), summarise_widths(results), table])
 
 
 def two_pass() -> str:
@@ -113,9 +104,9 @@ def two_pass() -> str:
 
 
 def beyond_softmax() -> str:
-    adds = Times(Recording.load(RECORDED / "ninetoothed.json"), True).of("add")
+    adds = LanguageTimes.replay().of("add")
     worst = max(adds["NineToothed"][n] / adds["PyTorch"][n] for n in adds["PyTorch"] if n >= 2**24)
-    loss, flash = recorded_cross_entropy(), recorded_flash()
+    loss, flash = LossTimes.replay(), FlashTimes.replay()
     ours, theirs = (
         min(time for name, time in loss.times.items() if "tile" in name),
         loss.times["F.cross_entropy"],

@@ -6,13 +6,14 @@ import json
 import pytest
 import torch
 
-from fake_rig import FakeRig
-from made_up_race import made_up
+from fake_timer import FakeTimer
+from made_up_results import made_up
 from softmax_lab import cli
 from softmax_lab.benchmark import bench as timing_bench
-from softmax_lab.benchmark import contenders, rivals, shipped
+from softmax_lab.benchmark import methods, rivals, shipped
 from softmax_lab.commands import bench as command
 from softmax_lab.lessons.catalog import solution_path
+from softmax_lab.timing.harness import ready
 
 
 @pytest.fixture
@@ -48,8 +49,8 @@ def test_a_wrong_kernel_fails_and_gets_no_time(bench, tmp_path):
 
 
 def test_with_a_gpu_the_times_are_the_kernels_own(bench, monkeypatch):
-    monkeypatch.setattr(timing_bench, "gpu", lambda: FakeRig().card)
-    monkeypatch.setattr(timing_bench, "Rig", lambda card: FakeRig(reading=12.5))
+    monkeypatch.setattr(timing_bench, "gpu", lambda: FakeTimer().card)
+    monkeypatch.setattr(timing_bench, "GpuTimer", lambda card: FakeTimer(reading=12.5))
     status, output = bench(solution_path("two_pass_kernel"), "--json", "--shape", "3x300", "--tile", "2x128")
     report = json.loads(output)
     (row,) = report["rows"]
@@ -86,17 +87,17 @@ def test_without_a_file_the_shipped_kernels_are_simulated_beside_the_recording(b
 
 def test_a_recording_does_not_vouch_for_a_wrong_shipped_kernel(bench, monkeypatch):
     monkeypatch.setattr(shipped, "recorded_rivals", made_up)
-    monkeypatch.setitem(contenders.CONTENDERS, "softmax_lab", lambda: torch.zeros_like)
+    monkeypatch.setitem(methods.METHODS, "softmax_lab", ready(torch.zeros_like))
     status, output = bench("--json", "--shape", "2x33")
     report = json.loads(output)
     assert (status, report["correct"], report["rows"][0]["outcome"]) == (1, False, "wrong answer")
 
 
-def test_with_a_gpu_the_race_is_run_and_its_progress_stays_out_of_the_json(monkeypatch, capsys):
-    monkeypatch.setattr(shipped, "gpu", lambda: FakeRig().card)
-    monkeypatch.setattr(shipped, "Rig", lambda card: FakeRig(reading=12.5))
+def test_with_a_gpu_the_benchmark_is_run_and_its_progress_stays_out_of_the_json(monkeypatch, capsys):
+    monkeypatch.setattr(shipped, "gpu", lambda: FakeTimer().card)
+    monkeypatch.setattr(shipped, "GpuTimer", lambda card: FakeTimer(reading=12.5))
     monkeypatch.setattr(shipped, "compile_everyone", lambda problems, card: None)
-    monkeypatch.setattr(rivals, "CONTENDERS", ["softmax_lab", "copy", "torch.softmax"])
+    monkeypatch.setattr(rivals, "METHODS", ["softmax_lab", "copy", "torch.softmax"])
     assert cli.main(["bench", "--json", "--shape", "2x33"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert (report["ran_on"], report["rows"][0]["results"]["softmax_lab"]["device_us"]) == ("gpu", 12.5)

@@ -1,17 +1,16 @@
 """The tuner's plans give right answers, so that a GPU's time goes on timing them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pytest
 import torch
 
-from fake_rig import FakeRig
-from softmax_lab.benchmark.race import verify
-from softmax_lab.benchmark.standings import Problem
+from fake_timer import SimulatedTimer
+from softmax_lab.benchmark.results import Problem
 from softmax_lab.benchmark.tuning import alternatives, time_plans
-from softmax_lab.execution.launching import simulate_traced
 from softmax_lab.kernels import dispatch
 from softmax_lab.kernels.plans import choose
+from softmax_lab.timing.accuracy import check_softmax
 
 HOPPER = dispatch.SIMULATED_CARD
 
@@ -24,7 +23,7 @@ def test_every_alternative_is_a_softmax(problem):
     assert plans[0] == choose(*problem[:2], problem.dtype, HOPPER) and len(set(plans)) == len(plans) >= 3
     scores = torch.randn(problem[:2], generator=torch.Generator().manual_seed(0)).to(problem.dtype)
     for plan in plans:
-        assert verify(scores, dispatch.simulated(scores, plan).result).outcome == "correct", plan
+        assert check_softmax(dispatch.simulated(scores, plan).result, scores).outcome == "correct", plan
 
 
 def test_a_cluster_of_just_enough_blocks_is_offered():
@@ -38,19 +37,16 @@ def test_a_card_without_clusters_is_offered_none():
     assert any(plan.cluster > 1 for plan in alternatives(Problem(1, 32768, "fp32"), HOPPER))
 
 
-@dataclass(frozen=True)
-class SimulatedRig(FakeRig):
-    def compile(self, traced):
-        return lambda *inputs: simulate_traced(traced, inputs).result
-
-    def device_time(self, call, samples):
-        return self.reading
-
-
 def test_a_plan_that_is_wrong_gets_no_time():
     problem = Problem(3, 256, "fp32")
     right = alternatives(problem, HOPPER)[0]
     too_shallow = replace(right, depth=right.depth - 1)
-    copy, results = time_plans(problem, [right, too_shallow], SimulatedRig())
+    copy, results = time_plans(problem, [right, too_shallow], SimulatedTimer())
     assert (results[right].outcome, results[right].device_us, copy) == ("correct", 10, 10)
     assert (results[too_shallow].outcome, results[too_shallow].device_us) == ("wrong answer", None)
+
+
+def test_a_plan_with_a_workspace_is_given_one():
+    problem = Problem(2, 40_001, "fp32")
+    plan = next(each for each in alternatives(problem, HOPPER) if each.cluster > 1)
+    assert time_plans(problem, [plan], SimulatedTimer())[1][plan].device_us == 10

@@ -5,8 +5,10 @@ from softmax_lab.lessons.low_precision.figures.narrow_types import draw_underflo
 from softmax_lab.lessons.low_precision.figures.rounding import running_totals
 from softmax_lab.lessons.low_precision.widgets import stall_explorer
 from softmax_lab.lessons.reading_once.figures.alignment import AlignmentFigure
-from softmax_lab.lessons.reading_once.timing import Heat, Race
+from softmax_lab.lessons.reading_once.timing import Matrix, ReadingTimes
 from softmax_lab.lessons.reading_once.widgets import alignment_explorer, race_explorer
+from softmax_lab.timing.provenance import Provenance
+from softmax_lab.timing.recording import Recording
 
 
 @pytest.mark.parametrize(("format_name", "total"), [("fp32", 4096), ("fp16", 2048), ("bf16", 256)])
@@ -40,8 +42,14 @@ def test_the_alignment_explorer_follows_its_controls():
 
 
 def test_the_race_explorer_says_whose_times_it_shows():
-    times = {Heat(8, 128): {"copy": 2.0, "two-pass": 2.2}, Heat(4, 256): {"copy": 2.0, "two-pass": 3.0}}
-    panel = race_explorer(Race(times, "Made up for a test"), {"two-pass": 1.5}, Heat(8, 128))
+    times = {Matrix(8, 128): {"copy": 2.0, "two-pass": 2.2}, Matrix(4, 256): {"copy": 2.0, "two-pass": 3.0}}
+    rows = [
+        {**shape._asdict(), "method": method, "device_us": time}
+        for shape, by_method in times.items()
+        for method, time in by_method.items()
+    ]
+    made_up = Recording(Provenance("Made up for a test", 1, {}, "2000-01-01", ""), "", {"times": rows})
+    panel = race_explorer(ReadingTimes(made_up), {"two-pass": 1.5}, Matrix(8, 128))
     assert "two-pass 1.10" in panel.picture.alt
     panel.controls["columns"].value = 256
     assert "two-pass 1.50" in panel.picture.alt and "Made up for a test" in panel.picture.alt

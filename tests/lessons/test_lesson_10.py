@@ -1,12 +1,10 @@
-from dataclasses import dataclass
-
 import pytest
 import torch
 
 from edited_answers import judge_edited
+from fake_timer import SimulatedTimer
 from softmax_lab.device import Card
 from softmax_lab.errors import AnswerRaised
-from softmax_lab.execution.launching import simulate_traced
 from softmax_lab.lessons.breaking_the_kernel.solutions.robust_kernel import tl_softmax
 from softmax_lab.lessons.wide_rows.exercises import EXERCISES
 from softmax_lab.lessons.wide_rows.figures.cooperation import draw_arrivals, draw_wide_row_times
@@ -15,16 +13,10 @@ from softmax_lab.lessons.wide_rows.solutions.cluster_kernel import tl_cluster_so
 from softmax_lab.lessons.wide_rows.solutions.finish_kernel import tl_finish
 from softmax_lab.lessons.wide_rows.solutions.merge_slices import merge_slices
 from softmax_lab.lessons.wide_rows.solutions.slice_stats_kernel import tl_slice_stats
-from softmax_lab.lessons.wide_rows.timing import (
-    Entrants,
-    WideRowTimes,
-    fingerprint,
-    measure_wide_rows,
-    recorded_wide_rows,
-)
+from softmax_lab.lessons.wide_rows.timing import WideRowTimes, fingerprint, measure_wide_rows
 from softmax_lab.lessons.wide_rows.widgets import ROWS, slice_explorer
 
-ENTRANTS = Entrants(tl_softmax, tl_slice_stats, tl_finish, tl_cluster_softmax)
+KERNELS = (tl_softmax, tl_slice_stats, tl_finish, tl_cluster_softmax)
 
 PADDED = "T.if_then_else(column < M, A[row, column], -T.infinity(T.float32))"
 GUARD = "T.if_then_else(m_p[0] == -T.infinity(T.float32), 0.0, m_p[0])"
@@ -100,36 +92,23 @@ def test_a_cluster_that_reads_twice_passes_with_a_note(tmp_path):
     assert report.passed and "reads A again" in report.text(), report.text()
 
 
-@dataclass(frozen=True)
-class SimulatedRig:
-    """Runs the kernels for real, in the simulator. Its times mean nothing."""
-
-    card: Card
-    spoil: float = 1.0
-    device: str = "cpu"
-
-    def compile(self, traced):
-        return lambda scores, *pairs: simulate_traced(traced, (scores * self.spoil, *pairs)).result
-
-    def times(self, call):
-        return 1.0, 2.0
-
-
 @pytest.mark.parametrize(("capability", "has_cluster"), [((7, 5), False), ((9, 0), True)])
 def test_timing_leaves_out_the_cluster_on_an_older_card(capability, has_cluster):
-    recording = measure_wide_rows(ENTRANTS, [2], SimulatedRig(Card("Fake card", capability, 4)), columns=5000)
+    recording = measure_wide_rows(
+        SimulatedTimer(card=Card("Fake card", capability, 4)), [2], *KERNELS, columns=5000
+    )
     methods = WideRowTimes(recording, replayed=False).times[2]
     assert "two launches" in methods and ("cluster" in methods) == has_cluster
 
 
 def test_a_wrong_kernel_is_not_timed():
     with pytest.raises(AnswerRaised, match="not timed"):
-        measure_wide_rows(ENTRANTS, [1], SimulatedRig(Card("Fake card", (7, 5), 4), spoil=1.01), columns=5000)
+        measure_wide_rows(SimulatedTimer(spoil_all=True), [1], *KERNELS, columns=5000)
 
 
 def test_the_recording_is_of_todays_kernels():
-    recorded = recorded_wide_rows()
-    assert recorded.recording.fingerprint == fingerprint(ENTRANTS), "run scripts/record_wide_rows.py"
+    recorded = WideRowTimes.replay()
+    assert recorded.recording.fingerprint == fingerprint(*KERNELS), "run scripts/record.py wide_rows"
     assert recorded.recording.provenance.card in draw_wide_row_times(recorded.times, recorded.label).alt
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 
-from fake_rig import FakeRig
+from fake_timer import FakeTimer
 from softmax_lab.execution import worker
 from softmax_lab.execution.answer_file import load_file
 from softmax_lab.lessons import catalog
@@ -19,24 +19,16 @@ from softmax_lab.lessons.ninetoothed.figures.two_languages import (
 from softmax_lab.lessons.ninetoothed.widgets import tile_explorer
 from softmax_lab.ninetoothed_bridge import library
 from softmax_lab.ninetoothed_bridge.layout import positions
-from softmax_lab.timing.recordings import Recording
 
 needs_triton = pytest.mark.skipif(not library.available(), reason="NineToothed needs Triton, and so Linux")
 
 
-def course_entrants():
-    names = ["ninetoothed_add", "ninetoothed_softmax", "ninetoothed_online"]
-    names += ["vector_add_kernel", "row_in_registers", "robust_kernel"]
-    answers = (load_file(catalog.solution_path(n), catalog.find(n).function) for n in names)
-    return timing.Entrants(*answers)
-
-
 @needs_triton
-def test_a_wrong_or_broken_contender_gets_no_time_and_the_others_do():
-    entrants = course_entrants()._replace(nt_one_block=torch.zeros_like)
-    recording = worker.call(timing.measure, entrants, [1024], [1024], FakeRig(), 2)
-    times = timing.Times(recording, replayed=False)
-    # The fake rig's TileLang kernels are all softmaxes, so its add raises.
+def test_a_wrong_or_broken_method_gets_no_time_and_the_others_do():
+    answers = timing.course_answers()._replace(nt_one_block=torch.zeros_like)
+    recording = worker.call(timing.measure_languages, FakeTimer(), [1024], [1024], 2, *answers)
+    times = timing.LanguageTimes(recording, replayed=False)
+    # The fake timer's TileLang kernels are all softmaxes, so its add raises.
     assert [failure.partition(" at ")[0] for failure in times.failures] == [
         "TileLang",
         "NineToothed, one block",
@@ -52,11 +44,11 @@ def test_a_wrong_or_broken_contender_gets_no_time_and_the_others_do():
 @needs_triton
 def test_the_recording_is_of_todays_kernels(monkeypatch):
     monkeypatch.delenv("NINETOOTHED_AUTOTUNE", raising=False)
-    assert Recording.load(timing.RECORDING).fingerprint == timing.fingerprint(course_entrants())
+    assert timing.LanguageTimes.replay().recording.fingerprint == timing.fingerprint(timing.course_answers())
 
 
 def test_the_recording_is_whole_and_says_that_it_is_one():
-    times = timing.Times(Recording.load(timing.RECORDING), replayed=True)
+    times = timing.LanguageTimes.replay()
     assert times.failures == [] and "recorded on" in times.label
     assert {tuple(taken) for taken in times.of("add").values()} == {timing.LENGTHS}
     assert {tuple(taken) for taken in times.of("softmax").values()} == {timing.WIDTHS}
@@ -76,9 +68,9 @@ def test_the_explorer_draws_the_librarys_own_layout():
 
 @needs_triton
 def test_listings_hold_only_code_and_are_escaped():
-    entrants = course_entrants()
-    assert not any('"""' in line or "#" in line or "import" in line for line in code_of(entrants.tl_online))
-    page = side_by_side(**{"<i>": entrants.tl_one_block}).data
+    answers = timing.course_answers()
+    assert not any('"""' in line or "#" in line or "import" in line for line in code_of(answers.tl_online))
+    page = side_by_side(**{"<i>": answers.tl_one_block}).data
     assert "&lt;i&gt;" in page and "j &lt; M" in page
 
 

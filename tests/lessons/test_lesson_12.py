@@ -1,22 +1,18 @@
-from dataclasses import dataclass
-
 import pytest
 import torch
 import torch.nn.functional as F
 
 from edited_answers import judge_edited
-from fake_rig import FakeRig
+from fake_timer import SimulatedTimer
 from softmax_lab import run
 from softmax_lab.data import gpt2_logits
 from softmax_lab.errors import AnswerRaised
-from softmax_lab.execution.launching import simulate_traced
 from softmax_lab.lessons.cross_entropy import timing
 from softmax_lab.lessons.cross_entropy.exercises import EXERCISES
 from softmax_lab.lessons.cross_entropy.figures.loss import draw_lost_losses, draw_running_pairs
 from softmax_lab.lessons.cross_entropy.solutions.cross_entropy_backward import tl_cross_entropy_backward
 from softmax_lab.lessons.cross_entropy.solutions.cross_entropy_kernel import tl_cross_entropy
 from softmax_lab.lessons.cross_entropy.widgets import STEP_SIZE, descend, descent
-from softmax_lab.tilelang_bridge import CompileError
 
 MASKED = "T.if_then_else(j < M and ALLOWED[j], A[row, j] * SCALE, -T.infinity(T.float32))"
 PADDED = "T.if_then_else(at < M, T.cast(A[row, at], T.float32), -T.infinity(T.float32))"
@@ -111,30 +107,21 @@ def test_on_gpt2_the_loss_and_its_gradient_are_torchs():
     torch.testing.assert_close(gradient.double(), exact.grad, rtol=2e-5, atol=0)
 
 
-@dataclass(frozen=True)
-class SimulatedRig(FakeRig):
-    def compile(self, traced):
-        fault = self.faults.get(traced.fingerprint)
-        if fault == "refuse":
-            raise CompileError("no layout")
-        return lambda *args: [each + (fault == "wrong") for each in simulate_traced(traced, args).result]
-
-
 def test_a_setting_that_fails_is_noted_and_not_timed():
     shape, (refused, wrong, right) = (2, 301), timing.LIVE_SETTINGS
     faults = {refused: "refuse", wrong: "wrong"}
-    rig = SimulatedRig(
+    timer = SimulatedTimer(
         {timing.trace(tl_cross_entropy, each, shape).fingerprint: faults[each] for each in faults}
     )
-    result = timing.LossTimes(timing.measure(tl_cross_entropy, timing.LIVE_SETTINGS, rig, shape), False)
+    result = timing.LossTimes(timing.measure_losses(timer, timing.LIVE_SETTINGS, tl_cross_entropy, shape))
     assert list(result.times) == [timing.TORCH, str(right), timing.READ]
     assert "no layout" in result.summary() and f"{wrong}: its losses are wrong" in result.summary()
     with pytest.raises(AnswerRaised, match="losses are wrong"):
-        timing.measure(tl_cross_entropy, [wrong], rig, shape)
+        timing.measure_losses(timer, [wrong], tl_cross_entropy, shape)
 
 
 def test_the_recording_is_of_the_lessons_kernel():
-    recorded = timing.recorded_cross_entropy()
+    recorded = timing.LossTimes.replay()
     assert recorded.recording.fingerprint == timing.fingerprint(tl_cross_entropy)
     assert recorded.recording.provenance.card in recorded.label and "recorded" in recorded.label
 

@@ -1,14 +1,12 @@
-from dataclasses import dataclass
 from functools import partial
 
 import pytest
 import torch
 
 import edited_answers
+from fake_timer import SimulatedTimer
 from softmax_lab.data.gpt2_attention import gpt2_attention
-from softmax_lab.device import Card
 from softmax_lab.errors import AnswerRaised
-from softmax_lab.execution.launching import simulate_traced
 from softmax_lab.execution.running import simulate
 from softmax_lab.lessons.flash_attention import timing
 from softmax_lab.lessons.flash_attention.diagnosis import tiled_attention
@@ -136,28 +134,10 @@ def test_the_kernel_gives_gpt2s_own_output_and_skips_the_masked_tiles(dtype, err
     assert record.bytes_written == q.nbytes
 
 
-@dataclass(frozen=True)
-class SimulatedRig:
-    """Runs the kernel for real, in the simulator. Its times and bytes mean nothing."""
-
-    spoil: float = 1.0
-    card: Card = Card("Fake card", (9, 0), 4)
-    device: str = "cpu"
-
-    def compile(self, traced):
-        return lambda *inputs: simulate_traced(traced, inputs).result * self.spoil
-
-    def device_time(self, call, samples):
-        return 1.0
-
-    def extra_memory(self, call):
-        return call(), 0
-
-
 def test_a_live_measurement_goes_on_without_a_back_end(monkeypatch):
     monkeypatch.setattr(timing, "RAGGED", ((37, 70),))
     monkeypatch.setattr(timing, "HEADS", 1)
-    recording = timing.measure_flash(tl_flash_attention, SimulatedRig(), [64], tokens=64)
+    recording = timing.measure_flash(SimulatedTimer(), [64], tl_flash_attention, tokens=64)
     times = timing.FlashTimes(recording, replayed=False)
     assert set(times.at(64)) == {timing.OURS, timing.FLASH, timing.NAIVE}  # the CPU has no cuDNN
     assert "Measured here on Fake card" in draw_gpu_costs(times).alt
@@ -165,12 +145,12 @@ def test_a_live_measurement_goes_on_without_a_back_end(monkeypatch):
 
 def test_a_wrong_kernel_is_not_timed():
     with pytest.raises(AnswerRaised, match="not timed"):
-        timing.time_setting(tl_flash_attention, timing.LIVE_SETTINGS[0], SimulatedRig(spoil=1.02))
+        timing.time_setting(SimulatedTimer(spoil_all=True), tl_flash_attention, timing.LIVE_SETTINGS[0])
 
 
 def test_the_recording_is_of_todays_kernel():
-    recorded = timing.recorded_flash()
-    stale = "run scripts/record_flash_attention.py"
+    recorded = timing.FlashTimes.replay()
+    stale = "run scripts/record.py flash_attention"
     assert recorded.recording.fingerprint == timing.fingerprint(tl_flash_attention), stale
     assert recorded.recording.provenance.card in draw_settings(recorded).alt
 

@@ -9,9 +9,10 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from fake_rig import FakeRig
+from fake_timer import FakeTimer
 from places import ROOT, TESTS
 from softmax_lab.checking.verdict import judge
+from softmax_lab.errors import AnswerRaised
 from softmax_lab.execution.running import cuda_source, simulate
 from softmax_lab.lessons.breaking_the_kernel.solutions.robust_kernel import tl_softmax
 from softmax_lab.lessons.catalog import find
@@ -21,9 +22,16 @@ from softmax_lab.lessons.reading_once.solutions.row_in_registers import tl_row_s
 from softmax_lab.lessons.reading_once.solutions.unfused_bytes import unfused_bytes
 from softmax_lab.lessons.reading_once.solutions.widest_load import widest_load
 from softmax_lab.lessons.reading_once.three_pass import tl_three_pass
-from softmax_lab.lessons.reading_once.timing import Heat, Race, measure, row_settings, unfused_softmax
+from softmax_lab.lessons.reading_once.timing import (
+    Matrix,
+    ReadingTimes,
+    measure_reading,
+    row_settings,
+    unfused_softmax,
+)
 from softmax_lab.tilelang_bridge import can_lower
-from softmax_lab.timing.recordings import Recording
+from softmax_lab.timing import lesson_times
+from softmax_lab.timing.recording import Recording
 
 KERNELS = tl_three_pass, tl_softmax, tl_row_softmax
 
@@ -78,35 +86,35 @@ def test_tilelang_picks_the_widest_aligned_load(columns):
 
 
 def test_every_method_is_timed_and_survives_storage(tmp_path):
-    heats = [Heat(3, 2048), Heat(2, 255, "bfloat16")]
-    measure(FakeRig(), heats, *KERNELS).save(tmp_path / "race.json")
-    race = Race.of(Recording.load(tmp_path / "race.json"), "made up")
-    assert list(race.over_copy(heats[0])) == [*PASSES, "torch.softmax"]
-    assert race.over_copy(heats[1]) == {"row in registers": 1, "torch.softmax": 1}
+    shapes = [Matrix(3, 2048), Matrix(2, 255, "bfloat16")]
+    measure_reading(FakeTimer(), shapes, *KERNELS).save(tmp_path / "times.json")
+    results = ReadingTimes(Recording.load(tmp_path / "times.json"))
+    assert list(results.over_copy(shapes[0])) == [*PASSES, "torch.softmax"]
+    assert results.over_copy(shapes[1]) == {"row in registers": 1, "torch.softmax": 1}
 
 
-def test_with_a_card_the_race_is_run_in_a_worker(monkeypatch):
+def test_with_a_card_the_timing_is_run_in_a_worker(monkeypatch):
     monkeypatch.syspath_prepend(TESTS)
-    monkeypatch.setattr(reading_once, "gpu", lambda: FakeRig().card)
-    monkeypatch.setattr(reading_once, "Rig", lambda card: FakeRig())
-    monkeypatch.setattr(reading_once, "QUICK_HEATS", (Heat(3, 2048),))
-    race = reading_once.race(*KERNELS)
-    assert race.label == "Measured here, on Fake card" and list(race.times) == [Heat(3, 2048)]
+    monkeypatch.setattr(reading_once, "gpu", lambda: FakeTimer().card)
+    monkeypatch.setattr(lesson_times, "GpuTimer", lambda card: FakeTimer())
+    monkeypatch.setattr(reading_once, "QUICK_SHAPES", (Matrix(3, 2048),))
+    results = reading_once.race(*KERNELS)
+    assert results.label == "Measured here, on Fake card" and list(results.times) == [Matrix(3, 2048)]
 
 
 def test_a_kernel_that_the_card_refuses_leaves_the_lesson_its_recording(monkeypatch, capsys):
-    heat = Heat(3, 2048)
-    refused = reading_once._traces(heat, *KERNELS)["row in registers"].fingerprint
+    shape = Matrix(3, 2048)
+    refused = reading_once._traces(shape, *KERNELS)["row in registers"].fingerprint
     monkeypatch.syspath_prepend(TESTS)
-    monkeypatch.setattr(reading_once, "gpu", lambda: FakeRig().card)
-    monkeypatch.setattr(reading_once, "Rig", lambda card: FakeRig({refused: "refuse"}))
-    monkeypatch.setattr(reading_once, "QUICK_HEATS", (heat,))
-    assert reading_once.race(*KERNELS) == reading_once.recorded_race()
+    monkeypatch.setattr(reading_once, "gpu", lambda: FakeTimer().card)
+    monkeypatch.setattr(lesson_times, "GpuTimer", lambda card: FakeTimer({refused: "refuse"}))
+    monkeypatch.setattr(reading_once, "QUICK_SHAPES", (shape,))
+    assert reading_once.race(*KERNELS) == ReadingTimes.replay()
     printed = capsys.readouterr().out
     assert "recording is shown instead" in printed and "no layout" in printed
 
 
-def test_only_a_kernel_that_reads_twice_races_as_the_two_pass_one(capsys):
+def test_only_a_kernel_that_reads_twice_is_timed_as_the_two_pass_one(capsys):
     assert reading_once.reading_twice(tl_softmax) is tl_softmax
     stand_in = reading_once.reading_twice(tl_three_pass)
     assert "it makes 4 trips" in capsys.readouterr().out
@@ -115,17 +123,17 @@ def test_only_a_kernel_that_reads_twice_races_as_the_two_pass_one(capsys):
 
 def test_a_wrong_kernel_gets_no_time():
     @dataclass(frozen=True)
-    class BrokenRig(FakeRig):
+    class BrokenTimer(FakeTimer):
         def compile(self, traced):
             return torch.zeros_like
 
-    with pytest.raises(ValueError, match="three-pass softmax is wrong"):
-        measure(BrokenRig(), [Heat(3, 2048)], *KERNELS)
+    with pytest.raises(AnswerRaised, match="'three-pass' is wrong"):
+        measure_reading(BrokenTimer(), [Matrix(3, 2048)], *KERNELS)
 
 
 def test_the_recording_is_of_todays_kernels():
-    recording = Recording.load(reading_once.RECORDING)
-    assert recording.fingerprint == reading_once.fingerprint(*KERNELS), "run scripts/record_reading_once.py"
-    race = reading_once.recorded_race()
-    assert tuple(race.times) == reading_once.ALL_HEATS
-    assert recording.provenance.card in race.label and recording.provenance.date in race.label
+    recording = Recording.load(ReadingTimes.path)
+    assert recording.fingerprint == reading_once.fingerprint(*KERNELS), "run scripts/record.py reading_once"
+    results = ReadingTimes.replay()
+    assert tuple(results.times) == reading_once.ALL_SHAPES
+    assert recording.provenance.card in results.label and recording.provenance.date in results.label

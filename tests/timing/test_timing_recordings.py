@@ -11,14 +11,14 @@ from softmax_lab.lessons.block_sizes.tiling import Tiling
 from softmax_lab.lessons.block_sizes.widgets import latency_explorer, tiling_explorer
 from softmax_lab.lessons.two_pass_kernel.solutions.two_pass_kernel import tl_softmax
 from softmax_lab.timing.batch import fingerprint
-from softmax_lab.timing.recordings import Recording
+from softmax_lab.timing.recording import Recording
 from softmax_lab.timing.sweep import FULL_GRID, SWEEP_RECORDING, recorded_sweep, sweep
 
 
 @pytest.mark.parametrize("path", [SWEEP_RECORDING, BENCH_RECORDING])
 def test_the_recording_is_of_todays_reference_kernel(path):
     assert Recording.load(path).fingerprint == fingerprint(tl_softmax), (
-        "run scripts/record_timings.py on a GPU"
+        f"run scripts/record.py {path.stem} on a GPU"
     )
 
 

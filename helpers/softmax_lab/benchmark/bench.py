@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..device import gpu
 from ..execution.running import simulate
-from ..timing.accuracy import assess
-from ..timing.measuring import measure, require_sizes
-from ..timing.recordings import RECORDED
-from ..timing.results import Measurement, Shape, Timings, Trial, shape_name
-from ..timing.rig import Rig
+from ..timing.accuracy import check_level_1_softmax
+from ..timing.gpu_timer import GpuTimer
+from ..timing.measuring import measure_trials, require_sizes
+from ..timing.results import Measurement, Shape, SweepTrial, Timings, shape_name
 from ..timing.sweep import SHAPES
 from .table import Table, cell
 
 FORMAT_VERSION = 1
-BENCH_RECORDING = RECORDED / "two_pass_bench.json"
+BENCH_RECORDING = Path(__file__).parent / "recordings" / "two_pass_bench.json"
 _SIMULATED_VALUES = 2**18  # enough for the simulator to take about a second
 
 
@@ -94,22 +94,23 @@ def _notes(measurements: list[Measurement]) -> list[str]:
 
 def bench(kernel: Any, block_n: int = 16, block_m: int = 256, shapes: Sequence[Shape] = SHAPES) -> Bench:
     """Check `kernel(A, block_n, block_m)` on fp32 scores of each shape, and time it if there is a GPU."""
-    trials = [Trial(shape, block_n, block_m) for shape in shapes]
+    trials = [SweepTrial(shape, block_n, block_m) for shape in shapes]
     require_sizes(trials)
     if card := gpu():
-        timings = measure(kernel, trials, Rig(card), cache_folder=None)
+        timings = measure_trials(kernel, trials, GpuTimer(card), cache_folder=None)
         return Bench(list(timings.measurements.values()), timings)
     checked = [_simulated(kernel, trial) for trial in dict.fromkeys(map(_with_fewer_rows, trials))]
     return Bench(checked, Timings.replay(BENCH_RECORDING))
 
 
-def _with_fewer_rows(trial: Trial) -> Trial:
+def _with_fewer_rows(trial: SweepTrial) -> SweepTrial:
     """Drop whole blocks from a large shape: the columns and the ragged last block stay as they are."""
     rows, columns = trial.shape
     blocks = max(2, _SIMULATED_VALUES // (columns * trial.block_n))
     return trial._replace(shape=(min(rows, blocks * trial.block_n + rows % trial.block_n), columns))
 
 
-def _simulated(kernel: Any, trial: Trial) -> Measurement:
+def _simulated(kernel: Any, trial: SweepTrial) -> Measurement:
     scores = torch.randn(trial.shape, generator=torch.Generator().manual_seed(0))
-    return assess(trial, scores, simulate(kernel, scores, trial.block_n, trial.block_m).result)
+    result = simulate(kernel, scores, trial.block_n, trial.block_m).result
+    return Measurement.of(trial, check_level_1_softmax(result, scores))

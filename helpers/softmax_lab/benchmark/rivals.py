@@ -1,15 +1,14 @@
 """softmax_lab.softmax beside a copy, torch.softmax, torch.compile and Liger, on twelve shapes."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from ..device import Card
-from ..timing.recordings import RECORDED
-from ..timing.rig import Rig
-from .contenders import CONTENDERS, rivals_compiling
-from .race import compile_ours, race
-from .standings import Problem, Standings
+from ..timing.gpu_timer import GpuTimer
+from .methods import METHODS
+from .results import BenchmarkResults, Problem
+from .running import run_benchmark
 
-RIVALS_RECORDING = RECORDED / "rivals.json"
+RIVALS_RECORDING = Path(__file__).parent / "recordings" / "rivals.json"
 SMALL_CALL = Problem(64, 4096, "fp32")  # where the host's cost shows, so wall time is taken too
 TWELVE = (
     SMALL_CALL,
@@ -27,15 +26,10 @@ TWELVE = (
 )
 
 
-def recorded_rivals() -> Standings:
-    """The race as scripts/record_rivals.py ran it on a real card."""
-    return Standings.replay(RIVALS_RECORDING)
+def recorded_rivals() -> BenchmarkResults:
+    """As scripts/record.py measured them on a real card."""
+    return BenchmarkResults.replay(RIVALS_RECORDING)
 
 
-def compile_everyone(problems: Sequence[Problem], card: Card) -> None:
-    with rivals_compiling(problems):
-        compile_ours(problems, card)
-
-
-def race_rivals(rig: Rig, problems: Sequence[Problem] = TWELVE) -> Iterator[Standings]:
-    return race(problems, list(CONTENDERS), rig, wall_time_on=[SMALL_CALL])
+def run_rivals(timer: GpuTimer, problems: Sequence[Problem] = TWELVE) -> Iterator[BenchmarkResults]:
+    return run_benchmark(problems, list(METHODS), timer, wall_time_on=[SMALL_CALL])

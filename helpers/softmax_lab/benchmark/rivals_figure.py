@@ -17,23 +17,25 @@ from ..figures.style import (
     new_figure,
     styled,
 )
-from .standings import COMPILED, COPY, LIGER, OURS, TORCH, Standings
+from .results import COMPILED, COPY, LIGER, OURS, TORCH, BenchmarkResults
 
 _COLOURS = {OURS: TILELANG, TORCH: PYTORCH, COMPILED: PURPLE, LIGER: GREEN}
 _TALLEST_BAR = 4.0  # in copy times; taller bars are cut off and carry their value
 
 
 @styled()
-def draw_rivals(recording: Standings) -> Picture:
-    names = [name for name in _COLOURS if name in recording.contenders]
+def draw_rivals(recording: BenchmarkResults) -> Picture:
+    names = [name for name in _COLOURS if name in recording.methods]
     figure = new_figure(width=11.6, height=4.7)
     axes = figure.add_subplot()
     width = 0.84 / len(names)
-    for place, heat in enumerate(recording.heats):
+    for place, entry in enumerate(recording.per_shape):
         for order, name in enumerate(names):
-            x, ratio = place + (order - (len(names) - 1) / 2) * width, heat.ratio(name)
+            x, ratio = place + (order - (len(names) - 1) / 2) * width, entry.ratio(name)
             if ratio is None:
-                axes.text(x, 0.05, heat.results[name].outcome, rotation=90, ha="center", size=11, color=WRONG)
+                axes.text(
+                    x, 0.05, entry.results[name].outcome, rotation=90, ha="center", size=11, color=WRONG
+                )
                 continue
             height = min(ratio, _TALLEST_BAR)
             axes.bar(x, height, width, color=_COLOURS[name])
@@ -43,7 +45,8 @@ def draw_rivals(recording: Standings) -> Picture:
                 axes.text(x + 0.01, 0.06, f"{ratio:.2f}", rotation=90, ha="center", size=11, color="white")
     axes.axhline(1, color=COPY_FLOOR, linestyle="--", linewidth=1.5)
     labels = [
-        f"{heat.problem.rows} ×\n{heat.problem.columns}\n{heat.problem.precision}" for heat in recording.heats
+        f"{entry.problem.rows} ×\n{entry.problem.columns}\n{entry.problem.precision}"
+        for entry in recording.per_shape
     ]
     axes.set_xticks(range(len(labels)), labels, size=12)
     axes.set(xlim=(-0.55, len(labels) - 0.45), ylim=(0, _TALLEST_BAR + 0.45), yticks=range(5))
@@ -55,9 +58,9 @@ def draw_rivals(recording: Standings) -> Picture:
     return Picture.of(figure, _describe(recording, names))
 
 
-def _describe(recording: Standings, names: list[str]) -> str:
+def _describe(recording: BenchmarkResults, names: list[str]) -> str:
     means = []
     for name in names:
-        if ratios := [ratio for heat in recording.heats if (ratio := heat.ratio(name))]:
+        if ratios := [ratio for entry in recording.per_shape if (ratio := entry.ratio(name))]:
             means.append(f"{name} {geometric_mean(ratios):.2f} on {len(ratios)} shapes")
     return f"{recording.label}. Bars of device time as multiples of a copy's. Geometric means: {', '.join(means)}."

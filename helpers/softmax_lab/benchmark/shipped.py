@@ -7,12 +7,15 @@ from typing import Any
 import torch
 
 from ..device import gpu
-from ..timing.rig import Rig
-from .contenders import CONTENDERS
-from .race import failure, verify
-from .race_tables import targets_table, times_table
-from .rivals import TWELVE, compile_everyone, race_rivals, recorded_rivals
-from .standings import OURS, Problem, Result, Standings
+from ..kernels.dispatch import SIMULATOR_LIMIT
+from ..timing.accuracy import check_softmax
+from ..timing.gpu_timer import GpuTimer
+from ..timing.harness import MethodResult, failure
+from .methods import METHODS
+from .reports import targets_table, times_table
+from .results import OURS, BenchmarkResults, Problem
+from .rivals import TWELVE, recorded_rivals, run_rivals
+from .running import compile_everyone
 from .table import Table, cell
 from .targets import targets
 
@@ -29,27 +32,27 @@ SIMULATED = (
 
 @dataclass(frozen=True, repr=False)
 class ShippedBench:
-    standings: Standings | None
-    simulated: dict[Problem, Result] | None = None  # None on a GPU, where the race itself checks
+    results: BenchmarkResults | None
+    simulated: dict[Problem, MethodResult] | None = None  # None on a GPU, where the benchmark itself checks
     why_no_times: str = ""
 
     @property
     def correct(self) -> bool:
         if self.simulated is not None:
             return all(found.outcome == "correct" for found in self.simulated.values())
-        return self.standings is not None and self.standings.correct
+        return self.results is not None and self.results.correct
 
     def __repr__(self) -> str:
         parts: list[object] = [] if self.simulated is None else [_simulated_table(self.simulated)]
-        if self.standings is None:
+        if self.results is None:
             parts.append(self.why_no_times)
         else:
-            parts += [times_table(self.standings), targets_table(self.standings)]
+            parts += [times_table(self.results), targets_table(self.results)]
         return "\n\n".join(map(str, parts))
 
     def to_json(self) -> dict[str, Any]:
         summary = {"format_version": FORMAT_VERSION, "correct": self.correct}
-        times = None if self.standings is None else _times_as_json(self.standings)
+        times = None if self.results is None else _times_as_json(self.results)
         if self.simulated is None:
             return {**summary, "ran_on": "gpu", **(times or {})}
         rows = [
@@ -64,15 +67,15 @@ class ShippedBench:
         return {**summary, "ran_on": "simulator", "rows": rows, "recorded_reference": times}
 
 
-def _times_as_json(standings: Standings) -> dict[str, Any]:
+def _times_as_json(results: BenchmarkResults) -> dict[str, Any]:
     return {
-        "provenance": asdict(standings.provenance),
-        "rows": [heat.to_row() for heat in standings.heats],
-        "targets": [asdict(target) for target in targets(standings)],
+        "provenance": asdict(results.provenance),
+        "rows": [entry.to_row() for entry in results.per_shape],
+        "targets": [asdict(target) for target in targets(results)],
     }
 
 
-def _simulated_table(simulated: dict[Problem, Result]) -> Table:
+def _simulated_table(simulated: dict[Problem, MethodResult]) -> Table:
     rows = [
         [str(each), found.outcome, cell(found.largest_error, "{:.1e}")] for each, found in simulated.items()
     ]
@@ -82,8 +85,6 @@ def _simulated_table(simulated: dict[Problem, Result]) -> Table:
 
 
 def _with_fewer_rows(problem: Problem) -> Problem:
-    from ..kernels.dispatch import SIMULATOR_LIMIT
-
     if problem.columns > SIMULATOR_LIMIT:
         raise ValueError(
             f"Without a GPU a row can have {SIMULATOR_LIMIT:,} columns at most, not {problem.columns:,}."
@@ -91,12 +92,12 @@ def _with_fewer_rows(problem: Problem) -> Problem:
     return problem._replace(rows=min(problem.rows, SIMULATOR_LIMIT // problem.columns))
 
 
-def _simulate(problem: Problem) -> Result:
+def _simulate(problem: Problem) -> MethodResult:
     scores = torch.randn(problem.rows, problem.columns, generator=torch.Generator().manual_seed(0)).to(
         problem.dtype
     )
     try:
-        return verify(scores, CONTENDERS[OURS]()(scores))
+        return check_softmax(METHODS[OURS].make()(scores), scores)
     except Exception as error:
         return failure(error)
 
@@ -107,11 +108,11 @@ def bench_shipped(
     """By default on the twelve shapes, or without a GPU on a few small ones."""
     if card := gpu():
         problems = problems or TWELVE
-        on_progress("Compiling every contender. The first time, this takes a minute or more.")
+        on_progress("Compiling every method. The first time, this takes a minute or more.")
         compile_everyone(problems, card)
-        for standings in race_rivals(Rig(card), problems):
-            on_progress(f"Timed {standings.heats[-1].problem}.")
-        return ShippedBench(standings)
+        for results in run_rivals(GpuTimer(card), problems):
+            on_progress(f"Timed {results.per_shape[-1].problem}.")
+        return ShippedBench(results)
     simulated = {problem: _simulate(problem) for problem in map(_with_fewer_rows, problems or SIMULATED)}
     try:
         return ShippedBench(recorded_rivals(), simulated)

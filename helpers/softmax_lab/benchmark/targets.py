@@ -1,11 +1,11 @@
-"""What softmax_lab.softmax aims for on an H100 or H200, and how a race measures up."""
+"""What softmax_lab.softmax aims for on an H100 or H200, and how a benchmark's results compare."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
+from .results import OURS, TORCH, BenchmarkResults, Problem, ShapeResults
 from .rivals import SMALL_CALL, TWELVE
-from .standings import OURS, TORCH, Heat, Problem, Standings
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,15 @@ def _at_most(
     limit: float,
     form: str,
     problems: Sequence[Problem],
-    heats: dict[Problem, Heat],
-    figure: Callable[[Heat], float | None],
+    per_shape: dict[Problem, ShapeResults],
+    figure: Callable[[ShapeResults], float | None],
 ) -> Target:
     """A limit that every one of `problems` must keep."""
     goal = f"at most {form.format(limit)}"
     values = {
-        each: value for each in problems if each in heats and (value := figure(heats[each])) is not None
+        each: value
+        for each in problems
+        if each in per_shape and (value := figure(per_shape[each])) is not None
     }
     if len(values) < len(problems):
         return Target(measure, goal, "not measured")
@@ -40,28 +42,30 @@ def _at_most(
     return Target(measure, goal, "met" if kept == len(problems) else "missed", values[worst], measured)
 
 
-def _to_fastest_rival(heat: Heat) -> float | None:
-    return heat.ratio(OURS, heat.fastest_rival) if heat.fastest_rival else None
+def _to_fastest_rival(entry: ShapeResults) -> float | None:
+    return entry.ratio(OURS, entry.fastest_rival) if entry.fastest_rival else None
 
 
-def _wall_ratio(heat: Heat) -> float | None:
-    ours, theirs = heat.results[OURS].wall_us, heat.results[TORCH].wall_us
+def _wall_ratio(entry: ShapeResults) -> float | None:
+    ours, theirs = entry.results[OURS].wall_us, entry.results[TORCH].wall_us
     return ours / theirs if ours and theirs else None
 
 
-def _extra_share(heat: Heat) -> float | None:
-    ours = heat.results[OURS]
+def _extra_share(entry: ShapeResults) -> float | None:
+    ours = entry.results[OURS]
     return (
-        ours.extra_bytes / heat.problem.bytes
+        ours.extra_bytes / entry.problem.bytes
         if ours.outcome == "correct" and ours.extra_bytes is not None
         else None
     )
 
 
-def speed_up(standings: Standings) -> Target:
+def speed_up(results: BenchmarkResults) -> Target:
     measure, limit = "Speed-up over torch.softmax, geometric mean", 1.7
     ratios = [
-        ratio for heat in standings.heats if heat.problem in TWELVE and (ratio := heat.ratio(TORCH, OURS))
+        ratio
+        for entry in results.per_shape
+        if entry.problem in TWELVE and (ratio := entry.ratio(TORCH, OURS))
     ]
     if len(ratios) < len(TWELVE):
         return Target(measure, f"at least {limit:.2f}×", "not measured")
@@ -71,13 +75,17 @@ def speed_up(standings: Standings) -> Target:
     )
 
 
-def targets(standings: Standings) -> list[Target]:
-    heats = {heat.problem: heat for heat in standings.heats}
+def targets(results: BenchmarkResults) -> list[Target]:
+    per_shape = {entry.problem: entry for entry in results.per_shape}
     tall = [problem for problem in TWELVE if problem.rows >= 64]
     return [
-        _at_most("Time ÷ copy, 64 rows or more", 1.10, "{:.3f}", tall, heats, lambda heat: heat.ratio(OURS)),
-        _at_most("Time ÷ fastest rival", 1.03, "{:.3f}", TWELVE, heats, _to_fastest_rival),
-        speed_up(standings),
-        _at_most(f"Wall time ÷ torch.softmax, {SMALL_CALL}", 2, "{:.2f}", [SMALL_CALL], heats, _wall_ratio),
-        _at_most("Extra memory ÷ input", 0.01, "{:.2%}", TWELVE, heats, _extra_share),
+        _at_most(
+            "Time ÷ copy, 64 rows or more", 1.10, "{:.3f}", tall, per_shape, lambda entry: entry.ratio(OURS)
+        ),
+        _at_most("Time ÷ fastest rival", 1.03, "{:.3f}", TWELVE, per_shape, _to_fastest_rival),
+        speed_up(results),
+        _at_most(
+            f"Wall time ÷ torch.softmax, {SMALL_CALL}", 2, "{:.2f}", [SMALL_CALL], per_shape, _wall_ratio
+        ),
+        _at_most("Extra memory ÷ input", 0.01, "{:.2%}", TWELVE, per_shape, _extra_share),
     ]

@@ -1,10 +1,9 @@
 """Other plans that a shape could have, and their times: the evidence for the rule in `kernels/plans.py`."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import median
 
 import torch
 
@@ -21,9 +20,12 @@ from ..kernels.plans import (
     through_shared,
     whole_vectors,
 )
-from ..timing.rig import Rig
-from .race import ROUNDS, SAMPLES, failure, verify
-from .standings import Problem, Result
+from ..timing.accuracy import check_softmax
+from ..timing.gpu_timer import GpuTimer
+from ..timing.harness import Method, MethodResult
+from .methods import METHODS
+from .results import COPY, Problem
+from .running import IN_TURNS, measure_problem
 
 _NARROW = 256  # columns; up to here a ragged row's edges are a large part of it
 _SCORES_A_MULTIPROCESSOR = 32768  # that its registers hold as fp32, with room left to work
@@ -66,24 +68,18 @@ def _across_clusters(columns: int, dtype: torch.dtype) -> Iterator[Plan]:
                 yield across_cluster(columns, dtype, cluster)
 
 
-def time_plans(problem: Problem, plans: Sequence[Plan], rig: Rig) -> tuple[float, dict[Plan, Result]]:
-    """A copy's device time, and each plan's result. They take turns, as in a race."""
-    generator = torch.Generator(rig.device).manual_seed(0)
-    scores = torch.empty(problem.rows, problem.columns, dtype=problem.dtype, device=rig.device)
-    results, calls = {}, {}
-    for plan in plans:
-        scores.normal_(generator=generator)  # so that an unwritten output cannot hold the right answer
-        try:
-            call = partial(rig.compile(dispatch.traced(plan)), *dispatch.arguments(scores, plan))
-            results[plan] = verify(scores, call())
-        except Exception as error:  # a plan may ask for more than the card has
-            results[plan] = failure(error)
-        if results[plan].outcome == "correct":
-            calls[plan] = call
-    copies = []
-    for _ in range(ROUNDS):
-        copies.append(rig.device_time(scores.clone, SAMPLES))
-        for plan, call in calls.items():
-            rounds = (*results[plan].rounds_us, round(rig.device_time(call, SAMPLES), 2))
-            results[plan] = replace(results[plan], rounds_us=rounds)
-    return median(copies), results
+def time_plans(
+    problem: Problem, plans: Sequence[Plan], timer: GpuTimer
+) -> tuple[float | None, dict[Plan, MethodResult]]:
+    """A copy's device time, and each plan's result. They take turns, as in the benchmark."""
+
+    def make(plan: Plan) -> Callable[[torch.Tensor], torch.Tensor]:
+        kernel = timer.compile(dispatch.traced(plan))
+        like_scores = torch.empty((), device=timer.device).expand(problem.rows, problem.columns)
+        _, *workspace = dispatch.arguments(like_scores, plan)
+        return lambda scores: kernel(scores, *workspace)
+
+    methods: dict[Plan | str, Method] = {COPY: METHODS[COPY]}
+    methods.update({plan: Method(partial(make, plan), check_softmax) for plan in plans})
+    results = measure_problem(problem, methods, timer, replace(IN_TURNS, memory=False))
+    return results[COPY].device_us, {plan: results[plan] for plan in plans}

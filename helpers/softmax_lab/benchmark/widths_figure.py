@@ -6,19 +6,19 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ..figures.style import COPY_FLOOR, GREY, PYTORCH, TILELANG, WRONG, Picture, new_figure, styled
-from .standings import COPY, OURS, TORCH, Heat, Standings
+from .results import COPY, OURS, TORCH, BenchmarkResults, ShapeResults
 from .widths import SWEEP
 
 _COLOURS = {TORCH: PYTORCH, OURS: TILELANG}
 
 
 @styled()
-def draw_widths(recording: Standings) -> Picture:
-    precisions = list(dict.fromkeys(heat.problem.precision for heat in recording.heats))
+def draw_widths(recording: BenchmarkResults) -> Picture:
+    precisions = list(dict.fromkeys(entry.problem.precision for entry in recording.per_shape))
     figure = new_figure(width=11.6, height=4.5)
     panels = figure.subplots(1, len(precisions), sharey=True, squeeze=False)[0]
     for axes, precision in zip(panels, precisions, strict=True):
-        _panel(axes, [heat for heat in recording.heats if heat.problem.precision == precision])
+        _panel(axes, [entry for entry in recording.per_shape if entry.problem.precision == precision])
         axes.set_title(precision)
     panels[0].set_ylabel("device time ÷ a copy's\n(lower is faster)")
     key = [Line2D([], [], color=_COLOURS[name], marker="o", label=name) for name in (OURS, TORCH)]
@@ -31,16 +31,21 @@ def draw_widths(recording: Standings) -> Picture:
     )
 
 
-def _panel(axes: Axes, heats: list[Heat]) -> None:
+def _panel(axes: Axes, per_shape: list[ShapeResults]) -> None:
     for name, colour in _COLOURS.items():
-        points = {heat.problem.columns: ratio for heat in heats if (ratio := heat.ratio(name))}
+        points = {entry.problem.columns: ratio for entry in per_shape if (ratio := entry.ratio(name))}
         axes.plot(list(points), list(points.values()), color=colour, linewidth=1.4)
         faces = ["white" if width % 2 else colour for width in points]
         axes.scatter(list(points), list(points.values()), s=30, c=faces, edgecolors=colour, zorder=3)
-    for heat in heats:
-        if heat.ratio(OURS) is None:
+    for entry in per_shape:
+        if entry.ratio(OURS) is None:
             axes.text(
-                heat.problem.columns, 1.05, heat.results[OURS].outcome, rotation=90, ha="center", color=WRONG
+                entry.problem.columns,
+                1.05,
+                entry.results[OURS].outcome,
+                rotation=90,
+                ha="center",
+                color=WRONG,
             )
     axes.axhline(1, color=COPY_FLOOR, linestyle="--", linewidth=1.5)
     axes.set(xscale="log", yscale="log", xlabel="columns")
@@ -51,16 +56,16 @@ def _panel(axes: Axes, heats: list[Heat]) -> None:
     axes.minorticks_off()
 
 
-def summarise_widths(recording: Standings) -> str:
+def summarise_widths(recording: BenchmarkResults) -> str:
     sentences = []
     for name in (OURS, TORCH):
-        if ratios := {heat.problem: ratio for heat in recording.heats if (ratio := heat.ratio(name))}:
+        if ratios := {entry.problem: ratio for entry in recording.per_shape if (ratio := entry.ratio(name))}:
             worst = max(ratios, key=ratios.__getitem__)
             sentences.append(
                 f"{name} takes {median(ratios.values()):.2f} times a copy's time at the median of "
                 f"{len(ratios)} shapes, and {ratios[worst]:.2f} at worst ({worst})."
             )
-    measured = {heat.problem for heat in recording.heats}
+    measured = {entry.problem for entry in recording.per_shape}
     if measured <= set(SWEEP) and (lacking := [str(each) for each in SWEEP if each not in measured]):
         sentences.append(f"Not measured: {', '.join(lacking)}.")
     return " ".join(sentences)

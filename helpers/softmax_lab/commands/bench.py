@@ -51,8 +51,8 @@ def _bench_file(arguments: argparse.Namespace) -> "Bench":
 
 
 def _bench_shipped(arguments: argparse.Namespace) -> "ShippedBench":
+    from ..benchmark.results import Problem
     from ..benchmark.shipped import bench_shipped
-    from ..benchmark.standings import Problem
 
     if arguments.tile:
         raise ValueError("--tile needs a FILE: softmax_lab.softmax chooses its own tiles.")

@@ -1,35 +1,31 @@
-"""The worker's side of a measurement: compile a batch of trials in parallel, then check and time each."""
+"""The worker's side of a sweep: compile a batch of trials in parallel, then check and time each."""
 
 import os
 import time
 import zlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 import torch
 
-from ..steps import send, step
-from ..tilelang_bridge import CompileError, is_kernel, trace
-from .accuracy import assess
+from ..steps import COMPILE_SECONDS, send, step
+from ..tilelang_bridge import CompileError, Traced, is_kernel, trace
+from .accuracy import check_level_1_softmax
 from .cache import Cache
+from .compiling import compile_all
+from .gpu_timer import GpuTimer
+from .harness import MethodResult, Procedure, measure, ready, seeded_randn
 from .progress import Began, Paused
 from .provenance import Provenance
-from .results import Measurement, Rivals, Shape, Trial
-from .rig import Rig
+from .results import Measurement, Rivals, Shape, SweepTrial
 
-SECONDS_PER_STEP = 180
-_FINGERPRINTED = Trial((17, 513), 16, 256)  # ragged both ways, so that the tails' code counts
-
-
-@dataclass(frozen=True)
-class _Built:
-    function: Callable[..., torch.Tensor]
-    seconds: float
+_FINGERPRINTED = SweepTrial((17, 513), 16, 256)  # ragged both ways, so that the tails' code counts
+_BOTH_CLOCKS = Procedure(wall_time=True)
 
 
-def _trace(kernel: Any, trial: Trial) -> Any:
+def _trace(kernel: Any, trial: SweepTrial) -> Traced:
     scores = torch.empty(trial.shape, device="meta")
     return trace(kernel, scores, trial.block_n, trial.block_m, threads=trial.threads)
 
@@ -41,24 +37,29 @@ def fingerprint(kernel: Any) -> str:
     return _trace(kernel, _FINGERPRINTED).fingerprint
 
 
-def prepare(kernel: Any, rig: Rig, compile_afresh: bool) -> tuple[Provenance, str]:
+def prepare(kernel: Any, timer: GpuTimer, compile_afresh: bool) -> tuple[Provenance, str]:
     if compile_afresh:
         os.environ["TILELANG_DISABLE_CACHE"] = "1"
-    return Provenance.now(rig.card), fingerprint(kernel)
+    return Provenance.now(timer.card), fingerprint(kernel)
 
 
-def time_rivals(shape: Shape, rig: Rig) -> Rivals:
-    step("timing PyTorch", seconds=SECONDS_PER_STEP)
-    scores = torch.randn(shape, device=rig.device)
-    torch_us, torch_wall_us = rig.times(lambda: torch.softmax(scores, dim=-1))
-    return Rivals(torch_us, torch_wall_us, copy_us=rig.times(scores.clone)[0])
+def time_rivals(shape: Shape, timer: GpuTimer) -> Rivals:
+    step("timing PyTorch", COMPILE_SECONDS)
+    scores = torch.randn(shape, device=timer.device)
+    methods = {"torch": ready(partial(torch.softmax, dim=-1)), "copy": ready(torch.clone)}
+    theirs, copy = measure(methods, lambda: (scores,), timer, _BOTH_CLOCKS).values()
+    assert theirs.device_us is not None and theirs.wall_us is not None and copy.device_us is not None
+    return Rivals(theirs.device_us, theirs.wall_us, copy.device_us)
 
 
-def measure_batch(kernel: Any, trials: Sequence[Trial], rig: Rig, cache: Cache | None, cores: int) -> None:
+def measure_batch(
+    kernel: Any, trials: Sequence[SweepTrial], timer: GpuTimer, cache: Cache | None, cores: int
+) -> None:
     """Sends one Measurement for each trial, and before it the news that tells which trial broke a worker."""
     traces = {}
-    for trial in trials:
-        step("reading the kernel", seconds=SECONDS_PER_STEP)
+    # Large tiles compile slowest, so they start first.
+    for trial in sorted(trials, key=lambda each: -each.block_n * each.block_m / (each.threads or 128)):
+        step("reading the kernel", COMPILE_SECONDS)
         send(Began(trial))
         try:
             traced = _trace(kernel, trial)
@@ -71,54 +72,36 @@ def measure_batch(kernel: Any, trials: Sequence[Trial], rig: Rig, cache: Cache |
             traces[trial] = traced
             send(Paused(trial, compiled=False))
 
-    # Every compiler has exited before the first timing starts: a starved host would inflate wall times.
-    for trial, built in _compile_all(traces, rig, cores).items():
-        step("timing", seconds=SECONDS_PER_STEP)
+    built = {}
+
+    def build(traced: Traced) -> tuple[Callable[..., Any], float]:
+        started = time.perf_counter()
+        return timer.compile(traced), round(time.perf_counter() - started, 2)
+
+    def on_end(trial: SweepTrial, job: Future[Any]) -> None:
+        try:
+            built[trial] = job.result()
+            send(Paused(trial, compiled=True))
+        except CompileError as error:
+            send(_refused(trial, error))
+
+    compile_all(build, traces, cores, on_start=lambda trial: send(Began(trial)), on_end=on_end)
+    for trial, (function, seconds) in built.items():
+        step("timing", COMPILE_SECONDS)
         send(Began(trial))
-        measurement = _check_then_time(trial, built, rig, seed=zlib.crc32(repr(trial).encode()))
+        measurement = Measurement.of(trial, _check_then_time(trial, function, timer), seconds)
         if cache:
             cache.put(measurement, traces[trial].fingerprint)
         send(measurement)
 
 
-def _compile_all(traces: dict[Trial, Any], rig: Rig, cores: int) -> dict[Trial, _Built]:
-    def build(trial: Trial) -> _Built:
-        started = time.perf_counter()
-        function = rig.compile(traces[trial])
-        return _Built(function, round(time.perf_counter() - started, 2))
-
-    # Large tiles compile slowest, so they start first. Only this thread talks to the notebook.
-    waiting = sorted(traces, key=lambda trial: trial.block_n * trial.block_m / (trial.threads or 128))
-    running: dict[Future[_Built], Trial] = {}
-    built = {}
-    with ThreadPoolExecutor(cores) as pool:
-        while waiting or running:
-            step("compiling", seconds=SECONDS_PER_STEP)
-            while waiting and len(running) < cores:
-                trial = waiting.pop()
-                send(Began(trial))
-                running[pool.submit(build, trial)] = trial
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                trial = running.pop(future)
-                try:
-                    built[trial] = future.result()
-                    send(Paused(trial, compiled=True))
-                except CompileError as error:
-                    send(_refused(trial, error))
-    return built
-
-
-def _refused(trial: Trial, error: Exception) -> Measurement:
+def _refused(trial: SweepTrial, error: Exception) -> Measurement:
     reason = " ".join(str(error).split()) or type(error).__name__
     return Measurement(trial, "does not compile", detail=reason[:300])
 
 
-def _check_then_time(trial: Trial, built: _Built, rig: Rig, seed: int) -> Measurement:
-    # New scores for each trial: an output that is never written may still hold the last trial's answer.
-    generator = torch.Generator(rig.device).manual_seed(seed)
-    scores = torch.randn(trial.shape, device=rig.device, generator=generator)
-    measurement = replace(assess(trial, scores.clone(), built.function(scores)), compile_s=built.seconds)
-    if measurement.outcome != "correct":
-        return measurement
-    device_us, wall_us = rig.times(lambda: built.function(scores))
-    return replace(measurement, device_us=device_us, wall_us=wall_us)
+def _check_then_time(trial: SweepTrial, function: Callable[..., Any], timer: GpuTimer) -> MethodResult:
+    scores = seeded_randn(timer, zlib.crc32(repr(trial).encode()))(trial.shape)
+    original = scores.clone()  # the kernel may write to its input
+    method = ready(function, lambda result, _: check_level_1_softmax(result, original))
+    return measure({trial: method}, lambda: (scores,), timer, _BOTH_CLOCKS)[trial]

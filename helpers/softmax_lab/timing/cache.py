@@ -2,19 +2,20 @@
 
 import hashlib
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from .provenance import Provenance
-from .results import Measurement, Trial
+from .results import Measurement, SweepTrial
 
 FORMAT_VERSION = 1
 
 
 def default_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "softmax-lab" / "timings"
+    return user_cache_path("softmax-lab", appauthor=False) / "timings"
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Cache:
         key = json.dumps([FORMAT_VERSION, fingerprint, made.card, made.versions, made.method], sort_keys=True)
         return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
 
-    def get(self, trial: Trial, fingerprint: str) -> Measurement | None:
+    def get(self, trial: SweepTrial, fingerprint: str) -> Measurement | None:
         try:
             row = json.loads(self._path(fingerprint).read_text(encoding="utf-8"))
             # Two trials share a fingerprint when the kernel ignores a setting.

@@ -2,18 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
+from .. import steps
+from ..device import Card
 from ..errors import RunFailed
 from ..execution.status import status_line
 from ..execution.worker import Worker
-from .recordings import Recording
+from .gpu_timer import GpuTimer
+from .recording import Recording
 
 
 @dataclass(frozen=True)
 class LessonTimes:
     recording: Recording
-    replayed: bool
+    replayed: bool = False
+    path: ClassVar[Path]  # of the course's recording
     recorded_from: ClassVar[str] = "The course's kernel"
 
     @property
@@ -22,22 +27,41 @@ class LessonTimes:
         origin = f"{self.recorded_from}, recorded" if self.replayed else "Measured here"
         return f"{origin} on {where.card}, {where.date}"
 
+    def pivot(
+        self, table: str, outer: str, inner: str, column: str = "device_us"
+    ) -> dict[Any, dict[Any, Any]]:
+        """One column of a table, by two others. Rows that failed are left out."""
+        found: dict[Any, dict[Any, Any]] = {}
+        for row in self.recording.tables[table]:
+            if column in row:
+                found.setdefault(row[outer], {})[row[inner]] = row[column]
+        return found
 
-def measure_live(measure: Callable[..., Recording], *args: Any) -> Recording | None:
-    """In a worker of its own, since stopping that frees the card's memory.
+    @classmethod
+    def replay(cls) -> Self:
+        return cls(Recording.load(cls.path), replayed=True)
 
-    None if it fails, after saying why. A kernel can pass its check and still not run at a timing's sizes, say for
-    want of shared memory, and the lesson then goes on with its recording.
-    """
-    worker = Worker()
-    try:
-        with status_line() as show:
-            recording: Recording = worker.call(measure, *args, on_progress=show)
-            return recording
-    except RunFailed as error:
-        print(f"The timing could not be made here, so the course's recording is shown instead.\n{error}")
-        if error.original:
-            print(f"The original error: {error.original[-400:]}")
-        return None
-    finally:
-        worker.stop()
+    @classmethod
+    def live_or_replay(cls, card: Card | None, measure: Callable[..., Recording], *args: Any) -> Self:
+        """`measure(timer, *args)` on this card. Without one, or after saying why it failed, the recording.
+
+        A kernel can pass its check and still not run at a timing's sizes, say for want of shared memory.
+        """
+        if card is None:
+            return cls.replay()
+        worker = Worker()  # of its own, since stopping that frees the card's memory
+        try:
+            with status_line() as show:
+                return cls(worker.call(_in_worker, measure, GpuTimer(card), *args, on_progress=show))
+        except RunFailed as error:
+            print(f"The timing could not be made here, so the course's recording is shown instead.\n{error}")
+            if error.original:
+                print(f"The original error: {error.original[-400:]}")
+            return cls.replay()
+        finally:
+            worker.stop()
+
+
+def _in_worker(measure: Callable[..., Recording], *args: Any) -> Recording:
+    steps.step("reading the kernels", steps.COMPILE_SECONDS)
+    return measure(*args)

@@ -1,24 +1,25 @@
 """What the worker reports while it measures, and the bar that shows it."""
 
-import sys
 from dataclasses import dataclass
-from typing import Any
 
-from .results import Measurement, Trial
+from tqdm import tqdm
+
+from ..execution.status import in_notebook
+from .results import Measurement, SweepTrial
 
 
 @dataclass(frozen=True)
 class Began:
     """The worker is busy with this trial: if it dies now, the trial is a suspect."""
 
-    trial: Trial
+    trial: SweepTrial
 
 
 @dataclass(frozen=True)
 class Paused:
     """The trial waits for its next stage, and is no suspect meanwhile."""
 
-    trial: Trial
+    trial: SweepTrial
     compiled: bool
 
 
@@ -27,15 +28,14 @@ class ProgressBar:
 
     def __init__(self, total: int) -> None:
         self.total = total
-        self.compiled: set[Trial] = set()
-        self.finished: set[Trial] = set()
-        self.widget: Any = None
-        if "ipykernel" in sys.modules:
-            import ipywidgets
-            from IPython.display import display
+        self.compiled: set[SweepTrial] = set()
+        self.finished: set[SweepTrial] = set()
+        if in_notebook():
+            from tqdm.notebook import tqdm_notebook
 
-            self.widget = ipywidgets.HBox([ipywidgets.FloatProgress(max=1), ipywidgets.Label()])
-            display(self.widget)
+            self.bar = tqdm_notebook(total=10 * total, bar_format="{bar} {desc}")
+        else:
+            self.bar = tqdm(total=10 * total, bar_format="|{bar:30}| {desc}", disable=None)
         self._show()
 
     def note(self, news: object) -> None:
@@ -49,13 +49,9 @@ class ProgressBar:
         self._show()
 
     def _show(self) -> None:
-        text = f"{len(self.compiled)} of {self.total} compiled, {len(self.finished)} finished"
-        share = (
-            0.9 * len(self.compiled) + 0.1 * len(self.finished)
-        ) / self.total  # compiling is the slow part
-        if self.widget is not None:
-            bar, label = self.widget.children
-            bar.value, label.value = share, text
-        elif sys.stderr.isatty():
-            end = "\n" if len(self.finished) == self.total else ""
-            print(f"\r[{'#' * round(30 * share):<30}] {text}", end=end, file=sys.stderr, flush=True)
+        compiled, finished = len(self.compiled), len(self.finished)
+        self.bar.n = 9 * compiled + finished  # compiling is the slow part
+        self.bar.set_description_str(f"{compiled} of {self.total} compiled, {finished} finished")
+
+    def close(self) -> None:
+        self.bar.close()

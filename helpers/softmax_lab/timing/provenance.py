@@ -2,7 +2,9 @@
 
 import datetime
 import platform
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib import metadata
 
 import torch
 
@@ -19,7 +21,8 @@ class Provenance:
     method: str
 
     @classmethod
-    def now(cls, card: Card) -> "Provenance":
+    def now(cls, card: Card, *packages: str, method: str = METHOD) -> "Provenance":
+        """With the versions of those `packages` that are installed."""
         import tilelang
 
         versions = {
@@ -28,4 +31,7 @@ class Provenance:
             "cuda": str(torch.version.cuda),
             "tilelang": str(tilelang.__version__),
         }
-        return cls(card.name, card.multiprocessors, versions, datetime.date.today().isoformat(), METHOD)
+        for package in packages:
+            with suppress(metadata.PackageNotFoundError):
+                versions[package] = metadata.version(package)
+        return cls(card.name, card.multiprocessors, versions, datetime.date.today().isoformat(), method)

@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from .harness import MethodResult
 from .provenance import Provenance
-from .recordings import Recording
+from .recording import Recording
 
 Shape = tuple[int, int]
 Outcome = Literal["correct", "wrong answer", "does not compile", "crashed"]
@@ -15,7 +16,7 @@ def shape_name(shape: Shape) -> str:
     return "{}×{}".format(*shape)
 
 
-class Trial(NamedTuple):
+class SweepTrial(NamedTuple):
     """One input shape with one configuration of the kernel."""
 
     shape: Shape
@@ -29,7 +30,7 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    trial: Trial
+    trial: SweepTrial
     outcome: Outcome
     device_us: float | None = None  # only a correct result on a GPU has times
     wall_us: float | None = None
@@ -37,14 +38,21 @@ class Measurement:
     largest_error: float | None = None  # relative; None where there is no finite one
     detail: str = ""
 
+    @classmethod
+    def of(cls, trial: SweepTrial, found: MethodResult, compile_s: float | None = None) -> "Measurement":
+        outcome: Outcome = "correct" if found.outcome == "correct" else "wrong answer"
+        return cls(
+            trial, outcome, found.device_us, found.wall_us, compile_s, found.largest_error, found.detail
+        )
+
     def to_row(self) -> dict[str, Any]:
         fields = asdict(self)
         return {**fields.pop("trial")._asdict(), **fields}
 
     @classmethod
     def from_row(cls, row: dict[str, Any]) -> "Measurement":
-        rest = {key: value for key, value in row.items() if key not in Trial._fields}
-        return cls(Trial(tuple(row["shape"]), row["block_n"], row["block_m"], row["threads"]), **rest)
+        rest = {key: value for key, value in row.items() if key not in SweepTrial._fields}
+        return cls(SweepTrial(tuple(row["shape"]), row["block_n"], row["block_m"], row["threads"]), **rest)
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ class Rivals:
 
 @dataclass(frozen=True, repr=False)
 class Timings:
-    measurements: dict[Trial, Measurement]
+    measurements: dict[SweepTrial, Measurement]
     rivals: dict[Shape, Rivals]
     provenance: Provenance
     fingerprint: str
@@ -83,12 +91,12 @@ class Timings:
         return sorted({getattr(trial, setting) for trial in self.measurements})
 
     def at(self, shape: Shape, block_n: int, block_m: int, threads: int | None = 128) -> Measurement:
-        trial = Trial(shape, block_n, block_m, threads)
+        trial = SweepTrial(shape, block_n, block_m, threads)
         if trial not in self.measurements:
             raise LookupError(f"{trial} at {shape_name(shape)} was not among the trials.")
         return self.measurements[trial]
 
-    def timed(self, shape: Shape) -> dict[Trial, float]:
+    def timed(self, shape: Shape) -> dict[SweepTrial, float]:
         """Device times in µs of the correct trials at this shape."""
         return {
             trial: found.device_us

@@ -1,8 +1,8 @@
 """Lesson 12's timings: the fused cross-entropy beside PyTorch's, on a training batch."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -10,24 +10,25 @@ import torch.nn.functional as F
 
 from ... import steps
 from ... import tilelang_bridge as bridge
-from ...checking.compare import mismatches
 from ...checking.contract import Tolerance
 from ...device import gpu
 from ...errors import AnswerRaised
-from ...timing.lesson_times import LessonTimes, measure_live
-from ...timing.measuring import usable_cores
+from ...timing.accuracy import check_by_rows
+from ...timing.compiling import compile_all
+from ...timing.gpu_timer import GpuTimer
+from ...timing.harness import Procedure, measure, ready
+from ...timing.lesson_times import LessonTimes
 from ...timing.provenance import Provenance
-from ...timing.recordings import RECORDED, Recording
-from ...timing.rig import Rig
+from ...timing.recording import Recorder, Recording, Row
+from ...timing.results import Shape
+from .. import catalog
 
-CROSS_ENTROPY_RECORDING = RECORDED / "cross_entropy.json"
 BATCH = (4096, 50_257)
 TORCH, READ = "F.cross_entropy", "one read (torch.sum)"
 _TOLERANCE = Tolerance(1e-5, 1e-5)
-Shape = tuple[int, int]
 
 
-class Setting(NamedTuple):
+class LossSetting(NamedTuple):
     block_m: int
     threads: int
 
@@ -35,14 +36,16 @@ class Setting(NamedTuple):
         return f"tile {self.block_m}, {self.threads} threads"
 
 
-LIVE_SETTINGS = (Setting(256, 256), Setting(1024, 128), Setting(2048, 256))
+LIVE_SETTINGS = (LossSetting(256, 256), LossSetting(1024, 128), LossSetting(2048, 256))
 RECORDED_SETTINGS = (
     *LIVE_SETTINGS,
-    *(Setting(1024, 256), Setting(2048, 128), Setting(4096, 256), Setting(4096, 512)),
+    *(LossSetting(1024, 256), LossSetting(2048, 128), LossSetting(4096, 256), LossSetting(4096, 512)),
 )
 
 
 class LossTimes(LessonTimes):
+    path = Path(__file__).parent / "recordings" / "cross_entropy.json"
+
     @property
     def times(self) -> dict[str, float]:
         """Device time in µs, by method."""
@@ -62,7 +65,7 @@ class LossTimes(LessonTimes):
         return "\n".join(lines)
 
 
-def trace(kernel: Any, setting: Setting, shape: Shape = BATCH) -> bridge.Traced:
+def trace(kernel: Any, setting: LossSetting, shape: Shape = BATCH) -> bridge.Traced:
     scores = torch.empty(shape, dtype=torch.bfloat16, device="meta")
     targets = torch.empty(shape[0], dtype=torch.int64, device="meta")
     return bridge.trace(kernel, scores, targets, *setting, "bfloat16")
@@ -72,68 +75,61 @@ def fingerprint(kernel: Any) -> str:
     return trace(kernel, LIVE_SETTINGS[-1]).fingerprint
 
 
-def compile_settings(
-    kernel: Any, settings: Sequence[Setting], rig: Rig, shape: Shape = BATCH
-) -> dict[Setting, Future[Callable[..., Any]]]:
-    """Each future is finished, and holds a kernel or its CompileError."""
-    traced = {setting: trace(kernel, setting, shape) for setting in sorted(settings)}
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return {setting: pool.submit(rig.compile, each) for setting, each in traced.items()}
-
-
 def _loss_by(kernel: Callable[..., Any], scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     loss: torch.Tensor = kernel(scores, targets)[0]
     return loss
 
 
-def _is_right(kernel: Callable[..., Any], scores: torch.Tensor, targets: torch.Tensor) -> bool:
-    # A few rows at a time: the float64 reference of them all would not fit on a small card.
-    parts = zip(scores.split(256), targets.split(256), strict=True)
-    expected = torch.cat([F.cross_entropy(x.double(), t, reduction="none") for x, t in parts])
-    return not mismatches(_loss_by(kernel, scores, targets), expected, _TOLERANCE).any()
+def _exact_losses(scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    return F.cross_entropy(scores.double(), targets, reduction="none")
 
 
-def measure(kernel: Any, settings: Sequence[Setting], rig: Rig, shape: Shape = BATCH) -> Recording:
+def measure_losses(
+    timer: GpuTimer, settings: Sequence[LossSetting], kernel: Any, shape: Shape = BATCH
+) -> Recording:
     """Check and time each setting. One that fails is noted, and the others go on."""
-    steps.step("compiling for the GPU", steps.COMPILE_SECONDS * len(settings), compiling=True)
-    compiled = compile_settings(kernel, settings, rig, shape)
+    jobs = compile_all(timer.compile, {str(each): trace(kernel, each, shape) for each in sorted(settings)})
     steps.step("timing", steps.COMPILE_SECONDS)
-    generator = torch.Generator(rig.device).manual_seed(0)
-    scores = torch.randn(shape, generator=generator, device=rig.device, dtype=torch.bfloat16).mul_(3)
-    ours: dict[str, Callable[[], torch.Tensor]] = {}
-    failures = []
-    for setting, job in compiled.items():
-        # New targets for each, so that what the last one left in memory cannot pass for an answer.
-        targets = torch.randint(shape[1], shape[:1], generator=generator, device=rig.device)
-        if error := job.exception():
-            failures.append({"method": str(setting), "why": f"it does not compile: {str(error)[-200:]}"})
-        elif not _is_right(job.result(), scores, targets):
-            failures.append({"method": str(setting), "why": "its losses are wrong"})
-        else:
-            ours[str(setting)] = partial(_loss_by, job.result(), scores, targets)
-    if not ours:
+    why = {
+        name: f"it does not compile: {str(job.exception())[-200:]}"
+        for name, job in jobs.items()
+        if job.exception()
+    }
+    check = partial(check_by_rows, _exact_losses, _TOLERANCE)
+    methods = {
+        TORCH: ready(partial(F.cross_entropy, reduction="none")),
+        **{
+            name: ready(partial(_loss_by, job.result()), check)
+            for name, job in jobs.items()
+            if name not in why
+        },
+        READ: ready(lambda scores, _: scores.sum()),
+    }
+    generator = torch.Generator(timer.device).manual_seed(0)
+    scores = torch.randn(shape, generator=generator, device=timer.device, dtype=torch.bfloat16).mul_(3)
+    new_targets = partial(torch.randint, shape[1], shape[:1], generator=generator, device=timer.device)
+    results = measure(methods, lambda: (scores, new_targets()), timer, Procedure(wall_time=True, memory=True))
+    why |= {name: "its losses are wrong" for name, found in results.items() if found.outcome != "correct"}
+    failures = [{"method": name, "why": why[name]} for name in jobs if name in why]
+    if len(failures) == len(jobs):
         raise AnswerRaised(f"No setting could be timed. With {failures[0]['method']}, {failures[0]['why']}.")
-    theirs = partial(F.cross_entropy, scores, targets, reduction="none")
-    methods: dict[str, Callable[[], torch.Tensor]] = {TORCH: theirs, **ours, READ: scores.sum}
-    table = []
-    for method, call in methods.items():
-        device_us, wall_us = rig.times(call)
-        extra = rig.extra_memory(call)[1]
-        table.append({"method": method, "device_us": device_us, "wall_us": wall_us, "extra_bytes": extra})
+    times = [
+        {"method": name, **found.fields("device_us", "wall_us", "extra_bytes")}
+        for name, found in results.items()
+        if name not in why
+    ]
     batch = [{"rows": shape[0], "columns": shape[1], "dtype": "bfloat16"}]
-    tables: dict[str, list[dict[str, Any]]] = {"batch": batch, "times": table, "failures": failures}
-    return Recording(Provenance.now(rig.card), fingerprint(kernel), tables)
-
-
-def recorded_cross_entropy() -> LossTimes:
-    """The course's own kernel, as scripts/record_cross_entropy.py measured it on a real card."""
-    return LossTimes(Recording.load(CROSS_ENTROPY_RECORDING), replayed=True)
+    tables: dict[str, list[Row]] = {"batch": batch, "times": times, "failures": failures}
+    return Recording(Provenance.now(timer.card), fingerprint(kernel), tables)
 
 
 def time_cross_entropy(kernel: Any) -> LossTimes:
     """With a GPU, this kernel timed on it. Without one, the recording, whose label says so."""
-    card = gpu()
-    if card is None:
-        return recorded_cross_entropy()
-    live = measure_live(measure, kernel, LIVE_SETTINGS, Rig(card))
-    return LossTimes(live, replayed=False) if live else recorded_cross_entropy()
+    return LossTimes.live_or_replay(gpu(), measure_losses, LIVE_SETTINGS, kernel)
+
+
+def _record(timer: GpuTimer) -> list[Recording]:
+    return [measure_losses(timer, RECORDED_SETTINGS, catalog.course_answer("cross_entropy_kernel"))]
+
+
+RECORDERS = [Recorder(LossTimes.path, _record)]

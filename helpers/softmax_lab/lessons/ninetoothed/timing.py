@@ -1,38 +1,37 @@
 """Lesson 11's timings: the same add and the same softmaxes in NineToothed, TileLang and PyTorch."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from functools import cache, partial
-from importlib import metadata
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from ... import steps
 from ... import tilelang_bridge as bridge
-from ...checking.compare import mismatches
 from ...checking.contract import TOLERANCES
-from ...checking.softmax_cases import level_1_tolerance, reference_softmax
 from ...device import gpu
 from ...ninetoothed_bridge import library
-from ...timing.lesson_times import LessonTimes, measure_live
-from ...timing.measuring import usable_cores
+from ...timing.accuracy import check_by_rows, check_copy, check_level_1_softmax
+from ...timing.compiling import compile_all
+from ...timing.gpu_timer import GpuTimer
+from ...timing.harness import Method, Procedure, measure, ready, seeded_randn
+from ...timing.lesson_times import LessonTimes
 from ...timing.provenance import Provenance
-from ...timing.recordings import RECORDED, Recording
-from ...timing.rig import Rig
+from ...timing.recording import Recorder, Recording, Row, joint_fingerprint
+from .. import catalog
 
-RECORDING = RECORDED / "ninetoothed.json"
 LENGTHS = tuple(2**power for power in range(18, 28))
 ROWS, WIDTHS, LIVE_WIDTHS = 4096, (1024, 4096, 16_384, 32_768), (1024, 16_384)
 BLOCK = 1024  # of both adds, and the tile of both online softmaxes
 OTHER_SETTINGS = ((256, 8), (512, 8), (1024, 8), (1024, 4), (2048, 4), (4096, 8))  # block size, warps
 
 TORCH, TILELANG, NINETOOTHED, AUTOTUNED = "PyTorch", "TileLang", "NineToothed", "NineToothed, autotuned"
+_EACH_ALONE = Procedure(survives=(Exception,))  # one method's failure leaves the others their times
 
 
-class Entrants(NamedTuple):
+class TimedAnswers(NamedTuple):
     """Answers to this lesson's exercises, and to vector_add_kernel, row_in_registers and robust_kernel."""
 
     nt_add: Any
@@ -43,16 +42,19 @@ class Entrants(NamedTuple):
     tl_online: Any
 
 
-class Times(LessonTimes):
+def course_answers() -> TimedAnswers:
+    ours = ("ninetoothed_add", "ninetoothed_softmax", "ninetoothed_online")
+    earlier = ("vector_add_kernel", "row_in_registers", "robust_kernel")
+    return TimedAnswers(*map(catalog.course_answer, ours + earlier))
+
+
+class LanguageTimes(LessonTimes):
+    path = Path(__file__).parent / "recordings" / "ninetoothed.json"
     recorded_from = "The course's kernels"
 
     def of(self, table: str) -> dict[str, dict[int, float]]:
         """Device time in µs, by method and then by size. `table` is "add" or "softmax"."""
-        found: dict[str, dict[int, float]] = {}
-        for row in self.recording.tables[table]:
-            if "device_us" in row:
-                found.setdefault(row["method"], {})[row["size"]] = row["device_us"]
-        return found
+        return self.pivot(table, "method", "size")
 
     @property
     def chosen(self) -> dict[int, int]:
@@ -92,127 +94,96 @@ def _add(block_size: int | None, warps: int, lhs: torch.Tensor, rhs: torch.Tenso
 
 
 def trace_tilelang(
-    entrants: Entrants, lengths: Sequence[int], widths: Sequence[int], rows: int = ROWS
+    answers: TimedAnswers, lengths: Sequence[int], widths: Sequence[int], rows: int = ROWS
 ) -> dict[tuple[str, int], bridge.Traced]:
     traced = {}
     for length in lengths:
         vector = torch.empty(length, dtype=torch.float16, device="meta")
-        traced["add", length] = bridge.trace(entrants.tl_add, vector, vector, BLOCK)
+        traced["add", length] = bridge.trace(answers.tl_add, vector, vector, BLOCK)
     for width in widths:
         scores, threads = torch.empty(rows, width, device="meta"), max(128, width // 32)
-        traced["one block", width] = bridge.trace(entrants.tl_one_block, scores, width, threads, "float32")
-        traced["online", width] = bridge.trace(entrants.tl_online, scores, 1, BLOCK)
+        traced["one block", width] = bridge.trace(answers.tl_one_block, scores, width, threads, "float32")
+        traced["online", width] = bridge.trace(answers.tl_online, scores, 1, BLOCK)
     return traced
 
 
-def fingerprint(entrants: Entrants) -> str:
+def fingerprint(answers: TimedAnswers) -> str:
     """Of the TileLang kernels' IR, and of the Triton kernels that NineToothed writes."""
-    parts = [traced.fingerprint for traced in trace_tilelang(entrants, LENGTHS[:1], WIDTHS[:1]).values()]
+    parts = [traced.fingerprint for traced in trace_tilelang(answers, LENGTHS[:1], WIDTHS[:1]).values()]
     vector, scores = torch.empty(BLOCK, dtype=torch.float16), torch.empty(1, BLOCK)
     library.prepare_ninetoothed()
     with library.launching_through(lambda kernel, *_: parts.append(library.kernel_body(kernel))):
-        entrants.nt_add(vector, vector)
-        entrants.nt_one_block(scores)
-        entrants.nt_online(scores, BLOCK)
-    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+        answers.nt_add(vector, vector)
+        answers.nt_one_block(scores)
+        answers.nt_online(scores, BLOCK)
+    return joint_fingerprint(parts)
 
 
-def compile_tilelang(traced: dict[tuple[str, int], bridge.Traced], rig: Rig) -> dict[tuple[str, int], Future]:
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return {key: pool.submit(rig.compile, each) for key, each in traced.items()}
-
-
-def _timed(call: Callable[[], torch.Tensor], right: Callable[[Any], bool], rig: Rig) -> dict[str, Any]:
-    """One contender's failure leaves the others their times."""
-    try:
-        result = call()
-        if not right(result):
-            return {"failure": "its result is wrong"}
-        result.fill_(torch.nan)  # the next contender gets this memory, and must not find an answer in it
-        del result
-        return {"device_us": round(rig.device_time(call, 50), 2)}
-    except Exception as error:
-        return {"failure": f"{type(error).__name__}: {error}"[:400]}
-
-
-def _time_adds(entrants: Entrants, tilelang: Future, length: int, rig: Rig) -> list[dict[str, Any]]:
-    generator = torch.Generator(rig.device).manual_seed(length)
-    lhs, rhs = (torch.randn(length, generator=generator, device=rig.device).half() for _ in range(2))
-    expected = lhs + rhs
-    methods: dict[str, Any] = {
-        TORCH: torch.add,
-        TILELANG: lambda *vectors: tilelang.result()(*vectors),
-        NINETOOTHED: entrants.nt_add,
-        AUTOTUNED: partial(_add, None, 8),
-        **{f"block {size}, {warps} warps": partial(_add, size, warps) for size, warps in OTHER_SETTINGS},
+def _time_adds(timer: GpuTimer, answers: TimedAnswers, tilelang: Future[Any], length: int) -> list[Row]:
+    steps.step(f"timing the adds of {length:,} elements", steps.COMPILE_SECONDS)
+    check = partial(check_by_rows, lambda lhs, rhs: (lhs + rhs).double(), TOLERANCES[torch.float16])
+    methods = {
+        TORCH: ready(torch.add, check),
+        TILELANG: Method(tilelang.result, check),
+        NINETOOTHED: ready(answers.nt_add, check),
+        AUTOTUNED: ready(partial(_add, None, 8), check),
     }
-
-    def right(result: torch.Tensor) -> bool:
-        pieces = zip(result.split(2**24), expected.split(2**24), strict=True)
-        return not any(
-            mismatches(got, want.double(), TOLERANCES[torch.float16]).any() for got, want in pieces
-        )
-
-    table = []
-    for method, add in methods.items():
-        table.append({"size": length, "method": method, **_timed(partial(add, lhs, rhs), right, rig)})
-        if method == AUTOTUNED and "device_us" in table[-1] and rig.device == "cuda":
-            (table[-1]["chosen"],) = library.chosen_block_sizes(add_kernel(None, 8))
-    return table
+    for size, warps in OTHER_SETTINGS:
+        methods[f"block {size}, {warps} warps"] = ready(partial(_add, size, warps), check)
+    randn = seeded_randn(timer, length)
+    results = measure(methods, lambda: (randn(length).half(), randn(length).half()), timer, _EACH_ALONE)
+    rows = {
+        name: {"size": length, "method": name, **each.fields("device_us")} for name, each in results.items()
+    }
+    if results[AUTOTUNED].outcome == "correct" and timer.device == "cuda":
+        (rows[AUTOTUNED]["chosen"],) = library.chosen_block_sizes(add_kernel(None, 8))
+    return list(rows.values())
 
 
 def _time_softmaxes(
-    entrants: Entrants, tilelang: dict[tuple[str, int], Future], rows: int, width: int, rig: Rig
-) -> list[dict[str, Any]]:
-    generator = torch.Generator(rig.device).manual_seed(width)
-    scores = torch.randn(rows, width, generator=generator, device=rig.device) * 3
-    tolerance = level_1_tolerance(scores)
-    methods: dict[str, Any] = {
-        TORCH: lambda: torch.softmax(scores, dim=1),
-        f"{TILELANG}, one block": lambda: tilelang["one block", width].result()(scores),
-        f"{NINETOOTHED}, one block": lambda: entrants.nt_one_block(scores),
-        f"{TILELANG}, online": lambda: tilelang["online", width].result()(scores),
-        f"{NINETOOTHED}, online": lambda: entrants.nt_online(scores, BLOCK),
+    timer: GpuTimer, answers: TimedAnswers, tilelang: Mapping[Any, Future[Any]], rows: int, width: int
+) -> list[Row]:
+    steps.step(f"timing the softmaxes of {rows}×{width}", steps.COMPILE_SECONDS)
+    check = check_level_1_softmax
+    methods = {
+        "copy": ready(torch.clone, check_copy),
+        TORCH: ready(partial(torch.softmax, dim=1), check),
+        f"{TILELANG}, one block": Method(tilelang["one block", width].result, check),
+        f"{NINETOOTHED}, one block": ready(answers.nt_one_block, check),
+        f"{TILELANG}, online": Method(tilelang["online", width].result, check),
+        f"{NINETOOTHED}, online": ready(lambda scores: answers.nt_online(scores, BLOCK), check),
     }
-
-    def right(result: torch.Tensor) -> bool:
-        pieces = zip(result.split(512), scores.split(512), strict=True)
-        return not any(mismatches(got, reference_softmax(part), tolerance).any() for got, part in pieces)
-
-    table = [{"method": "copy", **_timed(scores.clone, scores.equal, rig)}]
-    table += [{"method": method, **_timed(call, right, rig)} for method, call in methods.items()]
-    return [{"rows": rows, "size": width, **row} for row in table]
+    randn = seeded_randn(timer, width)
+    results = measure(methods, lambda: (randn(rows, width) * 3,), timer, _EACH_ALONE)
+    return [
+        {"rows": rows, "size": width, "method": name, **each.fields("device_us")}
+        for name, each in results.items()
+    ]
 
 
-def measure(
-    entrants: Entrants, lengths: Sequence[int], widths: Sequence[int], rig: Rig, rows: int = ROWS
+def measure_languages(
+    timer: GpuTimer, lengths: Sequence[int], widths: Sequence[int], rows: int, *given: Any
 ) -> Recording:
-    """Check every contender at every size, and time those that are right."""
+    """Check every method at every size, and time those that are right. `given` are the TimedAnswers."""
     library.prepare_ninetoothed()
-    steps.step("compiling for the GPU", 4 * steps.COMPILE_SECONDS, compiling=True)
-    tilelang = compile_tilelang(trace_tilelang(entrants, lengths, widths, rows), rig)
-    tables: dict[str, list[dict[str, Any]]] = {"add": [], "softmax": []}
-    for length in lengths:
-        steps.step(f"timing the adds of {length:,} elements", steps.COMPILE_SECONDS)
-        tables["add"] += _time_adds(entrants, tilelang["add", length], length, rig)
-    for width in widths:
-        steps.step(f"timing the softmaxes of {rows}×{width}", steps.COMPILE_SECONDS)
-        tables["softmax"] += _time_softmaxes(entrants, tilelang, rows, width, rig)
-    provenance = Provenance.now(rig.card)
-    import triton
-
-    versions = {"ninetoothed": metadata.version("ninetoothed"), "triton": triton.__version__}
-    return Recording(
-        replace(provenance, versions=provenance.versions | versions), fingerprint(entrants), tables
-    )
+    answers = TimedAnswers(*given)
+    jobs = compile_all(timer.compile, trace_tilelang(answers, lengths, widths, rows))
+    tables = {
+        "add": [row for length in lengths for row in _time_adds(timer, answers, jobs["add", length], length)],
+        "softmax": [row for width in widths for row in _time_softmaxes(timer, answers, jobs, rows, width)],
+    }
+    return Recording(Provenance.now(timer.card, "ninetoothed", "triton"), fingerprint(answers), tables)
 
 
-def _measure_answers(rig: Rig, *answers: Any) -> Recording:
-    return measure(Entrants(*answers), LENGTHS, LIVE_WIDTHS, rig)
-
-
-def time_both_languages(*answers: Any) -> Times:
-    """With a GPU, these answers (see Entrants) timed on it. Without one, the recording, whose label says so."""
+def time_both_languages(*answers: Any) -> LanguageTimes:
+    """With a GPU, these TimedAnswers timed on it. Without one, the recording, whose label says so."""
     card = gpu()
-    live = measure_live(_measure_answers, Rig(card), *answers) if card and library.available() else None
-    return Times(live or Recording.load(RECORDING), replayed=live is None)
+    usable = card if card and library.available() else None
+    return LanguageTimes.live_or_replay(usable, measure_languages, LENGTHS, LIVE_WIDTHS, ROWS, *answers)
+
+
+def _record(timer: GpuTimer) -> list[Recording]:
+    return [measure_languages(timer, LENGTHS, WIDTHS, ROWS, *course_answers())]
+
+
+RECORDERS = [Recorder(LanguageTimes.path, _record)]

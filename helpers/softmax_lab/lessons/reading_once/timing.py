@@ -1,41 +1,34 @@
-"""Lesson 09's race: softmaxes that differ in how often they read a score, beside a copy and PyTorch."""
+"""Lesson 09's timings: softmaxes that differ in how often they read a score, beside a copy and PyTorch."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
-from ...checking.compare import mismatches
-from ...checking.contract import TOLERANCES
-from ...checking.softmax_cases import reference_softmax
+from ... import steps
 from ...device import gpu
 from ...errors import RunFailed
 from ...execution.running import simulate
-from ...steps import step
-from ...tilelang_bridge import trace
-from ...timing.batch import SECONDS_PER_STEP
-from ...timing.lesson_times import measure_live
-from ...timing.measuring import usable_cores
+from ...tilelang_bridge import Traced, trace
+from ...timing.accuracy import check_softmax
+from ...timing.compiling import compile_all
+from ...timing.gpu_timer import GpuTimer
+from ...timing.harness import Method, measure, ready, require_correct
+from ...timing.lesson_times import LessonTimes
 from ...timing.provenance import Provenance
-from ...timing.recordings import RECORDED, Recording
-from ...timing.rig import Rig
-from ...tutor.answer_store import load_file
+from ...timing.recording import Recorder, Recording, joint_fingerprint
 from .. import catalog
 
-RECORDING = RECORDED / "reading_once.json"
 COPY, PYTORCH, UNFUSED = "copy", "torch.softmax", "unfused"
 THREE_PASS, TWO_PASS, IN_REGISTERS = "three-pass", "two-pass", "row in registers"
 
 SCAN_TILE = (1, 1024)  # of the kernels that walk along a row
-_CHECKED_AT_ONCE = 2**23  # values; the float64 reference of a whole matrix would not fit a small card
 
 
-class Heat(NamedTuple):
-    """One input. The scanning kernels take fp32 only, so they sit out the others."""
+class Matrix(NamedTuple):
+    """One input. The scanning kernels take fp32 only, so they are not timed on other dtypes."""
 
     rows: int
     columns: int
@@ -43,31 +36,37 @@ class Heat(NamedTuple):
 
 
 # At NARROW nvcc or the L2 cache can save a second read. At WIDE neither can, and at TOO_WIDE registers spill.
-NARROW, WIDE, TOO_WIDE = Heat(32768, 2048), Heat(4096, 32768), Heat(2048, 65536)
-ALIGNED, ODD = Heat(8192, 8192, "bfloat16"), Heat(8192, 8191, "bfloat16")
-QUICK_HEATS = (NARROW, WIDE, TOO_WIDE, ALIGNED, ODD)
-ALL_HEATS = (
-    *(NARROW, Heat(16384, 4096), Heat(8192, 16384), WIDE, TOO_WIDE),
-    *(ALIGNED, Heat(8192, 8188, "bfloat16"), Heat(8192, 8190, "bfloat16"), ODD),
+NARROW, WIDE, TOO_WIDE = Matrix(32768, 2048), Matrix(4096, 32768), Matrix(2048, 65536)
+ALIGNED, ODD = Matrix(8192, 8192, "bfloat16"), Matrix(8192, 8191, "bfloat16")
+QUICK_SHAPES = (NARROW, WIDE, TOO_WIDE, ALIGNED, ODD)
+ALL_SHAPES = (
+    *(NARROW, Matrix(16384, 4096), Matrix(8192, 16384), WIDE, TOO_WIDE),
+    *(ALIGNED, Matrix(8192, 8188, "bfloat16"), Matrix(8192, 8190, "bfloat16"), ODD),
 )
 
 
-@dataclass(frozen=True)
-class Race:
-    times: dict[Heat, dict[str, float]]  # device time in µs, by method
-    label: str  # whose times these are
+class ReadingTimes(LessonTimes):
+    path = Path(__file__).parent / "recordings" / "reading_once.json"
 
-    @classmethod
-    def of(cls, recording: Recording, label: str) -> "Race":
-        times: dict[Heat, dict[str, float]] = {}
-        for row in recording.tables["times"]:
-            heat = Heat(row["rows"], row["columns"], row["dtype"])
-            times.setdefault(heat, {})[row["method"]] = row["device_us"]
-        return cls(times, label)
+    @property
+    def label(self) -> str:
+        where = self.recording.provenance
+        if self.replayed:
+            return f"Recorded: the reference kernels on {where.card}, {where.date}"
+        return f"Measured here, on {where.card}"
 
-    def over_copy(self, heat: Heat) -> dict[str, float]:
+    @property
+    def times(self) -> dict[Matrix, dict[str, float]]:
+        """Device time in µs, by input and then by method."""
+        times: dict[Matrix, dict[str, float]] = {}
+        for row in self.recording.tables["times"]:
+            shape = Matrix(row["rows"], row["columns"], row["dtype"])
+            times.setdefault(shape, {})[row["method"]] = row["device_us"]
+        return times
+
+    def over_copy(self, shape: Matrix) -> dict[str, float]:
         """Each softmax's time as a multiple of the copy's."""
-        times = self.times[heat]
+        times = self.times[shape]
         return {method: time / times[COPY] for method, time in times.items() if method != COPY}
 
 
@@ -90,7 +89,7 @@ def reading_twice(kernel: Any) -> Any:
             return kernel
         reason = f"it makes {trips:.2g} trips, where two reads and a write make 3"
     print(f"The course's kernel will stand in for it as the two-pass softmax: {reason}.")
-    return load_file(catalog.solution_path("robust_kernel"), catalog.find("robust_kernel").function)
+    return catalog.course_answer("robust_kernel")
 
 
 def unfused_softmax(x: torch.Tensor) -> torch.Tensor:
@@ -101,70 +100,59 @@ def unfused_softmax(x: torch.Tensor) -> torch.Tensor:
     return terms / s
 
 
-def _traces(heat: Heat, three_pass: Any, two_pass: Any, in_registers: Any) -> dict[str, Any]:
-    scores = torch.empty(heat.rows, heat.columns, dtype=getattr(torch, heat.dtype), device="meta")
-    scans = {THREE_PASS: three_pass, TWO_PASS: two_pass} if heat.dtype == "float32" else {}
+def _traces(shape: Matrix, three_pass: Any, two_pass: Any, in_registers: Any) -> dict[str, Traced]:
+    scores = torch.empty(shape.rows, shape.columns, dtype=getattr(torch, shape.dtype), device="meta")
+    scans = {THREE_PASS: three_pass, TWO_PASS: two_pass} if shape.dtype == "float32" else {}
     return {
         **{method: trace(kernel, scores, *SCAN_TILE) for method, kernel in scans.items()},
-        IN_REGISTERS: trace(in_registers, scores, *row_settings(heat.columns), heat.dtype),
+        IN_REGISTERS: trace(in_registers, scores, *row_settings(shape.columns), shape.dtype),
     }
 
 
 def fingerprint(*kernels: Any) -> str:
     """Of the three-pass, two-pass and in-register kernels together, on a shape with a ragged last tile."""
-    parts = [traced.fingerprint for traced in _traces(Heat(3, 2049), *kernels).values()]
-    return hashlib.sha256("".join(parts).encode()).hexdigest()
+    return joint_fingerprint((each.fingerprint for each in _traces(Matrix(3, 2049), *kernels).values()), 64)
 
 
-def compile_all(rig: Rig, heats: Sequence[Heat], *kernels: Any) -> dict[Heat, dict[str, Callable[..., Any]]]:
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        step("compiling", seconds=SECONDS_PER_STEP * len(heats))
-        started = {
-            heat: {method: pool.submit(rig.compile, each) for method, each in _traces(heat, *kernels).items()}
-            for heat in heats
-        }
-    return {heat: {method: job.result() for method, job in jobs.items()} for heat, jobs in started.items()}
+def _new_scores(timer: GpuTimer, shape: Matrix) -> tuple[torch.Tensor]:
+    return (torch.randn(shape.rows, shape.columns, dtype=getattr(torch, shape.dtype), device=timer.device),)
 
 
-def _require_softmax(method: str, scores: torch.Tensor, weights: torch.Tensor) -> None:
-    rows = max(1, _CHECKED_AT_ONCE // scores.shape[1])
-    for x, got in zip(scores.split(rows), weights.split(rows), strict=True):
-        if mismatches(got, reference_softmax(x), TOLERANCES[scores.dtype]).any():
-            raise ValueError(f"The {method} softmax is wrong on {tuple(scores.shape)}, so it was not timed.")
-
-
-def measure(rig: Rig, heats: Sequence[Heat], *kernels: Any) -> Recording:
-    """Check and time every method. `kernels` are the three-pass, two-pass and in-register ones."""
+def measure_reading(timer: GpuTimer, shapes: Sequence[Matrix], *kernels: Any) -> Recording:
+    """`kernels` are the three-pass, two-pass and in-register ones."""
+    traces = {(shape, name): each for shape in shapes for name, each in _traces(shape, *kernels).items()}
+    jobs = compile_all(timer.compile, traces)
     rows = []
-    for heat, compiled in compile_all(rig, heats, *kernels).items():
-        step(f"timing {heat.rows}×{heat.columns}", seconds=SECONDS_PER_STEP)
-        unfused = {UNFUSED: unfused_softmax} if heat.dtype == "float32" else {}
-        methods: dict[str, Any] = {
-            COPY: torch.clone,
-            **unfused,
-            **compiled,
-            PYTORCH: partial(torch.softmax, dim=1),
+    for shape in shapes:
+        steps.step(f"timing {shape.rows}×{shape.columns}", steps.COMPILE_SECONDS)
+        methods = {
+            COPY: ready(torch.clone),
+            **({UNFUSED: ready(unfused_softmax, check_softmax)} if shape.dtype == "float32" else {}),
+            **{name: Method(job.result, check_softmax) for (of, name), job in jobs.items() if of == shape},
+            PYTORCH: ready(partial(torch.softmax, dim=1), check_softmax),
         }
-        for method, function in methods.items():
-            # New scores each time: an output that is never written may still hold the last method's answer.
-            scores = torch.randn(heat.rows, heat.columns, dtype=getattr(torch, heat.dtype), device=rig.device)
-            if method != COPY:
-                _require_softmax(method, scores, function(scores))
-            device_us, _ = rig.times(partial(function, scores))
-            rows.append({**heat._asdict(), "method": method, "device_us": device_us})
-    return Recording(Provenance.now(rig.card), fingerprint(*kernels), {"times": rows})
+        results = measure(methods, partial(_new_scores, timer, shape), timer)
+        require_correct(results, f"{shape.rows}×{shape.columns} scores")
+        rows += [
+            {**shape._asdict(), "method": name, "device_us": found.device_us}
+            for name, found in results.items()
+        ]
+    return Recording(Provenance.now(timer.card), fingerprint(*kernels), {"times": rows})
 
 
-def recorded_race() -> Race:
-    recording = Recording.load(RECORDING)
-    where = recording.provenance
-    return Race.of(recording, f"Recorded: the reference kernels on {where.card}, {where.date}")
-
-
-def race(three_pass: Any, two_pass: Any, in_registers: Any) -> Race:
+def race(three_pass: Any, two_pass: Any, in_registers: Any) -> ReadingTimes:
     """With a GPU, these kernels' times. Without one, the recorded times, whose label says so."""
-    card = gpu()
-    if card is None:
-        return recorded_race()
-    recording = measure_live(measure, Rig(card), QUICK_HEATS, three_pass, two_pass, in_registers)
-    return Race.of(recording, f"Measured here, on {card.name}") if recording else recorded_race()
+    return ReadingTimes.live_or_replay(
+        gpu(), measure_reading, QUICK_SHAPES, three_pass, two_pass, in_registers
+    )
+
+
+def _record(timer: GpuTimer) -> list[Recording]:
+    from .three_pass import tl_three_pass  # which loads TileLang
+
+    torch.manual_seed(0)
+    answers = map(catalog.course_answer, ("robust_kernel", "row_in_registers"))
+    return [measure_reading(timer, ALL_SHAPES, tl_three_pass, *answers)]
+
+
+RECORDERS = [Recorder(ReadingTimes.path, _record)]

@@ -9,18 +9,18 @@ from ...figures.style import Picture
 from ...widgets.panel import Panel
 from .figures.alignment import ROWS, SHOWN_BYTES, AlignmentFigure
 from .figures.traffic import draw_race
-from .timing import Heat, Race
+from .timing import Matrix, ReadingTimes
 
 
-def race_explorer(race: Race, predicted: Mapping[str, float], start: Heat) -> Panel:
-    heats = {heat.columns: heat for heat in race.times if heat.dtype == "float32"}
+def race_explorer(results: ReadingTimes, predicted: Mapping[str, float], start: Matrix) -> Panel:
+    shapes = {shape.columns: shape for shape in results.times if shape.dtype == "float32"}
 
     @cache
     def draw(columns: int) -> Picture:
-        return draw_race(race, heats[columns], predicted)
+        return draw_race(results, shapes[columns], predicted)
 
     buttons = ipywidgets.ToggleButtons(
-        options=sorted(heats), value=start.columns, description="columns", style={"button_width": "80px"}
+        options=sorted(shapes), value=start.columns, description="columns", style={"button_width": "80px"}
     )
     return Panel(draw, columns=buttons)
 

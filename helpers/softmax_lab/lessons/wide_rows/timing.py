@@ -1,141 +1,105 @@
 """Lesson 10's timings: one block to a row, two launches, and a cluster, on rows too wide for registers."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import torch
 
 from ... import steps
 from ... import tilelang_bridge as bridge
-from ...checking.compare import mismatches
-from ...checking.softmax_cases import LEVEL_2_TOLERANCE, reference_softmax
+from ...checking.softmax_cases import LEVEL_2_TOLERANCE
 from ...device import gpu
-from ...errors import AnswerRaised
-from ...timing.lesson_times import LessonTimes, measure_live
-from ...timing.measuring import usable_cores
+from ...timing.accuracy import check_softmax
+from ...timing.compiling import compile_all
+from ...timing.gpu_timer import GpuTimer
+from ...timing.harness import Procedure, measure, ready, require_correct, seeded_randn
+from ...timing.lesson_times import LessonTimes
 from ...timing.provenance import Provenance
-from ...timing.recordings import RECORDED, Recording
-from ...timing.rig import Rig
+from ...timing.recording import Recorder, Recording, Row, joint_fingerprint
+from .. import catalog
 
-WIDE_ROWS_RECORDING = RECORDED / "wide_rows.json"
+ANSWERS = ("robust_kernel", "slice_stats_kernel", "finish_kernel", "cluster_kernel")  # `kernels`, below
 COLUMNS = 128_256  # the size of Llama 3's vocabulary
 RECORDED_ROWS, LIVE_ROWS = (1, 8, 64, 512), (1, 512)
 SLICE, CLUSTER, CLUSTER_SLICE = 4096, 8, 16_384
-_FIRST_WITH_CLUSTERS = (9, 0)
-
-
-class Entrants(NamedTuple):
-    """The answers to robust_kernel, slice_stats_kernel, finish_kernel and cluster_kernel."""
-
-    two_pass: Any
-    slice_stats: Any
-    finish: Any
-    cluster: Any
 
 
 class WideRowTimes(LessonTimes):
+    path = Path(__file__).parent / "recordings" / "wide_rows.json"
     recorded_from = "The course's kernels"
 
     @property
     def times(self) -> dict[int, dict[str, float]]:
         """Device time in µs, by number of rows and then by method."""
-        found: dict[int, dict[str, float]] = {}
-        for row in self.recording.tables["times"]:
-            found.setdefault(row["rows"], {})[row["method"]] = row["device_us"]
-        return found
+        return self.pivot("times", "rows", "method")
 
 
-def trace_all(entrants: Entrants, rows: int, columns: int, with_cluster: bool) -> dict[str, bridge.Traced]:
+def _traces(kernels: Sequence[Any], rows: int, columns: int, with_cluster: bool) -> dict[str, bridge.Traced]:
+    two_pass, slice_stats, finish, cluster = kernels
     scores = torch.empty(rows, columns, device="meta")
     pairs = torch.empty(rows, -(-columns // SLICE), device="meta")
     traced = {
-        "two_pass": bridge.trace(entrants.two_pass, scores, 1, SLICE),
-        "slice_stats": bridge.trace(entrants.slice_stats, scores, SLICE),
-        "finish": bridge.trace(entrants.finish, scores, pairs, pairs, SLICE),
+        "two_pass": bridge.trace(two_pass, scores, 1, SLICE),
+        "slice_stats": bridge.trace(slice_stats, scores, SLICE),
+        "finish": bridge.trace(finish, scores, pairs, pairs, SLICE),
     }
     if with_cluster:
-        traced["cluster"] = bridge.trace(entrants.cluster, scores, CLUSTER, CLUSTER_SLICE)
+        traced["cluster"] = bridge.trace(cluster, scores, CLUSTER, CLUSTER_SLICE)
     return traced
 
 
-def fingerprint(entrants: Entrants) -> str:
-    parts = [traced.fingerprint for traced in trace_all(entrants, 1, COLUMNS, with_cluster=True).values()]
-    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+def fingerprint(*kernels: Any) -> str:
+    return joint_fingerprint(each.fingerprint for each in _traces(kernels, 1, COLUMNS, True).values())
 
 
-def compile_entrants(
-    entrants: Entrants, row_counts: Sequence[int], rig: Rig, columns: int = COLUMNS
-) -> dict[int, dict[str, Callable[..., Any]]]:
-    with_cluster = rig.card.capability >= _FIRST_WITH_CLUSTERS
-    traced = {rows: trace_all(entrants, rows, columns, with_cluster) for rows in row_counts}
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        jobs = {
-            rows: {name: pool.submit(rig.compile, each) for name, each in kernels.items()}
-            for rows, kernels in traced.items()
-        }
-    return {rows: {name: job.result() for name, job in each.items()} for rows, each in jobs.items()}
-
-
-def _methods(kernels: dict[str, Callable[..., Any]]) -> dict[str, Callable[[torch.Tensor], torch.Tensor]]:
-    methods: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-        "torch.softmax": lambda x: torch.softmax(x, dim=1),
-        "one block a row": kernels["two_pass"],
-        "two launches": lambda x: kernels["finish"](x, *kernels["slice_stats"](x)),
+def _time(timer: GpuTimer, compiled: Mapping[str, Callable[..., Any]], rows: int, columns: int) -> list[Row]:
+    steps.step(f"timing {rows}×{columns}", steps.COMPILE_SECONDS)
+    check = partial(check_softmax, tolerance=LEVEL_2_TOLERANCE)
+    methods = {
+        "copy": ready(torch.clone),
+        "torch.softmax": ready(lambda x: torch.softmax(x, dim=1), check),
+        "one block a row": ready(compiled["two_pass"], check),
+        "two launches": ready(lambda x: compiled["finish"](x, *compiled["slice_stats"](x)), check),
     }
-    if "cluster" in kernels:
-        methods["cluster"] = lambda x: kernels["cluster"](x)[0]
-    return methods
-
-
-def _require_right(method: str, scores: torch.Tensor, result: torch.Tensor) -> None:
-    # A few rows at a time: the float64 reference of them all would not fit on a small card.
-    for part, got in zip(scores.split(64), result.split(64), strict=True):
-        if mismatches(got, reference_softmax(part), LEVEL_2_TOLERANCE).any():
-            rows, columns = scores.shape
-            raise AnswerRaised(f"'{method}' is wrong on {rows}×{columns} scores, so it was not timed.")
+    if "cluster" in compiled:
+        methods["cluster"] = ready(lambda x: compiled["cluster"](x)[0], check)
+    randn = seeded_randn(timer, 0)
+    results = measure(methods, lambda: (randn(rows, columns) * 3,), timer, Procedure(wall_time=True))
+    require_correct(results, f"{rows}×{columns} scores")
+    return [
+        {"rows": rows, "columns": columns, "method": name, **found.fields("device_us", "wall_us")}
+        for name, found in results.items()
+    ]
 
 
 def measure_wide_rows(
-    entrants: Entrants, row_counts: Sequence[int], rig: Rig, columns: int = COLUMNS
+    timer: GpuTimer, row_counts: Sequence[int], *kernels: Any, columns: int = COLUMNS
 ) -> Recording:
     """Check and time every method that the card can run."""
-    steps.step("compiling for the GPU", steps.COMPILE_SECONDS * len(row_counts), compiling=True)
+    with_cluster = not timer.card.lacks({"clusters"})
+    traces = {
+        (rows, name): traced
+        for rows in row_counts
+        for name, traced in _traces(kernels, rows, columns, with_cluster).items()
+    }
+    jobs = compile_all(timer.compile, traces)
     table = []
-    for rows, kernels in compile_entrants(entrants, row_counts, rig, columns).items():
-        steps.step(f"timing {rows}×{columns}", steps.COMPILE_SECONDS)
-        methods = _methods(kernels)
-        for seed, (method, call) in enumerate(methods.items()):
-            # New scores for each, so that what the last method left in memory cannot pass for an answer.
-            generator = torch.Generator(rig.device).manual_seed(seed)
-            scores = torch.randn(rows, columns, generator=generator, device=rig.device) * 3
-            _require_right(method, scores, call(scores))
-        for method, call in {"copy": torch.clone, **methods}.items():
-            device_us, wall_us = rig.times(partial(call, scores))
-            table.append(
-                {
-                    "rows": rows,
-                    "columns": columns,
-                    "method": method,
-                    "device_us": device_us,
-                    "wall_us": wall_us,
-                }
-            )
-    return Recording(Provenance.now(rig.card), fingerprint(entrants), {"times": table})
-
-
-def recorded_wide_rows() -> WideRowTimes:
-    """The course's own kernels, as scripts/record_wide_rows.py measured them on a real card."""
-    return WideRowTimes(Recording.load(WIDE_ROWS_RECORDING), replayed=True)
+    for rows in row_counts:
+        compiled = {name: job.result() for (of, name), job in jobs.items() if of == rows}
+        table += _time(timer, compiled, rows, columns)
+    return Recording(Provenance.now(timer.card), fingerprint(*kernels), {"times": table})
 
 
 def time_wide_rows(two_pass: Any, slice_stats: Any, finish: Any, cluster: Any) -> WideRowTimes:
     """With a GPU, these kernels timed on it. Without one, the recording, whose label says so."""
-    card = gpu()
-    if card is None:
-        return recorded_wide_rows()
-    entrants = Entrants(two_pass, slice_stats, finish, cluster)
-    live = measure_live(measure_wide_rows, entrants, LIVE_ROWS, Rig(card))
-    return WideRowTimes(live, replayed=False) if live else recorded_wide_rows()
+    kernels = two_pass, slice_stats, finish, cluster
+    return WideRowTimes.live_or_replay(gpu(), measure_wide_rows, LIVE_ROWS, *kernels)
+
+
+def _record(timer: GpuTimer) -> list[Recording]:
+    return [measure_wide_rows(timer, RECORDED_ROWS, *map(catalog.course_answer, ANSWERS))]
+
+
+RECORDERS = [Recorder(WideRowTimes.path, _record, features=("clusters",))]

@@ -22,7 +22,7 @@ from ....figures.style import (
     new_figure,
     styled,
 )
-from ....timing.results import Shape, Timings, Trial, shape_name
+from ....timing.results import Shape, SweepTrial, Timings, shape_name
 
 _LONGEST_BAR = 7  # in copy times; longer bars are cut off and say so
 _DARKEST = 16  # times the shape's fastest
@@ -99,7 +99,7 @@ class LatencyFigure:
         cells, colours = [], []
         for y, block_n in enumerate(self.heights):
             for x, block_m in enumerate(self.widths):
-                trial = Trial(shape, block_n, block_m, threads)
+                trial = SweepTrial(shape, block_n, block_m, threads)
                 cells.append([(x - 0.5, y - 0.5), (x + 0.5, y - 0.5), (x + 0.5, y + 0.5), (x - 0.5, y + 0.5)])
                 if trial in times:
                     slowness = min(1.0, np.log(times[trial] / fastest) / np.log(_DARKEST))
@@ -114,7 +114,7 @@ class LatencyFigure:
         squares = PolyCollection(cells, facecolors=colours, edgecolors="white", linewidths=1.5)
         self.map.add_collection(squares, autolim=False)
 
-    def _kernel_bars(self, trial: Trial) -> None:
+    def _kernel_bars(self, trial: SweepTrial) -> None:
         for place, shape in enumerate(self.timings.shapes):
             found = self.timings.measurements[trial._replace(shape=shape)]
             if found.device_us is None:

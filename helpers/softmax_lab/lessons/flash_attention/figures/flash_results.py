@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from ....figures.style import GREY, INK, PYTORCH, TILELANG, WRONG, Picture, new_figure, styled
-from ..timing import CUDNN, FLASH, NAIVE, OURS, TOKENS, FlashTimes, Setting
+from ..timing import CUDNN, FLASH, NAIVE, OURS, TOKENS, FlashSetting, FlashTimes
 
 Series = Mapping[str, Mapping[int, float]]
 
@@ -77,7 +77,7 @@ def draw_gpu_costs(times: FlashTimes) -> Picture:
     return Picture.of(figure, f"{times.label}. Memory and time against length. {' '.join(sentences)}")
 
 
-def describe(setting: Setting) -> str:
+def describe(setting: FlashSetting) -> str:
     stages = "1 stage" if setting.stages == 1 else f"{setting.stages} stages"
     notes = ", mask_all" * setting.mask_all + ", no loading warps" * (not setting.specialised)
     return f"{setting.block_n}×{setting.block_m}, {setting.threads} threads, {stages}{notes}"

@@ -24,7 +24,7 @@ from ....figures.style import (
     styled,
 )
 from .. import timing as methods
-from ..timing import Heat, Race
+from ..timing import Matrix, ReadingTimes
 
 COLOURS = {
     methods.UNFUSED: PURPLE,
@@ -42,8 +42,8 @@ PASSES = {
 }
 
 
-def _caption(axes: Axes, race: Race) -> None:
-    axes.figure.supxlabel(race.label, size=11, color=GREY)
+def _caption(axes: Axes, results: ReadingTimes) -> None:
+    axes.figure.supxlabel(results.label, size=11, color=GREY)
 
 
 @styled()
@@ -72,9 +72,9 @@ def draw_trips() -> Picture:
 
 
 @styled()
-def draw_race(race: Race, heat: Heat, predicted: Mapping[str, float]) -> Picture:
+def draw_race(results: ReadingTimes, shape: Matrix, predicted: Mapping[str, float]) -> Picture:
     """Times as multiples of a copy's, each with a mark where its bytes alone would put it."""
-    measured = race.over_copy(heat)
+    measured = results.over_copy(shape)
     figure = new_figure(height=3.6)
     axes = figure.subplots()
     axes.barh(list(measured), list(measured.values()), 0.65, color=[COLOURS[name] for name in measured])
@@ -82,27 +82,30 @@ def draw_race(race: Race, heat: Heat, predicted: Mapping[str, float]) -> Picture
     axes.plot(
         [predicted[name] for name in counted], counted, "D", color=INK, mec="white", ms=9, label="predicted"
     )
-    axes.axvline(1, color=COPY_FLOOR, ls="--", lw=1.5, label=f"copy: {race.times[heat][methods.COPY]:.0f} µs")
+    axes.axvline(
+        1, color=COPY_FLOOR, ls="--", lw=1.5, label=f"copy: {results.times[shape][methods.COPY]:.0f} µs"
+    )
     for place, (name, ratio) in enumerate(measured.items()):
         axes.text(max(ratio, predicted.get(name, 1), 1) + 0.08, place, f"{ratio:.2f}", va="center")
-    longest = max(*predicted.values(), *(max(race.over_copy(each).values()) for each in race.times))
+    longest = max(*predicted.values(), *(max(results.over_copy(each).values()) for each in results.times))
     axes.set(xlim=(0, 1.12 * longest), xlabel="device time ÷ the copy's time")
-    axes.set(title=f"{heat.rows}×{heat.columns}, {heat.dtype}")
+    axes.set(title=f"{shape.rows}×{shape.columns}, {shape.dtype}")
     axes.invert_yaxis()
     axes.legend(loc="lower right")
-    _caption(axes, race)
+    _caption(axes, results)
     described = ", ".join(f"{name} {ratio:.2f}" for name, ratio in measured.items())
     return Picture.of(
-        figure, f"Time divided by a copy's time at {heat.rows}×{heat.columns}: {described}. {race.label}."
+        figure,
+        f"Time divided by a copy's time at {shape.rows}×{shape.columns}: {described}. {results.label}.",
     )
 
 
 @styled()
-def draw_bandwidths(race: Race, bandwidths: Mapping[Heat, Mapping[str, float]]) -> Picture:
+def draw_bandwidths(results: ReadingTimes, bandwidths: Mapping[Matrix, Mapping[str, float]]) -> Picture:
     """Each method's TB/s against the width of a row."""
     figure = new_figure(height=4.0)
     axes = figure.subplots()
-    widths = [heat.columns for heat in bandwidths]
+    widths = [shape.columns for shape in bandwidths]
     first = next(iter(bandwidths.values()))
     for name, marker in zip(first, ("", "v", "^", "s", "o", "D"), strict=False):
         speeds = [each[name] for each in bandwidths.values()]
@@ -112,10 +115,10 @@ def draw_bandwidths(race: Race, bandwidths: Mapping[Heat, Mapping[str, float]]) 
     axes.set_xticks(widths, [f"{width:,}" for width in widths])
     axes.xaxis.set_minor_locator(NullLocator())
     figure.legend(loc="outside right upper")
-    _caption(axes, race)
+    _caption(axes, results)
     described = ", ".join(f"{name} {max(each[name] for each in bandwidths.values()):.2f}" for name in first)
     return Picture.of(
-        figure, f"Bandwidth against row width. The best of each, in TB/s: {described}. {race.label}."
+        figure, f"Bandwidth against row width. The best of each, in TB/s: {described}. {results.label}."
     )
 
 

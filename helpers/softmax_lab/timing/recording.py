@@ -1,22 +1,29 @@
 """Results of real GPU runs, stored as JSON with their provenance."""
 
+import hashlib
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from ..files import write_atomically
+from .gpu_timer import GpuTimer
 from .provenance import Provenance
 
 FORMAT_VERSION = 1
-RECORDED = Path(__file__).parent / "recorded"
+Row = dict[str, Any]
+
+
+def joint_fingerprint(parts: Iterable[str], digits: int = 16) -> str:
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:digits]
 
 
 @dataclass(frozen=True)
 class Recording:
     provenance: Provenance
     fingerprint: str  # of the kernel that was timed
-    tables: dict[str, list[dict[str, Any]]]
+    tables: dict[str, list[Row]]
 
     def save(self, path: Path) -> None:
         header = {
@@ -43,3 +50,13 @@ class Recording:
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} is not a recording: {error!r}.") from error
         raise ValueError(f"{path} has format version {version}, and this package reads {FORMAT_VERSION}.")
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """What scripts/record.py needs to make one recording."""
+
+    path: Path
+    run: Callable[[GpuTimer], Iterable[Recording]]  # each is saved over the one before
+    features: tuple[str, ...] = ()  # that the card must have
+    report: Callable[[Path], object] | None = None  # printed at the end; None: every row

@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 import torch
 
 from softmax_lab.device import Card
+from softmax_lab.execution.launching import simulate_traced
 from softmax_lab.tilelang_bridge import CompileError
 
 
 @dataclass(frozen=True)
-class FakeRig:
+class FakeTimer:
     faults: dict = field(default_factory=dict)  # by the traced kernel's fingerprint
     reading: float = 10.0
     card: Card = Card("Fake card", (9, 0), 4)
     device: str = "cpu"
+    dry_run: bool = False
 
     def compile(self, traced):
         fault = self.faults.get(traced.fingerprint)
@@ -32,15 +34,34 @@ class FakeRig:
 
         return kernel
 
-    def times(self, call):
-        call()
-        return self.reading, 3 * self.reading
-
     def device_time(self, call, samples):
-        return self.times(call)[0]
+        call()
+        return self.reading
 
     def wall_time(self, call, samples):
-        return self.times(call)[1]
+        return 3 * self.device_time(call, samples)
 
     def extra_memory(self, call):
         return call(), 0
+
+
+@dataclass(frozen=True)
+class SimulatedTimer(FakeTimer):
+    """Runs the kernels for real, in the simulator. A "wrong" one's results are 2% too large."""
+
+    spoil_all: bool = False
+
+    def compile(self, traced):
+        fault = "wrong" if self.spoil_all else self.faults.get(traced.fingerprint)
+        if fault == "refuse":
+            raise CompileError("no layout")
+        factor = 1.02 if fault == "wrong" else 1
+
+        def kernel(*inputs):
+            result = simulate_traced(traced, inputs).result
+            return result * factor if isinstance(result, torch.Tensor) else [each * factor for each in result]
+
+        return kernel
+
+    def device_time(self, call, samples):
+        return self.reading

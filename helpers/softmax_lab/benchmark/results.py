@@ -1,16 +1,15 @@
-"""The results of a race: several contenders, each checked and timed on the same matrices."""
+"""The results of a benchmark: several methods, each checked and timed on the same matrices."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import median
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from ..device import Card
+from ..timing.harness import MethodResult
 from ..timing.provenance import Provenance
-from ..timing.recordings import Recording
+from ..timing.recording import Recording, joint_fingerprint
 
 OURS, COPY = "softmax_lab", "copy"
 TORCH, COMPILED, LIGER = "torch.softmax", "torch.compile", "Liger"
@@ -36,35 +35,19 @@ class Problem(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
-    """One contender on one problem. Only a correct one has times."""
-
-    outcome: Literal["correct", "wrong answer", "failed", "not installed"]
-    largest_error: float | None = None
-    rounds_us: tuple[float, ...] = ()  # each round's device time
-    wall_us: float | None = None
-    extra_bytes: int | None = None
-    detail: str = ""
-
-    @property
-    def device_us(self) -> float | None:
-        return median(self.rounds_us) if self.rounds_us else None
-
-
-@dataclass(frozen=True)
-class Heat:
-    """Every contender on one problem."""
+class ShapeResults:
+    """Every method on one problem."""
 
     problem: Problem
     plan: str  # how softmax_lab.softmax went about it
     fingerprint: str  # of that plan's kernels
-    results: dict[str, Result]
+    results: dict[str, MethodResult]
 
-    def time(self, contender: str) -> float | None:
-        return self.results[contender].device_us if contender in self.results else None
+    def time(self, method: str) -> float | None:
+        return self.results[method].device_us if method in self.results else None
 
-    def ratio(self, contender: str, baseline: str = COPY) -> float | None:
-        time, base = self.time(contender), self.time(baseline)
+    def ratio(self, method: str, baseline: str = COPY) -> float | None:
+        time, base = self.time(method), self.time(baseline)
         return time / base if time and base else None
 
     @property
@@ -84,18 +67,18 @@ class Heat:
         }
 
     @classmethod
-    def from_row(cls, row: dict[str, Any]) -> "Heat":
+    def from_row(cls, row: dict[str, Any]) -> "ShapeResults":
         results = {}
         for name, stored in row["results"].items():
             fields = {key: value for key, value in stored.items() if key != "device_us"}
-            results[name] = Result(**{**fields, "rounds_us": tuple(stored["rounds_us"])})
+            results[name] = MethodResult(**{**fields, "rounds_us": tuple(stored["rounds_us"])})
         problem = Problem(row["rows"], row["columns"], row["precision"])
         return cls(problem, row["plan"], row["fingerprint"], results)
 
 
 @dataclass(frozen=True, repr=False)
-class Standings:
-    heats: list[Heat]
+class BenchmarkResults:
+    per_shape: list[ShapeResults]
     card: Card
     provenance: Provenance
     recorded: bool = False
@@ -105,35 +88,37 @@ class Standings:
         return f"{'Recorded' if self.recorded else 'Measured'} on {self.card.name}, {self.provenance.date}"
 
     @property
-    def contenders(self) -> list[str]:
+    def methods(self) -> list[str]:
         """Those that were installed."""
-        results = (pair for heat in self.heats for pair in heat.results.items())
+        results = (pair for entry in self.per_shape for pair in entry.results.items())
         return list(dict.fromkeys(name for name, found in results if found.outcome != "not installed"))
 
     @property
     def correct(self) -> bool:
         """Whether softmax_lab.softmax was right on every problem."""
-        return bool(self.heats) and all(heat.results[OURS].outcome == "correct" for heat in self.heats)
+        return bool(self.per_shape) and all(
+            entry.results[OURS].outcome == "correct" for entry in self.per_shape
+        )
 
     def __repr__(self) -> str:
-        return f"{self.label}: {', '.join(self.contenders)} on {len(self.heats)} shapes."
+        return f"{self.label}: {', '.join(self.methods)} on {len(self.per_shape)} shapes."
 
     def to_recording(self) -> Recording:
-        fingerprint = hashlib.sha256("".join(heat.fingerprint for heat in self.heats).encode()).hexdigest()
-        tables = {"cards": [asdict(self.card)], "heats": [heat.to_row() for heat in self.heats]}
-        return Recording(self.provenance, fingerprint[:16], tables)
+        fingerprint = joint_fingerprint(entry.fingerprint for entry in self.per_shape)
+        tables = {"cards": [asdict(self.card)], "heats": [entry.to_row() for entry in self.per_shape]}
+        return Recording(self.provenance, fingerprint, tables)
 
     @classmethod
-    def replay(cls, path: Path) -> "Standings":
+    def replay(cls, path: Path) -> "BenchmarkResults":
         if not path.is_file():
             raise FileNotFoundError(
-                f"There is no recording {path.name} yet: scripts/record_{path.stem}.py makes it on a GPU."
+                f"There is no recording {path.name} yet: `scripts/record.py {path.stem}` makes it on a GPU."
             )
         recording = Recording.load(path)
         try:
             (stored,) = recording.tables["cards"]
             card = Card(stored["name"], tuple(stored["capability"]), stored["multiprocessors"])
-            heats = [Heat.from_row(row) for row in recording.tables["heats"]]
+            per_shape = [ShapeResults.from_row(row) for row in recording.tables["heats"]]
         except (ValueError, KeyError, TypeError) as error:
-            raise ValueError(f"{path} is not the recording of a race: {error!r}.") from error
-        return cls(heats, card, recording.provenance, recorded=True)
+            raise ValueError(f"{path} is not the recording of a benchmark: {error!r}.") from error
+        return cls(per_shape, card, recording.provenance, recorded=True)

@@ -8,28 +8,24 @@ from typing import Any
 import torch
 
 from ..device import Card
+from ..tilelang_bridge import compile_for_gpu
 from . import clock
 
 
 @dataclass(frozen=True)
-class Rig:
+class GpuTimer:
     card: Card
     device: str = "cuda"
+    dry_run: bool = False  # True: every time is 0, and the run only fills the compilers' caches
 
     def compile(self, traced: Any) -> Callable[..., torch.Tensor]:
-        from ..tilelang_bridge import compile_for_gpu
-
         return compile_for_gpu(traced)
 
-    def times(self, call: Callable[[], object]) -> tuple[float, float]:
-        """Device time and wall time, in µs, to the 10 ns that a median of CUDA events can bear."""
-        return round(clock.device_time(call), 2), round(clock.wall_time(call), 2)
-
     def device_time(self, call: Callable[[], object], samples: int) -> float:
-        return clock.device_time(call, samples)
+        return 0.0 if self.dry_run else clock.device_time(call, samples)
 
     def wall_time(self, call: Callable[[], object], samples: int) -> float:
-        return clock.wall_time(call, samples)
+        return 0.0 if self.dry_run else clock.wall_time(call, samples)
 
     def extra_memory(self, call: Callable[[], torch.Tensor]) -> tuple[torch.Tensor, int]:
         """The result of a second call, and the most bytes that it held beyond that result.

@@ -1,0 +1,45 @@
+"""Compiles many kernels at once. All compilers have exited on return: a busy host would inflate wall times."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+from .. import steps
+
+Key = TypeVar("Key")
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 16)  # each nvcc takes several hundred MB
+
+
+def compile_all(
+    build: Callable[[Any], Any],
+    sources: Mapping[Key, Any],
+    workers: int | None = None,
+    in_processes: bool = False,
+    on_start: Callable[[Key], None] = lambda key: None,
+    on_end: Callable[[Key, Future[Any]], None] = lambda key, job: None,
+) -> dict[Key, Future[Any]]:
+    """`build(source)` for each, in order. Each future is finished, and holds a kernel or its error.
+
+    `in_processes` is for filling a disk cache. The two callbacks run in the caller's thread.
+    """
+    workers = workers or usable_cores()
+    waiting, jobs = list(sources), {}
+    running: dict[Future[Any], Key] = {}
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(workers, spawn) if in_processes else ThreadPoolExecutor(workers) as pool:
+        while waiting or running:
+            steps.step("compiling for the GPU", steps.COMPILE_SECONDS, compiling=True)
+            while waiting and len(running) < workers:
+                key = waiting.pop(0)
+                on_start(key)
+                jobs[key] = pool.submit(build, sources[key])
+                running[jobs[key]] = key
+            for job in wait(running, return_when=FIRST_COMPLETED).done:
+                on_end(running.pop(job), job)
+    return jobs
