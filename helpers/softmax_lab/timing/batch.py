@@ -16,13 +16,12 @@ from .accuracy import check_level_1_softmax
 from .cache import Cache
 from .compiling import compile_all
 from .gpu_timer import GpuTimer
-from .harness import MethodResult, Procedure, measure, ready, seeded_randn
+from .harness import BOTH_CLOCKS, MethodResult, measure, ready, seeded_randn
 from .progress import Began, Paused
 from .provenance import Provenance
 from .results import Measurement, Rivals, Shape, SweepTrial
 
 _FINGERPRINTED = SweepTrial((17, 513), 16, 256)  # ragged both ways, so that the tails' code counts
-_BOTH_CLOCKS = Procedure(wall_time=True)
 
 
 def _trace(kernel: Any, trial: SweepTrial) -> Traced:
@@ -47,7 +46,7 @@ def time_rivals(shape: Shape, timer: GpuTimer) -> Rivals:
     step("timing PyTorch", COMPILE_SECONDS)
     scores = torch.randn(shape, device=timer.device)
     methods = {"torch": ready(partial(torch.softmax, dim=-1)), "copy": ready(torch.clone)}
-    theirs, copy = measure(methods, lambda: (scores,), timer, _BOTH_CLOCKS).values()
+    theirs, copy = measure(methods, lambda: (scores,), timer, BOTH_CLOCKS).values()
     assert theirs.device_us is not None and theirs.wall_us is not None and copy.device_us is not None
     return Rivals(theirs.device_us, theirs.wall_us, copy.device_us)
 
@@ -101,7 +100,8 @@ def _refused(trial: SweepTrial, error: Exception) -> Measurement:
 
 
 def _check_then_time(trial: SweepTrial, function: Callable[..., Any], timer: GpuTimer) -> MethodResult:
-    scores = seeded_randn(timer, zlib.crc32(repr(trial).encode()))(trial.shape)
+    seed = zlib.crc32(repr(trial).removeprefix("Sweep").encode())  # the scores of the stored measurements
+    scores = seeded_randn(timer, seed)(trial.shape)
     original = scores.clone()  # the kernel may write to its input
     method = ready(function, lambda result, _: check_level_1_softmax(result, original))
-    return measure({trial: method}, lambda: (scores,), timer, _BOTH_CLOCKS)[trial]
+    return measure({trial: method}, lambda: (scores,), timer, BOTH_CLOCKS)[trial]

@@ -7,8 +7,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, Thr
 from typing import Any, TypeVar
 
 from .. import steps
+from ..tilelang_bridge import Traced
+from .gpu_timer import GpuTimer
 
 Key = TypeVar("Key")
+Compiled = dict[str, Future[Any]]  # kernels by name
 
 
 def usable_cores() -> int:
@@ -43,3 +46,10 @@ def compile_all(
             for job in wait(running, return_when=FIRST_COMPLETED).done:
                 on_end(running.pop(job), job)
     return jobs
+
+
+def compile_groups(timer: GpuTimer, groups: Mapping[Key, Mapping[str, Traced]]) -> dict[Key, Compiled]:
+    """Several named kernels for each size of input, all in one pool."""
+    flat = {(key, name): traced for key, group in groups.items() for name, traced in group.items()}
+    jobs = compile_all(timer.compile, flat)
+    return {key: {name: jobs[key, name] for name in group} for key, group in groups.items()}

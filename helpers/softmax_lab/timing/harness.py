@@ -34,11 +34,12 @@ class MethodResult:
     def device_us(self) -> float | None:
         return median(self.rounds_us) if self.rounds_us else None
 
-    def fields(self, *names: str) -> dict[str, Any]:
-        """For a row of a recording: these figures, or why there are none."""
+    def figures(self) -> dict[str, Any]:
+        """For a row of a recording: what was measured, or why nothing was."""
+        taken = {"device_us": self.device_us, "wall_us": self.wall_us, "extra_bytes": self.extra_bytes}
         if self.outcome != "correct":
             return {"failure": self.detail}
-        return {name: getattr(self, name) for name in names}
+        return {name: value for name, value in taken.items() if value is not None}
 
 
 Check = Callable[..., MethodResult]  # of (result, *inputs)
@@ -60,6 +61,9 @@ class Procedure:
     wall_time: bool = False
     memory: bool = False
     survives: tuple[type[Exception], ...] = ()  # these cost a method its time; others end the measurement
+
+
+DEVICE_TIME, BOTH_CLOCKS = Procedure(), Procedure(wall_time=True)
 
 
 def seeded_randn(timer: GpuTimer, seed: int) -> Callable[..., torch.Tensor]:
@@ -87,7 +91,7 @@ def measure(
     methods: Mapping[Key, Method],
     new_inputs: Callable[[], tuple[Any, ...]],
     timer: GpuTimer,
-    procedure: Procedure = Procedure(),  # noqa: B008 - it is frozen
+    procedure: Procedure = DEVICE_TIME,
 ) -> dict[Key, MethodResult]:
     """Each method is checked on inputs of its own, and all are timed on the last of those.
 

@@ -1,17 +1,34 @@
 """What the lessons' own timings share: a live measurement, or else a recording that says so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from .. import steps
 from ..device import Card
-from ..errors import RunFailed
+from ..errors import AnswerRaised, RunFailed
 from ..execution.status import status_line
 from ..execution.worker import Worker
 from .gpu_timer import GpuTimer
-from .recording import Recording
+from .harness import DEVICE_TIME, Method, Procedure, measure, require_correct
+from .recording import Recording, Row
+
+
+def timed_rows(
+    timer: GpuTimer,
+    what: str,
+    size: Row,
+    methods: Mapping[str, Method],
+    new_inputs: Callable[[], tuple[Any, ...]],
+    procedure: Procedure = DEVICE_TIME,
+) -> list[Row]:
+    """A row for each method, which begins with `size`. A wrong one raises, unless the procedure survives that."""
+    steps.step(f"timing {what}", steps.COMPILE_SECONDS)
+    results = measure(methods, new_inputs, timer, procedure)
+    if not issubclass(AnswerRaised, procedure.survives):
+        require_correct(results, what)
+    return [{**size, "method": name, **found.figures()} for name, found in results.items()]
 
 
 @dataclass(frozen=True)
@@ -42,8 +59,8 @@ class LessonTimes:
         return cls(Recording.load(cls.path), replayed=True)
 
     @classmethod
-    def live_or_replay(cls, card: Card | None, measure: Callable[..., Recording], *args: Any) -> Self:
-        """`measure(timer, *args)` on this card. Without one, or after saying why it failed, the recording.
+    def live_or_replay(cls, card: Card | None, run: Callable[..., Recording], *args: Any) -> Self:
+        """`run(timer, *args)` on this card. Without one, or after saying why it failed, the recording.
 
         A kernel can pass its check and still not run at a timing's sizes, say for want of shared memory.
         """
@@ -52,7 +69,7 @@ class LessonTimes:
         worker = Worker()  # of its own, since stopping that frees the card's memory
         try:
             with status_line() as show:
-                return cls(worker.call(_in_worker, measure, GpuTimer(card), *args, on_progress=show))
+                return cls(worker.call(_in_worker, run, GpuTimer(card), *args, on_progress=show))
         except RunFailed as error:
             print(f"The timing could not be made here, so the course's recording is shown instead.\n{error}")
             if error.original:
@@ -62,6 +79,6 @@ class LessonTimes:
             worker.stop()
 
 
-def _in_worker(measure: Callable[..., Recording], *args: Any) -> Recording:
+def _in_worker(run: Callable[..., Recording], *args: Any) -> Recording:
     steps.step("reading the kernels", steps.COMPILE_SECONDS)
-    return measure(*args)
+    return run(*args)

@@ -25,6 +25,10 @@ class Recording:
     fingerprint: str  # of the kernel that was timed
     tables: dict[str, list[Row]]
 
+    @classmethod
+    def now(cls, timer: GpuTimer, fingerprint: str, *packages: str, **tables: list[Row]) -> "Recording":
+        return cls(Provenance.now(timer.card, *packages), fingerprint, tables)
+
     def save(self, path: Path) -> None:
         header = {
             "format_version": FORMAT_VERSION,

@@ -18,8 +18,7 @@ from ...timing.compiling import compile_all
 from ...timing.gpu_timer import GpuTimer
 from ...timing.harness import Procedure, measure, ready
 from ...timing.lesson_times import LessonTimes
-from ...timing.provenance import Provenance
-from ...timing.recording import Recorder, Recording, Row
+from ...timing.recording import Recorder, Recording
 from ...timing.results import Shape
 from .. import catalog
 
@@ -113,14 +112,9 @@ def measure_losses(
     failures = [{"method": name, "why": why[name]} for name in jobs if name in why]
     if len(failures) == len(jobs):
         raise AnswerRaised(f"No setting could be timed. With {failures[0]['method']}, {failures[0]['why']}.")
-    times = [
-        {"method": name, **found.fields("device_us", "wall_us", "extra_bytes")}
-        for name, found in results.items()
-        if name not in why
-    ]
+    times = [{"method": name, **found.figures()} for name, found in results.items() if name not in why]
     batch = [{"rows": shape[0], "columns": shape[1], "dtype": "bfloat16"}]
-    tables: dict[str, list[Row]] = {"batch": batch, "times": times, "failures": failures}
-    return Recording(Provenance.now(timer.card), fingerprint(kernel), tables)
+    return Recording.now(timer, fingerprint(kernel), batch=batch, times=times, failures=failures)
 
 
 def time_cross_entropy(kernel: Any) -> LossTimes:

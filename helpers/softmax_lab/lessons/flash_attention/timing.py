@@ -21,7 +21,6 @@ from ...timing.compiling import compile_all
 from ...timing.gpu_timer import GpuTimer
 from ...timing.harness import MethodResult, Procedure, measure, ready, require_correct
 from ...timing.lesson_times import LessonTimes
-from ...timing.provenance import Provenance
 from ...timing.recording import Recorder, Recording, Row
 from .. import catalog
 from .reference import ATTENTION_TOLERANCES, reference_attention
@@ -181,7 +180,7 @@ def _time_method(timer: GpuTimer, name: str, attention: Attention, tokens: int) 
     )
     if name == OURS:
         require_correct(results, f"{tokens} queries and {tokens} keys")
-    row = {"method": name, "tokens": tokens, **results[name].fields("device_us", "extra_bytes")}
+    row = {"method": name, "tokens": tokens, **results[name].figures()}
     return row if "failure" in row else {**row, "result_bytes": inputs[0].nbytes}
 
 
@@ -206,7 +205,7 @@ def measure_flash(timer: GpuTimer, lengths: Sequence[int], kernel: Any, tokens: 
         {**each._asdict(), "device_us": time_setting(timer, kernel, each, tokens=tokens)}
         for each in LIVE_SETTINGS
     ]
-    recording = Recording(Provenance.now(timer.card), fingerprint(kernel), {"settings": rows})
+    recording = Recording.now(timer, fingerprint(kernel), settings=rows)
     recording.tables["lengths"] = time_lengths(timer, kernel, FlashTimes(recording).best, lengths)
     return recording
 
@@ -236,15 +235,13 @@ def _record(timer: GpuTimer) -> Iterator[Recording]:
             return {**row, "failure": str(error)[:300]}
 
     try:
-        tables = {
-            "settings": [attempt(*each) for each in usual],
-            "variants": [attempt(*each) for each in VARIANTS],
-        }
-        recording = Recording(Provenance.now(timer.card), fingerprint(kernel), tables)
+        settings, variants = [attempt(*each) for each in usual], [attempt(*each) for each in VARIANTS]
+        recording = Recording.now(timer, fingerprint(kernel), settings=settings, variants=variants)
         yield recording
         if not FlashTimes(recording).settings:
             raise SystemExit("No setting gave right answers.")
-        tables["lengths"] = worker.call(time_lengths, timer, kernel, FlashTimes(recording).best, LENGTHS)
+        best = FlashTimes(recording).best
+        recording.tables["lengths"] = worker.call(time_lengths, timer, kernel, best, LENGTHS)
         yield recording
     finally:
         worker.stop()

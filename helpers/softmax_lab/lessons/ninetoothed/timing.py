@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ... import steps
 from ... import tilelang_bridge as bridge
 from ...checking.contract import TOLERANCES
 from ...device import gpu
@@ -16,9 +15,8 @@ from ...ninetoothed_bridge import library
 from ...timing.accuracy import check_by_rows, check_copy, check_level_1_softmax
 from ...timing.compiling import compile_all
 from ...timing.gpu_timer import GpuTimer
-from ...timing.harness import Method, Procedure, measure, ready, seeded_randn
-from ...timing.lesson_times import LessonTimes
-from ...timing.provenance import Provenance
+from ...timing.harness import Method, Procedure, ready, seeded_randn
+from ...timing.lesson_times import LessonTimes, timed_rows
 from ...timing.recording import Recorder, Recording, Row, joint_fingerprint
 from .. import catalog
 
@@ -120,7 +118,6 @@ def fingerprint(answers: TimedAnswers) -> str:
 
 
 def _time_adds(timer: GpuTimer, answers: TimedAnswers, tilelang: Future[Any], length: int) -> list[Row]:
-    steps.step(f"timing the adds of {length:,} elements", steps.COMPILE_SECONDS)
     check = partial(check_by_rows, lambda lhs, rhs: (lhs + rhs).double(), TOLERANCES[torch.float16])
     methods = {
         TORCH: ready(torch.add, check),
@@ -130,20 +127,24 @@ def _time_adds(timer: GpuTimer, answers: TimedAnswers, tilelang: Future[Any], le
     }
     for size, warps in OTHER_SETTINGS:
         methods[f"block {size}, {warps} warps"] = ready(partial(_add, size, warps), check)
-    randn = seeded_randn(timer, length)
-    results = measure(methods, lambda: (randn(length).half(), randn(length).half()), timer, _EACH_ALONE)
-    rows = {
-        name: {"size": length, "method": name, **each.fields("device_us")} for name, each in results.items()
-    }
-    if results[AUTOTUNED].outcome == "correct" and timer.device == "cuda":
-        (rows[AUTOTUNED]["chosen"],) = library.chosen_block_sizes(add_kernel(None, 8))
-    return list(rows.values())
+    randn, what = seeded_randn(timer, length), f"the adds of {length:,} elements"
+    rows = timed_rows(
+        timer,
+        what,
+        {"size": length},
+        methods,
+        lambda: (randn(length).half(), randn(length).half()),
+        _EACH_ALONE,
+    )
+    for row in rows:
+        if row["method"] == AUTOTUNED and "device_us" in row and timer.device == "cuda":
+            (row["chosen"],) = library.chosen_block_sizes(add_kernel(None, 8))
+    return rows
 
 
 def _time_softmaxes(
     timer: GpuTimer, answers: TimedAnswers, tilelang: Mapping[Any, Future[Any]], rows: int, width: int
 ) -> list[Row]:
-    steps.step(f"timing the softmaxes of {rows}×{width}", steps.COMPILE_SECONDS)
     check = check_level_1_softmax
     methods = {
         "copy": ready(torch.clone, check_copy),
@@ -153,12 +154,9 @@ def _time_softmaxes(
         f"{TILELANG}, online": Method(tilelang["online", width].result, check),
         f"{NINETOOTHED}, online": ready(lambda scores: answers.nt_online(scores, BLOCK), check),
     }
-    randn = seeded_randn(timer, width)
-    results = measure(methods, lambda: (randn(rows, width) * 3,), timer, _EACH_ALONE)
-    return [
-        {"rows": rows, "size": width, "method": name, **each.fields("device_us")}
-        for name, each in results.items()
-    ]
+    randn, size = seeded_randn(timer, width), {"rows": rows, "size": width}
+    what = f"the softmaxes of {rows}×{width}"
+    return timed_rows(timer, what, size, methods, lambda: (randn(rows, width) * 3,), _EACH_ALONE)
 
 
 def measure_languages(
@@ -168,11 +166,9 @@ def measure_languages(
     library.prepare_ninetoothed()
     answers = TimedAnswers(*given)
     jobs = compile_all(timer.compile, trace_tilelang(answers, lengths, widths, rows))
-    tables = {
-        "add": [row for length in lengths for row in _time_adds(timer, answers, jobs["add", length], length)],
-        "softmax": [row for width in widths for row in _time_softmaxes(timer, answers, jobs, rows, width)],
-    }
-    return Recording(Provenance.now(timer.card, "ninetoothed", "triton"), fingerprint(answers), tables)
+    add = [row for length in lengths for row in _time_adds(timer, answers, jobs["add", length], length)]
+    softmax = [row for width in widths for row in _time_softmaxes(timer, answers, jobs, rows, width)]
+    return Recording.now(timer, fingerprint(answers), "ninetoothed", "triton", add=add, softmax=softmax)
 
 
 def time_both_languages(*answers: Any) -> LanguageTimes:

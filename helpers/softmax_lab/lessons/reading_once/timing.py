@@ -7,18 +7,16 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ... import steps
 from ...device import gpu
 from ...errors import RunFailed
 from ...execution.running import simulate
 from ...tilelang_bridge import Traced, trace
 from ...timing.accuracy import check_softmax
-from ...timing.compiling import compile_all
+from ...timing.compiling import Compiled, compile_groups
 from ...timing.gpu_timer import GpuTimer
-from ...timing.harness import Method, measure, ready, require_correct
-from ...timing.lesson_times import LessonTimes
-from ...timing.provenance import Provenance
-from ...timing.recording import Recorder, Recording, joint_fingerprint
+from ...timing.harness import Method, ready
+from ...timing.lesson_times import LessonTimes, timed_rows
+from ...timing.recording import Recorder, Recording, Row, joint_fingerprint
 from .. import catalog
 
 COPY, PYTORCH, UNFUSED = "copy", "torch.softmax", "unfused"
@@ -114,30 +112,24 @@ def fingerprint(*kernels: Any) -> str:
     return joint_fingerprint((each.fingerprint for each in _traces(Matrix(3, 2049), *kernels).values()), 64)
 
 
-def _new_scores(timer: GpuTimer, shape: Matrix) -> tuple[torch.Tensor]:
-    return (torch.randn(shape.rows, shape.columns, dtype=getattr(torch, shape.dtype), device=timer.device),)
+def _time(timer: GpuTimer, shape: Matrix, compiled: Compiled) -> list[Row]:
+    methods = {
+        COPY: ready(torch.clone),
+        **({UNFUSED: ready(unfused_softmax, check_softmax)} if shape.dtype == "float32" else {}),
+        **{name: Method(job.result, check_softmax) for name, job in compiled.items()},
+        PYTORCH: ready(partial(torch.softmax, dim=1), check_softmax),
+    }
+    scores = partial(torch.randn, shape[:2], dtype=getattr(torch, shape.dtype), device=timer.device)
+    return timed_rows(
+        timer, f"{shape.rows}×{shape.columns} scores", shape._asdict(), methods, lambda: (scores(),)
+    )
 
 
 def measure_reading(timer: GpuTimer, shapes: Sequence[Matrix], *kernels: Any) -> Recording:
     """`kernels` are the three-pass, two-pass and in-register ones."""
-    traces = {(shape, name): each for shape in shapes for name, each in _traces(shape, *kernels).items()}
-    jobs = compile_all(timer.compile, traces)
-    rows = []
-    for shape in shapes:
-        steps.step(f"timing {shape.rows}×{shape.columns}", steps.COMPILE_SECONDS)
-        methods = {
-            COPY: ready(torch.clone),
-            **({UNFUSED: ready(unfused_softmax, check_softmax)} if shape.dtype == "float32" else {}),
-            **{name: Method(job.result, check_softmax) for (of, name), job in jobs.items() if of == shape},
-            PYTORCH: ready(partial(torch.softmax, dim=1), check_softmax),
-        }
-        results = measure(methods, partial(_new_scores, timer, shape), timer)
-        require_correct(results, f"{shape.rows}×{shape.columns} scores")
-        rows += [
-            {**shape._asdict(), "method": name, "device_us": found.device_us}
-            for name, found in results.items()
-        ]
-    return Recording(Provenance.now(timer.card), fingerprint(*kernels), {"times": rows})
+    compiled = compile_groups(timer, {shape: _traces(shape, *kernels) for shape in shapes})
+    times = [row for shape in shapes for row in _time(timer, shape, compiled[shape])]
+    return Recording.now(timer, fingerprint(*kernels), times=times)
 
 
 def race(three_pass: Any, two_pass: Any, in_registers: Any) -> ReadingTimes:

@@ -1,22 +1,20 @@
 """Lesson 10's timings: one block to a row, two launches, and a cluster, on rows too wide for registers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from ... import steps
 from ... import tilelang_bridge as bridge
 from ...checking.softmax_cases import LEVEL_2_TOLERANCE
 from ...device import gpu
 from ...timing.accuracy import check_softmax
-from ...timing.compiling import compile_all
+from ...timing.compiling import Compiled, compile_groups
 from ...timing.gpu_timer import GpuTimer
-from ...timing.harness import Procedure, measure, ready, require_correct, seeded_randn
-from ...timing.lesson_times import LessonTimes
-from ...timing.provenance import Provenance
+from ...timing.harness import BOTH_CLOCKS, ready, seeded_randn
+from ...timing.lesson_times import LessonTimes, timed_rows
 from ...timing.recording import Recorder, Recording, Row, joint_fingerprint
 from .. import catalog
 
@@ -54,8 +52,8 @@ def fingerprint(*kernels: Any) -> str:
     return joint_fingerprint(each.fingerprint for each in _traces(kernels, 1, COLUMNS, True).values())
 
 
-def _time(timer: GpuTimer, compiled: Mapping[str, Callable[..., Any]], rows: int, columns: int) -> list[Row]:
-    steps.step(f"timing {rows}×{columns}", steps.COMPILE_SECONDS)
+def _time(timer: GpuTimer, jobs: Compiled, rows: int, columns: int) -> list[Row]:
+    compiled = {name: job.result() for name, job in jobs.items()}
     check = partial(check_softmax, tolerance=LEVEL_2_TOLERANCE)
     methods = {
         "copy": ready(torch.clone),
@@ -65,13 +63,10 @@ def _time(timer: GpuTimer, compiled: Mapping[str, Callable[..., Any]], rows: int
     }
     if "cluster" in compiled:
         methods["cluster"] = ready(lambda x: compiled["cluster"](x)[0], check)
-    randn = seeded_randn(timer, 0)
-    results = measure(methods, lambda: (randn(rows, columns) * 3,), timer, Procedure(wall_time=True))
-    require_correct(results, f"{rows}×{columns} scores")
-    return [
-        {"rows": rows, "columns": columns, "method": name, **found.fields("device_us", "wall_us")}
-        for name, found in results.items()
-    ]
+    randn, size = seeded_randn(timer, 0), {"rows": rows, "columns": columns}
+    return timed_rows(
+        timer, f"{rows}×{columns} scores", size, methods, lambda: (randn(rows, columns) * 3,), BOTH_CLOCKS
+    )
 
 
 def measure_wide_rows(
@@ -79,17 +74,9 @@ def measure_wide_rows(
 ) -> Recording:
     """Check and time every method that the card can run."""
     with_cluster = not timer.card.lacks({"clusters"})
-    traces = {
-        (rows, name): traced
-        for rows in row_counts
-        for name, traced in _traces(kernels, rows, columns, with_cluster).items()
-    }
-    jobs = compile_all(timer.compile, traces)
-    table = []
-    for rows in row_counts:
-        compiled = {name: job.result() for (of, name), job in jobs.items() if of == rows}
-        table += _time(timer, compiled, rows, columns)
-    return Recording(Provenance.now(timer.card), fingerprint(*kernels), {"times": table})
+    jobs = compile_groups(timer, {rows: _traces(kernels, rows, columns, with_cluster) for rows in row_counts})
+    times = [row for rows in row_counts for row in _time(timer, jobs[rows], rows, columns)]
+    return Recording.now(timer, fingerprint(*kernels), times=times)
 
 
 def time_wide_rows(two_pass: Any, slice_stats: Any, finish: Any, cluster: Any) -> WideRowTimes:
