@@ -30,7 +30,7 @@ SPELLINGS = [
     ("merge_lse", "torch.stack([lse_a, lse_b]).logsumexp(0)"),
     ("log_softmax", "torch.nn.LogSoftmax(1)(x)"),
     ("kahan_sum", "x.sum(1)"),
-    ("tree_sum", "torch.einsum('ij->i', x)"),
+    ("kahan_sum", "torch.einsum('ij->i', x)"),
 ]
 
 

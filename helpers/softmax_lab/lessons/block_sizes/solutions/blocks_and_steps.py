@@ -3,7 +3,7 @@ import math
 
 
 def blocks_and_steps(N, M, BLOCK_N, BLOCK_M):
-    """(blocks started, tiles that one block visits over both scans)"""
+    """(blocks started, tiles that one block visits in both passes)"""
     blocks = math.ceil(N / BLOCK_N)
-    tiles_per_scan = math.ceil(M / BLOCK_M)
-    return blocks, 2 * tiles_per_scan
+    tiles_per_pass = math.ceil(M / BLOCK_M)
+    return blocks, 2 * tiles_per_pass

@@ -15,18 +15,18 @@ def tl_safe_exp(x, m):
 
 @tilelang.jit
 def tl_cross_entropy_backward(A, TARGETS, MAXES, SUMS, G, BLOCK_M: int, dtype: str):
-    """SLOPES[row, j] is the slope of the final result with respect to A[row, j]."""
+    """GRAD[row, j] is the derivative of the final result with respect to A[row, j]."""
     N, M = T.const("N, M")
     A: T.Tensor((N, M), dtype)
     TARGETS: T.Tensor((N,), T.int64)
     MAXES: T.Tensor((N,), T.float32)
     SUMS: T.Tensor((N,), T.float32)
     G: T.Tensor((N,), T.float32)
-    SLOPES = T.empty((N, M), dtype)
+    GRAD = T.empty((N, M), dtype)
     with T.Kernel(N, T.ceildiv(M, BLOCK_M), threads=128) as (row, p):
         for j in T.Parallel(BLOCK_M):
             column = p * BLOCK_M + j
             weight = tl_safe_exp(A[row, column], MAXES[row]) / SUMS[row]
             is_target = T.if_then_else(column == TARGETS[row], 1.0, 0.0)
-            SLOPES[row, column] = T.cast((weight - is_target) * G[row], dtype)
-    return SLOPES
+            GRAD[row, column] = T.cast((weight - is_target) * G[row], dtype)
+    return GRAD

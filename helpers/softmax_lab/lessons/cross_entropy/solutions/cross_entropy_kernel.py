@@ -24,25 +24,25 @@ def tl_cross_entropy(A, TARGETS, BLOCK_M: int, THREADS: int, dtype: str):
     SUMS = T.empty((N,), T.float32)
     with T.Kernel(N, threads=THREADS) as row:
         tile = T.alloc_fragment((BLOCK_M,), T.float32)
-        track_m = T.alloc_fragment((BLOCK_M,), T.float32)
-        track_s = T.alloc_fragment((BLOCK_M,), T.float32)
+        partial_m = T.alloc_fragment((BLOCK_M,), T.float32)
+        partial_s = T.alloc_fragment((BLOCK_M,), T.float32)
         m = T.alloc_fragment((1,), T.float32)
         s = T.alloc_fragment((1,), T.float32)
-        T.fill(track_m, -T.infinity(T.float32))
-        T.fill(track_s, 0)
+        T.fill(partial_m, -T.infinity(T.float32))
+        T.fill(partial_s, 0)
         for k in T.Serial(T.ceildiv(M, BLOCK_M)):
             for j in T.Parallel(BLOCK_M):
                 at = k * BLOCK_M + j
                 tile[j] = T.if_then_else(at < M, T.cast(A[row, at], T.float32), -T.infinity(T.float32))
             for j in T.Parallel(BLOCK_M):
-                new_m = T.max(track_m[j], tile[j])
-                track_s[j] = track_s[j] * tl_safe_exp(track_m[j], new_m) + tl_safe_exp(tile[j], new_m)
-                track_m[j] = new_m
+                new_m = T.max(partial_m[j], tile[j])
+                partial_s[j] = partial_s[j] * tl_safe_exp(partial_m[j], new_m) + tl_safe_exp(tile[j], new_m)
+                partial_m[j] = new_m
 
-        T.reduce_max(track_m, m, dim=0)
+        T.reduce_max(partial_m, m, dim=0)
         for j in T.Parallel(BLOCK_M):
-            track_s[j] = track_s[j] * tl_safe_exp(track_m[j], m[0])
-        T.reduce_sum(track_s, s, dim=0)
+            partial_s[j] = partial_s[j] * tl_safe_exp(partial_m[j], m[0])
+        T.reduce_sum(partial_s, s, dim=0)
         LOSS[row] = (m[0] - T.cast(A[row, TARGETS[row]], T.float32)) + T.log(s[0])
         MAXES[row] = m[0]
         SUMS[row] = s[0]

@@ -5,11 +5,11 @@ import tilelang.language as T
 
 @tilelang.jit
 def tl_softmax_backward(Y, G, BLOCK_M: int):
-    """From the slopes G of the weights Y, to the slopes of their scores. BLOCK_M is at least M."""
+    """The gradient for the scores, from the gradient G for their weights Y. BLOCK_M is at least M."""
     N, M = T.const("N, M")
     Y: T.Tensor((N, M), T.float32)
     G: T.Tensor((N, M), T.float32)
-    SLOPES = T.empty((N, M), T.float32)
+    GRAD = T.empty((N, M), T.float32)
     with T.Kernel(N, threads=128) as row:
         y = T.alloc_fragment((BLOCK_M,), T.float32)
         g = T.alloc_fragment((BLOCK_M,), T.float32)
@@ -22,5 +22,5 @@ def tl_softmax_backward(Y, G, BLOCK_M: int):
             terms[j] = y[j] * g[j]
         T.reduce_sum(terms, d, dim=0)
         for j in T.Parallel(BLOCK_M):
-            SLOPES[row, j] = y[j] * (g[j] - d[0])
-    return SLOPES
+            GRAD[row, j] = y[j] * (g[j] - d[0])
+    return GRAD

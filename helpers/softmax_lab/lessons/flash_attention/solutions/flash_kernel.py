@@ -32,7 +32,7 @@ def tl_flash_attention(Q, K, V, causal, dtype, BLOCK_N, BLOCK_M, threads=128, st
         factor = T.alloc_fragment((BLOCK_N,), T.float32)
         tile_sum = T.alloc_fragment((BLOCK_N,), T.float32)
 
-        first = (blocks - 1 - block) * BLOCK_N  # the last strip has the most to do, so it starts first
+        first = (blocks - 1 - block) * BLOCK_N  # the last query block has the most work: start it first
         seen_by_all = T.min(first + 1, M) if causal else M
         seen_by_any = T.min(first + BLOCK_N, M) if causal else M
         T.copy(Q[batch, head, first : first + BLOCK_N, :], queries)

@@ -3,11 +3,11 @@ import torch
 
 
 def kahan_sum(x):
-    """The sum of each row of an N×M matrix, one column at a time, making up for each rounding."""
-    total = owed = torch.zeros_like(x[:, 0])
+    """The sum of each row of an N×M matrix, one column at a time, correcting each rounding."""
+    total = compensation = torch.zeros_like(x[:, 0])
     for term in x.T:
-        wanted = term + owed
+        wanted = term + compensation
         new_total = total + wanted
-        owed = wanted - (new_total - total)
+        compensation = wanted - (new_total - total)
         total = new_total
     return total

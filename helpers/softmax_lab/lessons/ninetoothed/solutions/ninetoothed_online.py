@@ -27,7 +27,7 @@ def make_online_softmax(block_m):
 
 
 def nt_online_softmax(x, block_m):
-    """The softmax of each row of an fp32 matrix, in two scans of block_m columns at a time."""
+    """The softmax of each row of an fp32 matrix, in two passes of block_m columns at a time."""
     output = torch.empty_like(x)
     make_online_softmax(block_m)(x, output)
     return output

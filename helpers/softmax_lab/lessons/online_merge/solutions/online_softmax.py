@@ -12,7 +12,7 @@ def online_softmax(x, BLOCK_M):
     for columns in tiles:
         tile = x[:, columns]
         new_m = torch.maximum(m, tile.amax(dim=1, keepdim=True))
-        # Measuring the tile from new_m straight away leaves only the old sum to rescale.
+        # The tile is shifted by new_m directly, so only the old sum needs rescaling.
         s = s * torch.exp(m - new_m) + torch.exp(tile - new_m).sum(dim=1, keepdim=True)
         m = new_m
 

@@ -24,5 +24,5 @@ def tl_row_softmax(A, BLOCK_M: int, THREADS: int, dtype: str):
             tile[i, j] = T.exp2((tile[i, j] - m[i]) * LOG2_E)
         T.reduce_sum(tile, s, dim=1)
         for i, j in T.Parallel(1, BLOCK_M):
-            B[row, j] = T.cast(tile[i, j] * (1 / s[i]), dtype)  # one slow division serves the whole row
+            B[row, j] = T.cast(tile[i, j] * (1 / s[i]), dtype)  # one slow division for the whole row
     return B

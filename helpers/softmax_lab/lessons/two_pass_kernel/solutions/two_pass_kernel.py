@@ -9,7 +9,7 @@ LOG2_E = math.log2(math.e)
 
 @tilelang.jit
 def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
-    """B[row] = softmax(A[row]), in two scans of the row."""
+    """B[row] = softmax(A[row]), in two passes over the row."""
     N, M = T.const("N, M")
     A: T.Tensor((N, M), T.float32)
     B = T.empty((N, M), T.float32)
@@ -20,7 +20,7 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
         lse = T.alloc_fragment((BLOCK_N,), T.float32)
         T.fill(lse, -T.infinity(T.float32))
 
-        # First scan: fold each tile into the running LSE.
+        # First pass: merge each tile into the running LSE.
         for k in T.Serial(T.ceildiv(M, BLOCK_M)):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 row, column = block * BLOCK_N + i, k * BLOCK_M + j
@@ -34,7 +34,7 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
             for i in T.Parallel(BLOCK_N):
                 lse[i] = shift[i] + T.log2(T.exp2(lse[i] - shift[i]) + tile_sum[i])
 
-        # Second scan: the LSE is final, so read each tile again and write its weights.
+        # Second pass: the LSE is final, so read each tile again and write its weights.
         for k in T.Serial(T.ceildiv(M, BLOCK_M)):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 tile[i, j] = A[block * BLOCK_N + i, k * BLOCK_M + j]

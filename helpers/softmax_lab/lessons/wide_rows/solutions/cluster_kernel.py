@@ -8,7 +8,7 @@ LOG2_E = math.log2(math.e)
 
 
 def threads_for(block_m):
-    """About 32 scores to a thread, within what a block may have."""
+    """About 32 scores per thread, within the limits of a block."""
     return min(max(block_m // 32, 128), 1024)
 
 
