@@ -52,7 +52,7 @@ def test_a_row_with_more_stretches_than_a_block_has_threads():
     columns = 256 * 4096 + 4101
     y, g = normal(1, columns).softmax(1), normal(1, columns, seed=1) + 2
     expected = y * (g - (y.double() * g).sum()).float()
-    assert ((gradient.slopes_of_rows(y, g) - expected).abs() <= 1e-5 * y).all()
+    assert ((gradient.gradient_of_rows(y, g) - expected).abs() <= 1e-5 * y).all()
 
 
 @pytest.mark.parametrize("dim", [0, 1, 2, -1, -3])
@@ -123,7 +123,7 @@ def test_the_kernels_touch_only_what_they_should(columns, reads):
     simulation = gradient.simulated(y, g, gradient.choose(columns, y.dtype))
     assert not simulation.hazards
     assert (simulation.reads["Y"] == reads).all() and (simulation.reads["G"] == reads).all()
-    assert (simulation.writes["SLOPES"] == 1).all()
+    assert (simulation.writes["GRADIENT"] == 1).all()
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90"])

@@ -11,12 +11,12 @@ from .plans import Plan
 
 
 @tilelang.jit(pass_configs=OPTIONS)
-def slopes_in_registers(Y, G, plan: Plan):
+def gradient_in_registers(Y, G, plan: Plan):
     """A row fits in one block, or several rows do: each input is read once."""
     N, M = T.dynamic("N, M")
     Y: T.Tensor((N, M), plan.dtype)
     G: T.Tensor((N, M), plan.dtype)
-    SLOPES = T.empty((N, M), plan.dtype)
+    GRADIENT = T.empty((N, M), plan.dtype)
     rows_per_block = plan.threads // plan.lanes
     with T.Kernel(T.ceildiv(N, rows_per_block), threads=plan.threads) as block:
         y = T.alloc_local((plan.held,), plan.dtype)
@@ -30,18 +30,18 @@ def slopes_in_registers(Y, G, plan: Plan):
         load(g, flat(G), at, lane, plan)
         add_products(total, y, g, plan)
         merge_in_block(total, thread, plan)
-        store(flat(SLOPES), slopes(y, g, total[1]), at, lane, plan)
-    return SLOPES
+        store(flat(GRADIENT), gradient(y, g, total[1]), at, lane, plan)
+    return GRADIENT
 
 
 @tilelang.jit(pass_configs=OPTIONS)
-def slopes_in_two_launches(Y, G, partials, plan: Plan):
+def gradient_in_two_launches(Y, G, partials, plan: Plan):
     """Any width: a block for each stretch of a row, and each input is read twice."""
     N, M, P = T.dynamic("N, M, P")
     Y: T.Tensor((N, M), plan.dtype)
     G: T.Tensor((N, M), plan.dtype)
     partials: T.Tensor((P,), T.float32)
-    SLOPES = T.empty((N, M), plan.dtype)
+    GRADIENT = T.empty((N, M), plan.dtype)
     with T.Kernel(P, threads=plan.threads) as block:
         y = T.alloc_local((plan.held,), plan.dtype)
         g = T.alloc_local((plan.held,), plan.dtype)
@@ -74,8 +74,8 @@ def slopes_in_two_launches(Y, G, partials, plan: Plan):
             if k * plan.threads + thread < parts:
                 total[1] += partials[row * parts + k * plan.threads + thread]
         merge_in_block(total, thread, plan)
-        store(flat(SLOPES), slopes(y, g, total[1]), at, thread, plan)
-    return SLOPES
+        store(flat(GRADIENT), gradient(y, g, total[1]), at, thread, plan)
+    return GRADIENT
 
 
 @T.macro
@@ -94,5 +94,5 @@ def add_products(total, y, g, plan: Plan):
         total[1] += T.if_then_else(weight < 0, 0.0, weight * T.cast(g[i], T.float32))
 
 
-def slopes(y, g, d):
+def gradient(y, g, d):
     return lambda i: T.cast(y[i], T.float32) * (T.cast(g[i], T.float32) - d)

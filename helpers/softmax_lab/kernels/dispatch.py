@@ -10,10 +10,11 @@ import torch
 
 from .. import device
 from .. import tilelang_bridge as bridge
-from ..simulator.program import Program
 from ..simulator.record import Simulation
 from ..simulator.simulate import simulate_program
-from .plans import VECTOR_BYTES, Plan, choose
+from .gradient import SoftmaxGradient
+from .plans import Plan, choose
+from .preparing import aligned, compiled, program
 
 SIMULATOR_LIMIT = 2**22  # elements of a CPU tensor
 SIMULATED_CARD = device.Card("the simulator", (9, 0), 132)
@@ -35,10 +36,22 @@ def softmax(x: torch.Tensor, dim: int = -1) -> torch.Tensor:
     if not -rank <= dim < rank:
         raise IndexError(f"dim is {dim}, but for this tensor it must lie between {-rank} and {rank - 1}.")
     if x.requires_grad and torch.is_grad_enabled():
-        from .gradient import Softmax  # which imports this module
-
         return along(x, dim, Softmax.apply)
     return along(x, dim, softmax_of_rows)
+
+
+class Softmax(torch.autograd.Function):
+    """The softmax of each row of a matrix."""
+
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor) -> torch.Tensor:
+        y = softmax_of_rows(x)
+        ctx.save_for_backward(y)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, g: torch.Tensor) -> Any:
+        return SoftmaxGradient.apply(*ctx.saved_tensors, g)
 
 
 def along(x: torch.Tensor, dim: int, of_rows: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
@@ -70,13 +83,6 @@ def softmax_of_rows(x: torch.Tensor) -> torch.Tensor:
     return result
 
 
-def aligned(x: torch.Tensor) -> torch.Tensor:
-    """x, or a copy of it if vector loads could not read it as it lies."""
-    if x.is_contiguous() and x.data_ptr() % VECTOR_BYTES == 0:
-        return x
-    return x.clone(memory_format=torch.contiguous_format)
-
-
 def simulated(x: torch.Tensor, plan: Plan | None = None) -> Simulation:
     if x.device.type != "cpu":
         raise ValueError(f"softmax runs on CUDA and CPU tensors, and this one is on {x.device.type}.")
@@ -102,17 +108,6 @@ def traced(plan: Plan) -> bridge.Traced:
 
     example = torch.empty(1, plan.vector, dtype=getattr(torch, plan.dtype), device="meta")
     return bridge.trace(getattr(forward, plan.kernel), *arguments(example, plan), plan)
-
-
-@cache
-def program(kernel: bridge.Traced) -> Program:
-    return bridge.to_program(kernel)
-
-
-@cache
-def compiled(kernel: bridge.Traced, index: int) -> Callable[..., Any]:
-    with torch.cuda.device(index):
-        return bridge.compile_for_gpu(kernel)
 
 
 def precompile(shapes: Iterable[tuple[int, int, torch.dtype]]) -> None:

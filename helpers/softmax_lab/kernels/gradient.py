@@ -1,4 +1,4 @@
-"""Joins the softmax to autograd, and hands its gradient to a kernel of `backward`."""
+"""Joins the softmax's gradient to autograd, and hands it to a kernel of `backward`."""
 
 from functools import cache, lru_cache
 from typing import Any
@@ -8,35 +8,21 @@ import torch
 from .. import tilelang_bridge as bridge
 from ..simulator.record import Simulation
 from ..simulator.simulate import simulate_program
-from . import dispatch
 from .plans import Plan, ceildiv, vector_length
+from .preparing import aligned, compiled, program
 
 # A thread holds this many vectors of each of two inputs.
 _DEPTH = 4
 _MOST_LANES, _FEWEST_THREADS, _WIDE_ROW_THREADS = 512, 128, 256
 
 
-class Softmax(torch.autograd.Function):
-    """The softmax of each row of a matrix."""
-
-    @staticmethod
-    def forward(ctx: Any, x: torch.Tensor) -> torch.Tensor:
-        y = dispatch.softmax_of_rows(x)
-        ctx.save_for_backward(y)
-        return y
-
-    @staticmethod
-    def backward(ctx: Any, g: torch.Tensor) -> Any:
-        return _Slopes.apply(*ctx.saved_tensors, g)
-
-
-class _Slopes(torch.autograd.Function):
+class SoftmaxGradient(torch.autograd.Function):
     """y * (g - sum(y * g)), as a Function of its own, so that gradients of gradients work too."""
 
     @staticmethod
     def forward(ctx: Any, y: torch.Tensor, g: torch.Tensor) -> torch.Tensor:
         ctx.save_for_backward(y, g)
-        return slopes_of_rows(y.detach(), g.detach())
+        return gradient_of_rows(y.detach(), g.detach())
 
     @staticmethod
     def backward(ctx: Any, h: torch.Tensor) -> Any:
@@ -47,25 +33,25 @@ class _Slopes(torch.autograd.Function):
             for_y = h32 * (g32 - (y32 * g32).sum(1, keepdim=True)) - g32 * (y32 * h32).sum(1, keepdim=True)
             for_y = for_y.to(y.dtype)
         if ctx.needs_input_grad[1]:
-            for_g = _Slopes.apply(y, h)  # the softmax's Jacobian is symmetric
+            for_g = SoftmaxGradient.apply(y, h)  # the softmax's Jacobian is symmetric
         return for_y, for_g
 
 
-def slopes_of_rows(y: torch.Tensor, g: torch.Tensor) -> torch.Tensor:
+def gradient_of_rows(y: torch.Tensor, g: torch.Tensor) -> torch.Tensor:
     """The scores' gradient, from their softmax y and its gradient g, which has y's shape, dtype and device."""
     if y.numel() == 0:
         return y.new_empty(y.shape)
-    y, g = dispatch.aligned(y), dispatch.aligned(g)
+    y, g = aligned(y), aligned(g)
     plan = choose(y.shape[1], y.dtype)
     if not y.is_cuda:
         result: torch.Tensor = simulated(y, g, plan).result
         return result
-    result = dispatch.compiled(traced(plan), y.get_device())(*_arguments(y, g, plan))
+    result = compiled(traced(plan), y.get_device())(*_arguments(y, g, plan))
     return result
 
 
 def simulated(y: torch.Tensor, g: torch.Tensor, plan: Plan) -> Simulation:
-    return simulate_program(dispatch.program(traced(plan)), _arguments(y, g, plan))
+    return simulate_program(program(traced(plan)), _arguments(y, g, plan))
 
 
 @lru_cache(maxsize=4096)
@@ -74,15 +60,20 @@ def choose(columns: int, dtype: torch.dtype) -> Plan:
     vectors = columns // vector
     lanes = 1 << ((vectors - 1) // _DEPTH).bit_length()
     if lanes <= _MOST_LANES:
-        kernel, threads, depth = "slopes_in_registers", max(lanes, _FEWEST_THREADS), ceildiv(vectors, lanes)
+        kernel, threads, depth = "gradient_in_registers", max(lanes, _FEWEST_THREADS), ceildiv(vectors, lanes)
     else:
-        kernel, threads, lanes, depth = "slopes_in_two_launches", _WIDE_ROW_THREADS, _WIDE_ROW_THREADS, _DEPTH
+        kernel, threads, lanes, depth = (
+            "gradient_in_two_launches",
+            _WIDE_ROW_THREADS,
+            _WIDE_ROW_THREADS,
+            _DEPTH,
+        )
     name, ragged = str(dtype).removeprefix("torch."), columns % vector != 0
     return Plan(kernel, name, vector=vector, ragged=ragged, threads=threads, lanes=lanes, depth=depth)
 
 
 def _arguments(y: torch.Tensor, g: torch.Tensor, plan: Plan) -> tuple[torch.Tensor, ...]:
-    if plan.kernel == "slopes_in_registers":
+    if plan.kernel == "gradient_in_registers":
         return y, g
     rows, columns = y.shape
     parts = ceildiv(columns // plan.vector, plan.reach)
