@@ -26,7 +26,7 @@ class Evaluator:
         self.thread: Any = np.int64(0)
         self.suspects: frozenset[Allocation] = frozenset()
         self.touches: list[Touch] = []
-        self.accesses: list[Access] | None = None  # every load and store, while a leap wants them
+        self.accesses: list[Access] | None = None  # every load and store, while a batch wants them
         self._located: dict[int, Access] = {}
 
     def number(self, expr: Expr) -> int:

@@ -1,21 +1,17 @@
 """A quick guess at the values that a serial loop carries from each step to the next.
 
-It follows values alone, and steps through only the operations that depend on what is carried. `leaps` checks the
-guess, so a wrong one costs time and nothing else.
+It follows values alone, and steps through only the operations that depend on what is carried. `loop_batching`
+checks the guess, so a wrong one costs time and nothing else.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import arithmetic
 from . import program as ir
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
+from .executor import Executor
 
 AtStep = Callable[[int], Any]
 Action = Callable[[int, Any], None]  # (the step, the lanes that are running or None for all)
@@ -24,10 +20,10 @@ _CHOICES: dict[str, Callable[..., Any]] = {"select": np.where, "and": np.logical
 
 
 class Forecast:
-    """The interpreter must have the loop's `steps` open along `axis`. Its memory is left spoilt."""
+    """The executor must have the loop's `steps` open along `axis`. Its memory is left spoilt."""
 
-    def __init__(self, interpreter: Interpreter, axis: int, steps: int, cells: dict[ir.Load, Any]) -> None:
-        self.interpreter, self.axis, self.steps = interpreter, axis, steps
+    def __init__(self, executor: Executor, axis: int, steps: int, cells: dict[ir.Load, Any]) -> None:
+        self.executor, self.axis, self.steps = executor, axis, steps
         self.cells = list(cells)
         self.slots: dict[ir.Expr, int] = {cell: slot for slot, cell in enumerate(cells)}
         self.values = list(cells.values())
@@ -47,7 +43,7 @@ class Forecast:
         }
 
     def _joined(self, trail: tuple[Any, ...]) -> np.ndarray:
-        shape = np.broadcast_shapes((1,) * self.interpreter.rank, *{each.shape for each in trail})
+        shape = np.broadcast_shapes((1,) * self.executor.rank, *{each.shape for each in trail})
         joined = np.empty((self.steps, *shape), trail[0].dtype)
         for step, value in enumerate(trail):
             joined[step] = value
@@ -71,7 +67,7 @@ class Forecast:
         actions = []
         for statement in body:
             if not self._depends(statement):
-                self.interpreter.execute((statement,))  # for all steps at once
+                self.executor.execute((statement,))  # for all steps at once
             elif isinstance(statement, ir.If):
                 actions.append(self._branch(statement))
             elif isinstance(statement, ir.Let):
@@ -108,7 +104,7 @@ class Forecast:
 
     def _expression(self, expr: ir.Expr) -> AtStep:
         if not self._depends(expr):
-            fixed = self.interpreter.evaluate(expr)[0]
+            fixed = self.executor.evaluate(expr)[0]
             varies = np.ndim(fixed) and fixed.shape[self.axis] > 1
             return self._by_step(fixed).__getitem__ if varies else lambda _: fixed
         dtype = arithmetic.numpy_type(expr.dtype)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, conflicts, leaps
+from . import arithmetic, conflicts, loop_batching
 from . import program as ir
 from .conflicts import Touch
-from .expressions import Evaluator
+from .executor import Executor
 from .memory import Access, Mask, Storage, both, differ, require_size
 from .record import Hazard, Marks, mark_where, merge
 
@@ -26,27 +26,24 @@ class Options:
     follow_nans: bool = False
     watcher: Watcher | None = None
     outside_value: float | None = None  # what if out-of-bounds loads gave this instead?
-    leap: bool = True  # take long serial loops many steps at a time; see `leaps`
+    batch_loops: bool = True  # take long serial loops many steps at a time; see `loop_batching`
 
 
-class Interpreter(Evaluator):
+class Interpreter(Executor):
     def __init__(self, options: Options) -> None:
         super().__init__()
         self.options = options
         self.deadline = time.monotonic() + options.seconds
         self.blocks = 0
-        self.rank = self.open_axes = 2
         self.launch: ir.Launch | None = None
-        self.control_marks: Marks = None
         self.stopped: Mask = None  # lanes that met `break` or `continue` in this iteration
         self.broken: Mask = None
         self.counters: dict[str, int] = {}
         self.facts: dict[ir.Parallel, conflicts.LoopFacts] = {}
-        self.outlines: dict[ir.Serial, leaps.LoopOutline | None] = {}
+        self.outlines: dict[ir.Serial, loop_batching.LoopOutline | None] = {}
         self.turned: dict[ir.Serial, ir.Parallel | None] = {}
-        self.may_leap = options.leap and not options.watcher and not options.follow_nans
+        self.may_batch = options.batch_loops and not options.watcher and not options.follow_nans
         self.in_parallel = False
-        self.iteration: Any = np.int64(0)  # each lane's number within the open T.Parallel loops
 
     def execute(self, body: ir.Body) -> None:
         outer = self.mask
@@ -71,9 +68,6 @@ class Interpreter(Evaluator):
         watcher(
             statement, dict(self.counters), [self.memory.storages[each] for each in dict.fromkeys(stored)]
         )
-
-    def along(self, axis: int, size: int) -> np.ndarray:
-        return np.arange(size).reshape([size if each == axis else 1 for each in range(self.rank)])
 
     def _bind_unravelled(
         self, variables: tuple[ir.Var, ...], sizes: Any, flat: np.ndarray
@@ -217,7 +211,7 @@ class Interpreter(Evaluator):
         self,
         loop: ir.Serial | ir.While,
         goes_on: Callable[[int], tuple[Any, Marks]],
-        leaper: leaps.Leaper | None = None,
+        batcher: loop_batching.LoopBatcher | None = None,
     ) -> None:
         outer = self.stopped, self.broken, self.counters
         self.broken, self.counters = None, dict(self.counters)
@@ -235,12 +229,12 @@ class Interpreter(Evaluator):
                 self.counters[loop.var.name if isinstance(loop, ir.Serial) else "while"] = count
                 self.execute(loop.body)
             # A plain step comes first, since it tends to be the one that marks what the loop carries.
-            count += 1 + (leaper.leap(count + 1) if leaper else 0)
+            count += 1 + (batcher.run_batch(count + 1) if batcher else 0)
         self.stopped, self.broken, self.counters = outer
 
     def _serial(self, loop: ir.Serial) -> None:
         if loop not in self.turned:
-            self.turned[loop] = leaps.turned_inside_out(loop) if self.may_leap else None
+            self.turned[loop] = loop_batching.turned_inside_out(loop) if self.may_batch else None
         if turned := self.turned[loop]:
             self._parallel(turned)
             return
@@ -250,17 +244,17 @@ class Interpreter(Evaluator):
             self.variables[loop.var] = start + count, None
             return extent > count, marks
 
-        outline = self._outline_for_leaps(loop)
-        leaper = leaps.Leaper(self, loop, outline, start, extent, marks) if outline else None
-        self._repeat(loop, goes_on, leaper)
-        if leaper and leaper.given_up:
+        outline = self._outline_for_batching(loop)
+        batcher = loop_batching.LoopBatcher(self, loop, outline, start, extent, marks) if outline else None
+        self._repeat(loop, goes_on, batcher)
+        if batcher and batcher.given_up:
             self.outlines[loop] = None
 
-    def _outline_for_leaps(self, loop: ir.Serial) -> leaps.LoopOutline | None:
-        if not self.may_leap or self.open_axes == self.rank:
+    def _outline_for_batching(self, loop: ir.Serial) -> loop_batching.LoopOutline | None:
+        if not self.may_batch or self.open_axes == self.rank:
             return None
         if loop not in self.outlines:
-            self.outlines[loop] = leaps.outline(loop)
+            self.outlines[loop] = loop_batching.outline(loop)
         outline = self.outlines[loop]
         return None if outline is None or outline.used & self.suspects else outline
 
@@ -415,8 +409,8 @@ def _axes_needed(body: ir.Body) -> int:
                 needed, *(len(node.starts) for node in ir.walk(statement) if isinstance(node, ir.Region))
             )
         if isinstance(statement, ir.Serial):
-            statement = leaps.turned_inside_out(statement) or statement
-        if isinstance(statement, ir.Serial) and leaps.outline(statement):
+            statement = loop_batching.turned_inside_out(statement) or statement
+        if isinstance(statement, ir.Serial) and loop_batching.outline(statement):
             needed = max(needed, 1)
         for part in ("body", "then", "otherwise"):
             needed = max(

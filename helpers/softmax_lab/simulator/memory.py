@@ -106,7 +106,7 @@ class Memory:
         # A launch or a cluster barrier starts an epoch. Blocks may share data only across epochs.
         self.epoch = self.launch_epoch = 0
         self.block: Any = np.int64(0)
-        self.step: Any = np.int64(0)  # during a leap, each lane's step of the serial loop
+        self.step: Any = np.int64(0)  # in a batch, each lane's step of the serial loop
         self.cluster_of = np.zeros(1, np.int64)
         self.counting = True
 

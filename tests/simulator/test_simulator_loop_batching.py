@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from corpus import CORPUS
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.execution.launching import simulate_traced
-from softmax_lab.simulator import forecast, leaps
+from softmax_lab.simulator import forecast, loop_batching
 from softmax_lab.simulator.interpreter import Options
 
 
@@ -91,20 +91,20 @@ def everything(simulation):
     return result, counts, hazards
 
 
-def steps_leapt(kernel, *args):
-    """Also asserts that leaping and stepping agree."""
-    traced, leap, leapt = bridge.trace(kernel, *args), leaps.Leaper.leap, []
+def steps_batched(kernel, *args):
+    """Also asserts that batching and stepping agree."""
+    traced, run_batch, batched = bridge.trace(kernel, *args), loop_batching.LoopBatcher.run_batch, []
 
     def counted(self, first):
-        leapt.append(leap(self, first))
-        return leapt[-1]
+        batched.append(run_batch(self, first))
+        return batched[-1]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(leaps.Leaper, "leap", counted)
-        stepping = simulate_traced(traced, args, Options(leap=False))
-        assert not leapt
+        patch.setattr(loop_batching.LoopBatcher, "run_batch", counted)
+        stepping = simulate_traced(traced, args, Options(batch_loops=False))
+        assert not batched
         assert everything(simulate_traced(traced, args, Options())) == everything(stepping)
-    return sum(leapt)
+    return sum(batched)
 
 
 def scores(n, m):
@@ -115,28 +115,28 @@ def scores(n, m):
 @pytest.mark.parametrize(
     "how", ["sum", "uninitialised", "ragged", "staged", "past the end", "branches", "one address"]
 )
-def test_a_leap_is_the_same_as_its_steps(how, dtype):
-    assert steps_leapt(walk, scores(7, 150), how, dtype) >= 70
+def test_a_batch_is_the_same_as_its_steps(how, dtype):
+    assert steps_batched(walk, scores(7, 150), how, dtype) >= 70
 
 
 def test_a_stray_read_midway_is_followed_to_the_output():
-    assert steps_leapt(one_stray_read, scores(4, 150)) == 148
+    assert steps_batched(one_stray_read, scores(4, 150)) == 148
     (hazard,) = simulate_traced(bridge.trace(one_stray_read, scores(4, 150)), (scores(4, 150),)).hazards
     assert (hazard.element, hazard.count, hazard.reaches_output) == ("A[0, 150]", 4, True)
 
 
-def test_a_loop_longer_than_one_leap(monkeypatch):
-    monkeypatch.setattr(leaps, "MOST_STEPS", 40)
-    assert steps_leapt(walk, scores(5, 205), "branches", "float32") == 200
+def test_a_loop_longer_than_one_batch(monkeypatch):
+    monkeypatch.setattr(loop_batching, "MOST_STEPS", 40)
+    assert steps_batched(walk, scores(5, 205), "branches", "float32") == 200
 
 
 @pytest.mark.parametrize("how", ["running sum", "total in global memory", "blocks overwrite each other"])
 def test_steps_that_share_an_element_are_taken_one_by_one(how):
-    assert steps_leapt(steps_that_meet, scores(3, 100), how) == 0
+    assert steps_batched(steps_that_meet, scores(3, 100), how) == 0
 
 
 def test_a_loop_that_cannot_be_forecast_is_stepped_through():
-    assert steps_leapt(walk, scores(7, 150), "chases", "float32") == 0
+    assert steps_batched(walk, scores(7, 150), "chases", "float32") == 0
 
 
 def test_only_the_steps_before_a_wrong_guess_are_kept(monkeypatch):
@@ -150,7 +150,7 @@ def test_only_the_steps_before_a_wrong_guess_are_kept(monkeypatch):
         return trails
 
     monkeypatch.setattr(forecast.Forecast, "trails", off_by_one_bit)
-    assert steps_leapt(walk, scores(4, 120), "sum", "float32") == 100
+    assert steps_batched(walk, scores(4, 120), "sum", "float32") == 100
 
 
 @settings(max_examples=20, derandomize=True, deadline=None, database=None)
@@ -164,4 +164,4 @@ def test_element_by_element_softmaxes(name, n, m, planted):
     x = scores(n, m)
     x[x > 1.5] = planted
     kernel = next(entry.answer for entry in CORPUS if entry.name == name)
-    assert steps_leapt(kernel, x, 16, 256) >= m - 1
+    assert steps_batched(kernel, x, 16, 256) >= m - 1

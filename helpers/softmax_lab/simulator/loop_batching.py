@@ -5,27 +5,23 @@ the loop carries into each step, and every step runs from its guess, on its own 
 the next one began with, the result is that of stepping, bit for bit. Where not, the work is undone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import arithmetic, conflicts
 from . import program as ir
+from .executor import Executor
 from .forecast import Forecast
 from .memory import Access, Storage, both
 from .record import Marks, merge
 
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
-
 FEWEST_STEPS, MOST_STEPS = 32, 4096
 _MOST_LANES = 2048  # with more, NumPy's work outweighs Python's, and there is nothing to save
-_MOST_ELEMENTS = 2**20  # in the arrays of one leap
+_MOST_ELEMENTS = 2**20  # in the arrays of one batch
 _SAVED_PER_STEP = 8192  # a step's overhead costs about as much as saving this many elements for an undo
 _MOST_MISSES = 4
 
@@ -68,7 +64,7 @@ def outline(loop: ir.Serial) -> LoopOutline | None:
 
 
 def turned_inside_out(loop: ir.Serial) -> ir.Parallel | None:
-    """A serial loop around one T.Parallel, moved inside it, where it can leap. In lockstep the two are the same."""
+    """A serial loop around one T.Parallel, moved inside it, where it can be batched. In lockstep the two are the same."""
     if len(loop.body) != 1 or not isinstance(parallel := loop.body[0], ir.Parallel):
         return None
     sizes = ir.walk((loop.start, loop.extent, parallel.extents))
@@ -80,23 +76,23 @@ def turned_inside_out(loop: ir.Serial) -> ir.Parallel | None:
     return turned if outline(inner) and not facts.suspects and not facts.private else None
 
 
-class Leaper:
+class LoopBatcher:
     """One run of one loop. `start` and `extent` may differ between lanes."""
 
     def __init__(
         self,
-        interpreter: Interpreter,
+        executor: Executor,
         loop: ir.Serial,
         shape: LoopOutline,
         start: Any,
         extent: Any,
         marks: Marks,
     ) -> None:
-        self.interpreter, self.memory, self.loop, self.shape = interpreter, interpreter.memory, loop, shape
+        self.executor, self.memory, self.loop, self.shape = executor, executor.memory, loop, shape
         self.start, self.extent, self.extent_marks = start, extent, marks
-        self.axis, self.misses = interpreter.open_axes, 0
+        self.axis, self.misses = executor.open_axes, 0
         sizes = {each: self.memory.storages[each].values.size for each in shape.used}
-        lanes = self.memory.block.size * interpreter.thread.size * interpreter.iteration.size
+        lanes = self.memory.block.size * executor.thread.size * executor.iteration.size
         widest = max([lanes, *(sizes[each] for each in shape.carried)])
         self.most = 0 if lanes > _MOST_LANES else min(MOST_STEPS, _MOST_ELEMENTS // widest)
         self.fewest = max(FEWEST_STEPS, sum(sizes.values()) // _SAVED_PER_STEP)
@@ -106,7 +102,7 @@ class Leaper:
     def given_up(self) -> bool:
         return self.misses >= _MOST_MISSES
 
-    def leap(self, first: int) -> int:
+    def run_batch(self, first: int) -> int:
         """Run as many steps as can be proved, from number `first` on, and say how many."""
         steps = min(self.end - first, self.most)
         if steps < self.fewest or self.given_up:
@@ -121,15 +117,15 @@ class Leaper:
 
     @contextmanager
     def _open(self, first: int, steps: int) -> Iterator[np.ndarray]:
-        interpreter = self.interpreter
-        outer = interpreter.mask, interpreter.control_marks
-        count = first + interpreter.along(self.axis, steps)
-        interpreter.variables[self.loop.var] = self.start + count.astype(self.loop.var.dtype), None
+        executor = self.executor
+        outer = executor.mask, executor.control_marks
+        count = first + executor.along(self.axis, steps)
+        executor.variables[self.loop.var] = self.start + count.astype(self.loop.var.dtype), None
         self.memory.step = count
-        running = interpreter.mask = both(interpreter.mask, count < self.extent)
-        interpreter.control_marks = merge(interpreter.control_marks, self.extent_marks)
+        running = executor.mask = both(executor.mask, count < self.extent)
+        executor.control_marks = merge(executor.control_marks, self.extent_marks)
         yield running
-        interpreter.mask, interpreter.control_marks = outer
+        executor.mask, executor.control_marks = outer
         self.memory.step = np.int64(0)
 
     def _guess(self, first: int, steps: int) -> dict[ir.Load, np.ndarray]:
@@ -137,30 +133,28 @@ class Leaper:
             return {}
         undo = self.memory.checkpoint(self.shape.used, self.shape.stored)
         with self._open(first, steps) as running:
-            accesses = {
-                cell: self.interpreter.locate(cell.buffer, cell.indices)[0] for cell in self.shape.cells
-            }
+            accesses = {cell: self.executor.locate(cell.buffer, cell.indices)[0] for cell in self.shape.cells}
             now = {cell: access.storage.values.take(access.addresses) for cell, access in accesses.items()}
-            trails = Forecast(self.interpreter, self.axis, steps, now).trails(self.loop.body, running)
+            trails = Forecast(self.executor, self.axis, steps, now).trails(self.loop.body, running)
         undo()
         return trails
 
     def _attempt(self, first: int, steps: int, trails: dict[ir.Load, np.ndarray]) -> int:
         """How many steps are proved. Unless all are, nothing has changed."""
-        interpreter, storages = self.interpreter, self.memory.storages
+        executor, storages = self.executor, self.memory.storages
         undo = self.memory.checkpoint(self.shape.used, self.shape.stored)
-        step = interpreter.along(self.axis, steps)
+        step = executor.along(self.axis, steps)
         originals = {each: storages[each] for each in self.shape.carried}
         storages.update({each: _one_for_each(step, original) for each, original in originals.items()})
         for cell, trail in trails.items():
-            access = interpreter.locate(cell.buffer, cell.indices)[0]
+            access = executor.locate(cell.buffer, cell.indices)[0]
             addresses, values = access.of_live(trail.take(range(steps), self.axis))
             access.storage.values[addresses] = values
         before = {each: _state(storages[each], steps) for each in originals}
-        accesses = interpreter.accesses = []
+        accesses = executor.accesses = []
         with self._open(first, steps):
-            interpreter.execute(self.loop.body)
-        interpreter.accesses = None
+            executor.execute(self.loop.body)
+        executor.accesses = None
         follows = np.ones(steps, bool)
         copies = {each: storages[each] for each in originals}
         storages.update(originals)
