@@ -64,7 +64,7 @@ def outline(loop: ir.Serial) -> LoopOutline | None:
 
 
 def turned_inside_out(loop: ir.Serial) -> ir.Parallel | None:
-    """A serial loop around one T.Parallel, moved inside it, where it can be batched. In lockstep the two are the same."""
+    """A serial loop around one T.Parallel, moved inside it to be batched. In lockstep the two are the same."""
     if len(loop.body) != 1 or not isinstance(parallel := loop.body[0], ir.Parallel):
         return None
     sizes = ir.walk((loop.start, loop.extent, parallel.extents))

@@ -13,7 +13,7 @@ from grading_runs import RIGHT, WRONG, doing, grade, write
 from softmax_lab.classroom.grading.journal import Journal
 from softmax_lab.classroom.grading.marks import Mark, Result, Settings
 from softmax_lab.classroom.grading.reading.answers import Work
-from softmax_lab.classroom.grading.reports.excerpts import MOST_LINES, excerpts
+from softmax_lab.classroom.grading.reading.excerpts import MOST_LINES, excerpts
 from softmax_lab.classroom.grading.reports.feedback import write_report
 from softmax_lab.classroom.grading.students.submissions import find_submissions
 from softmax_lab.execution.sandbox.policy import PACKAGE

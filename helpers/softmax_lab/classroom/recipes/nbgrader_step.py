@@ -20,9 +20,9 @@ from ...execution import sandbox
 from ...lessons import catalog
 from ..grading.batch import grade_class
 from ..grading.journal import Journal
+from ..grading.marking import report_of
 from ..grading.marks import GradingError, Mark, Result, Settings
 from ..grading.reports.feedback import to_look_at
-from ..grading.reports.marking import report_of
 from ..grading.students.submissions import File, Submission
 from ..release import graded_cell_id
 

@@ -14,8 +14,8 @@ from ....execution.candidate import Request
 from ....execution.explaining import explain
 from ....files import write_atomically
 from ....lessons import catalog
+from ..marking import mark_for
 from ..reading.loading import remember_sources
-from ..reports.marking import mark_for
 from .job import MARK_NAME, READY_NAME, begin
 
 
@@ -43,4 +43,4 @@ def run(folder: Path) -> None:
         report = examine(exercise, send, job.seed)
     except BaseException as error:
         report = report_of_error(exercise, explain(error))
-    write_atomically(folder / MARK_NAME, json.dumps(asdict(mark_for(report, job))))
+    write_atomically(folder / MARK_NAME, json.dumps(asdict(mark_for(report, job.answer, job.answer_folder))))

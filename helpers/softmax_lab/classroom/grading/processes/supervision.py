@@ -18,8 +18,8 @@ import psutil
 from ....execution.roles import closed_paths
 from ....execution.sandbox.policy import PACKAGE, Policy
 from ..marks import GradingError, Mark, Settings
+from ..reading.excerpts import excerpts
 from ..reading.loading import Answer
-from ..reports.excerpts import excerpts
 from . import launchers
 from .job import JOB_NAME, MARK_NAME, READY_NAME, Job
 from .launchers import CANNOT_START, ROLES, Forking, Spawning

@@ -10,9 +10,9 @@ from pathlib import PurePosixPath
 
 from ....lessons import catalog
 from ..marks import GradingError, Mark
-from ..reports.excerpts import broken_excerpt
 from ..students.submissions import Submission, Unreadable
 from .documents import Statement, read_document
+from .excerpts import broken_excerpt
 from .loading import Answer
 from .outline import Outline
 from .selection import MOST_READINGS, Reading, readings_of, text_of

@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 from ....checking.report import plain_prose
 from ....lessons import catalog
+from ..marking import report_of
 from ..marks import NEEDS_A_LOOK, Result, Settings
-from .marking import report_of
 from .mistakes_chart import draw_mistakes
 from .pages import class_page, notes_on_files, student_page, what_happened
 

@@ -13,8 +13,8 @@ from pygments.lexers import PythonLexer
 from ....checking.report import prose_html
 from ....lessons import catalog
 from ...shipped import shipped_lessons
+from ..marking import report_of, shortened
 from ..marks import NEEDS_A_LOOK, Excerpt, Mark, Result, Settings
-from .marking import report_of, shortened
 
 _MOST_NOTES, _LONGEST_NOTE = 10, 500
 _FORMATTER = HtmlFormatter(nowrap=True)

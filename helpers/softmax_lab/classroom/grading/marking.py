@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ....checking.report import Finding, Report, Status
-from ....checking.tile_map import TileMap
-from ....execution.sandbox.policy import PACKAGE
-from ....simulator.program import Line
-from ..marks import Mark
-from ..processes.job import Job
-from .excerpts import excerpts
+from ...checking.report import Finding, Report, Status
+from ...checking.tile_map import TileMap
+from ...execution.sandbox.policy import PACKAGE
+from ...simulator.program import Line
+from .marks import Mark
+from .reading.excerpts import excerpts
+from .reading.loading import Answer
 
 LONGEST_TEXT = 3_500  # of one paragraph or error
 _MOST_NOTES = 5
@@ -31,10 +31,10 @@ _WITHOUT_REPORT: dict[str, tuple[Status, str]] = {
 }
 
 
-def mark_for(report: Report, job: Job) -> Mark:
-    outcome, kept = _outcome(report), _as_data(report, _tidier(job))
+def mark_for(report: Report, answer: Answer, answer_folder: Path) -> Mark:
+    outcome, kept = _outcome(report), _as_data(report, _tidier(answer_folder))
     text = _from_data(report.exercise, outcome, kept).text_to_send()
-    code = excerpts(job.answer, report.finding.line if report.finding else None)
+    code = excerpts(answer, report.finding.line if report.finding else None)
     return Mark(outcome, text, report=kept, code=code)
 
 
@@ -58,10 +58,10 @@ def _outcome(report: Report) -> str:
     return name if re.fullmatch(r"[a-z0-9_]{1,40}", name) and name != "passed" else "unknown"
 
 
-def _tidier(job: Job) -> Callable[[str], str]:
+def _tidier(answer_folder: Path) -> Callable[[str], str]:
     """Errors name files. A student is to see them without the grading machine's folders."""
-    run = job.answer_folder.parent
-    folders: list[Path | str] = [job.answer_folder, run, run.parent, PACKAGE.parent, *site.getsitepackages()]
+    run = answer_folder.parent
+    folders: list[Path | str] = [answer_folder, run, run.parent, PACKAGE.parent, *site.getsitepackages()]
     folders += [sys.prefix, sys.base_prefix, *(each for each in sys.path if os.path.isabs(each))]
     names = {spell(each).rstrip(os.sep) for each in folders for spell in (os.path.abspath, os.path.realpath)}
     longest_first = sorted(filter(None, names), key=len, reverse=True)

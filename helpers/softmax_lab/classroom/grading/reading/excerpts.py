@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from ....simulator.program import Line
 from ..marks import Excerpt
-from ..reading.documents import Cell, Statement
-from ..reading.loading import Answer
+from .documents import Cell, Statement
+from .loading import Answer
 
 MOST_LINES, LONGEST_LINE, MOST_EXCERPTS = 200, 200, 12  # for one exercise
 _CONTEXT = 8  # lines on each side of a blamed one that lies outside the answer
