@@ -8,6 +8,10 @@ import torch
 from .contract import TOLERANCES, Case, Exercise, Tolerance
 
 
+class NanFault(str):
+    """A fault whose first wrong value is a NaN."""
+
+
 def mismatches(got: torch.Tensor, expected: torch.Tensor, tolerance: Tolerance) -> torch.Tensor:
     """True where `got` is wrong. NaN and infinities are right only where the reference has the same."""
     close = torch.isclose(
@@ -71,7 +75,12 @@ def fault(
     index = tuple(wrong.nonzero()[0])
     a, b = got[index], expected[index]
     count = f" ({int(wrong.sum()):,} of {wrong.numel():,} values are wrong)" if wrong.numel() > 1 else ""
-    return f"{element(name, index)} is {number(a, b)}, not {number(b, a)}{count}."
+    return _wrong_value(element(name, index), a, b, count)
+
+
+def _wrong_value(name: str, got: torch.Tensor, expected: torch.Tensor, count: str = "") -> str:
+    text = f"{name} is {number(got, expected)}, not {number(expected, got)}{count}."
+    return NanFault(text) if got.isnan() else text
 
 
 def _number_fault(got: Any, expected: Any, tolerance: Tolerance, name: str) -> str | None:
@@ -81,7 +90,7 @@ def _number_fault(got: Any, expected: Any, tolerance: Tolerance, name: str) -> s
         return f"the {name} should be a number, and it is {_describe(got)}."
     if isinstance(expected, float):
         a, b = (torch.tensor(float(each), dtype=torch.float64) for each in (got, expected))
-        return f"the {name} is {number(a, b)}, not {number(b, a)}." if mismatches(a, b, tolerance) else None
+        return _wrong_value(f"the {name}", a, b) if mismatches(a, b, tolerance) else None
     return None if got == expected else f"the {name} is {got!r:.80}, not {expected!r}."
 
 

@@ -16,6 +16,7 @@ from ..execution.explaining import explain
 from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
 from . import lowering
+from .compare import NanFault
 from .contract import Case, Exercise
 from .diagnosis import diagnose
 from .diagnosis.evidence import Evidence
@@ -108,7 +109,7 @@ def _report_of_failure(trial: Trial, outcomes: list[Outcome], summary: str) -> R
 
 def _first_nan(trial: Trial, outcome: Outcome) -> Hazard | None:
     """Where a NaN that spoils a kernel's result began. An input's own NaN is no fault of any line."""
-    if not outcome.simulation or "is NaN" not in (outcome.fault or ""):
+    if not outcome.simulation or not isinstance(outcome.fault, NanFault):
         return None
     if any(tensor.isnan().any() for tensor in outcome.case.tensors):
         return None

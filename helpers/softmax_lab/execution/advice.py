@@ -1,6 +1,9 @@
 """TileLang's, CUDA's and torch's errors, each as a sentence that a beginner can act on."""
 
 import re
+from typing import NamedTuple
+
+_NO_COMPILER = r"No CUDA or HIP|CUDA_HOME|nvcc.*(not found|No such file)|No such file.*(nvcc|g\+\+)"
 
 _POWERS = (
     "Block sizes and thread counts that are powers of two, such as 16, 128 or 256, always divide evenly."
@@ -105,7 +108,7 @@ _KERNEL_ADVICE = [
         "The GPU refused the launch. A block has at most 1024 threads, and the grid needs at least one block.",
     ),
     (
-        r"No CUDA or HIP|CUDA_HOME|nvcc.*(not found|No such file)|No such file.*(nvcc|g\+\+)",
+        _NO_COMPILER,
         "The GPU's compiler was not found. `softmax-lab doctor` says what to install.",
     ),
 ]
@@ -133,8 +136,13 @@ _TORCH_ADVICE = [
 ]
 
 
-def advice_for(original: str, in_kernel: bool) -> str | None:
+class Advice(NamedTuple):
+    sentence: str
+    blames_machine: bool  # and not the answer
+
+
+def advice_for(original: str, in_kernel: bool) -> Advice | None:
     for pattern, sentence in _KERNEL_ADVICE if in_kernel else _TORCH_ADVICE:
         if found := re.search(pattern, original):
-            return found.expand(sentence)
+            return Advice(found.expand(sentence), blames_machine=pattern == _NO_COMPILER)
     return None

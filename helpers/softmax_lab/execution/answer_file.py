@@ -59,7 +59,7 @@ def resolve(answer: Any) -> Any:
     if not isinstance(answer, AnswerFile):
         return answer
     if "tilelang" in answer.source:
-        steps.step("loading TileLang", steps.COMPILE_SECONDS)
+        steps.step("loading TileLang", steps.COMPILE_SECONDS, slow=True, preparing=True)
         import tilelang  # noqa: F401
     steps.step(f"importing {Path(answer.filename).name}")
     sys.path.append(str(Path(answer.filename).parent))  # for its neighbours; the next call resets the path

@@ -91,11 +91,12 @@ def explain(error: BaseException) -> RunFailed:
     advice = advice_for(
         original, while_tracing or isinstance(error, CompileError) or "cuda" in original.lower()
     )
+    sentence = advice.sentence if advice else ""
     if isinstance(error, CompileError) or (
         while_tracing and (advice or not _is_learners(frames[-1].filename))
     ):
-        if advice and "softmax-lab doctor" in advice:
-            return CannotRun(advice, original=original)
-        message = advice or "TileLang cannot turn this kernel into CUDA. Its own message is below."
+        if advice and advice.blames_machine:
+            return CannotRun(sentence, original=original)
+        message = sentence or "TileLang cannot turn this kernel into CUDA. Its own message is below."
         return DoesNotCompile(message, line or _line_named_in(original), original)
-    return AnswerRaised(advice or f"It raised {original.splitlines()[0][:300]}", line, original)
+    return AnswerRaised(sentence or f"It raised {original.splitlines()[0][:300]}", line, original)

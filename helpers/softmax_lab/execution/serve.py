@@ -56,9 +56,9 @@ def _answer(frame: bytes) -> tuple[Any, ...]:
     printed = _Printed()
     try:
         if needs_tilelang:
-            steps.step("loading TileLang", steps.COMPILE_SECONDS)
+            steps.step("loading TileLang", steps.COMPILE_SECONDS, slow=True, preparing=True)
             import tilelang  # noqa: F401
-        steps.step("starting", steps.COMPILE_SECONDS)
+        steps.step("starting", steps.COMPILE_SECONDS, preparing=True)
         with contextlib.redirect_stdout(printed):
             function, *args = shipping.unpack(sources, data)
             steps.step("running")

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..steps import WorkerStep
+
 _QUIET_SECONDS = 0.5
 
 
@@ -33,8 +35,7 @@ def status_line() -> Iterator[Callable[[Any], None]]:
             print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
     def show(step: Any) -> None:
-        slow_ahead = isinstance(step, str) and step.startswith(("compiling", "loading"))
-        if isinstance(step, str) and (slow_ahead or time.monotonic() - started > _QUIET_SECONDS):
+        if isinstance(step, WorkerStep) and (step.slow or time.monotonic() - started > _QUIET_SECONDS):
             write(f"{step} …")
 
     try:

@@ -110,30 +110,29 @@ class Worker:
         return pickle.loads(payload)
 
     def _wait(self, process: "subprocess.Popen[bytes]", on_progress: Progress | None, memory: int) -> Any:
-        doing, seconds, compiling, started = "starting", steps.COMPILE_SECONDS, False, time.monotonic()
-        resting = 0
+        doing, started, resting = steps.WorkerStep("starting"), time.monotonic(), 0
         while True:
             try:
                 frame = self._replies.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 frame = b"" if process.poll() is None else None
             if frame is None:
-                raise self._death(process, doing, compiling)
+                raise self._death(process, doing)
             if frame:
                 kind, *content = pickle.loads(frame)
                 if kind not in ("step", "partial"):
                     return kind, *content
                 if kind == "step":
-                    (doing, seconds, compiling), started = content, time.monotonic()
+                    doing, started = content[0], time.monotonic()
                 if on_progress:
                     on_progress(content[0])
-            if time.monotonic() - started > seconds:
+            if time.monotonic() - started > doing.seconds:
                 raise TimedOut(
-                    f"It was stopped after {seconds:g} s, while {doing}. Is there a loop that never ends?"
+                    f"It was stopped after {doing.seconds:g} s, while {doing}. Is there a loop that never ends?"
                 )
             with contextlib.suppress(psutil.Error):
                 resident = psutil.Process(process.pid).memory_info().rss
-                if doing in ("starting", "loading TileLang") or not resting:
+                if doing.preparing or not resting:
                     resting = resident
                 if resident - resting > memory:
                     raise WorkerDied(
@@ -141,14 +140,14 @@ class Worker:
                         "Check the sizes of the tensors and lists that it makes."
                     )
 
-    def _death(self, process: "subprocess.Popen[bytes]", doing: str, compiling: bool) -> RunFailed:
+    def _death(self, process: "subprocess.Popen[bytes]", doing: steps.WorkerStep) -> RunFailed:
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(timeout=5)
         status = process.returncode or 0
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         self._log.seek(max(self._log_start, self._log.seek(0, os.SEEK_END) - 2000))
         log = self._log.read().decode(errors="replace").strip()
-        if compiling:
+        if doing.compiling:
             return DoesNotCompile(f"TileLang's compiler crashed ({how}) while {doing}.", original=log)
         return WorkerDied(
             f"The process that runs answers ended ({how}) while {doing}. Your notebook is unharmed.",

@@ -85,7 +85,7 @@ def _compile(kernel: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Non
     """The interpreter is plain Python, and allows much that the compiler does not."""
     from .triton_internals import CompilationError, compiling_only
 
-    steps.step("compiling for the GPU", steps.COMPILE_SECONDS)
+    steps.step("compiling for the GPU", steps.COMPILE_SECONDS, slow=True)
     try:
         if device.gpu():
             library.launch(kernel, args, options)

@@ -29,7 +29,7 @@ def compile_for(dispatcher: Any, args: tuple[Any, ...]) -> None:
     signature = tuple(map(numba.typeof, args))
     if signature in dispatcher.signatures:
         return
-    steps.step(f"compiling {dispatcher.__name__} with Numba", steps.COMPILE_SECONDS)
+    steps.step(f"compiling {dispatcher.__name__} with Numba", steps.COMPILE_SECONDS, slow=True)
     try:
         dispatcher.compile(signature)
     except Exception as error:  # Numba's refusals have no common base class

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ...checking.compare import NanFault
 from ...checking.contract import Case
 from ...checking.diagnosis.evidence import Detector, Evidence
 from ...checking.diagnosis.wording import WORDING
@@ -146,7 +147,7 @@ def _overflows(evidence: Evidence) -> Finding | None:
     """Right on modest scores, and NaN on large ones. One tile of them tells a missing shift from a wrong one."""
     failures = evidence.failures
     if len(failures) * 2 > len(evidence.outcomes) or not all(
-        each.fault and " NaN" in each.fault for each in failures
+        isinstance(each.fault, NanFault) for each in failures
     ):
         return None
     q, k, v, *settings = failures[0].case.args

@@ -73,7 +73,7 @@ def _limit_each_step(scale: float) -> None:
 
     def on_message(message: tuple[Any, ...]) -> None:
         if message[0] == "step" and sys.platform != "win32":
-            signal.setitimer(signal.ITIMER_PROF, message[2] * scale)
+            signal.setitimer(signal.ITIMER_PROF, message[1].seconds * scale)
 
     steps.channel = on_message  # this also tells `run` that it needs no other worker
     launching.SIMULATOR_SECONDS *= scale
