@@ -15,7 +15,7 @@ import torch
 
 from softmax_lab import device
 from softmax_lab import tilelang_bridge as bridge
-from softmax_lab.checking.trial import Outcome, Trial
+from softmax_lab.checking.trial import AnswerTrial, Outcome
 from softmax_lab.errors import CannotRun, RunFailed
 from softmax_lab.execution import launching
 from softmax_lab.execution.candidate import Candidate, in_this_process
@@ -26,7 +26,7 @@ from softmax_lab.lessons import catalog
 WORKERS = 8
 
 
-def telling(trial: Trial, simulated: list[Outcome]) -> list[Outcome]:
+def telling(trial: AnswerTrial, simulated: list[Outcome]) -> list[Outcome]:
     failures = [each for each in simulated if not each.passed and each.simulation.bytes_written]
     if not failures:
         return simulated
@@ -38,7 +38,7 @@ def compare(exercise_id: str, answer: object) -> tuple[bool, bool | None, str]:
     """The simulator's verdict; the GPU's, or None where there is no kernel to give it; and the details."""
     exercise = catalog.find(exercise_id)
     try:
-        trial = Trial(exercise, Candidate(in_this_process(lambda: answer)))
+        trial = AnswerTrial(exercise, Candidate(in_this_process(lambda: answer)))
     except RunFailed as error:
         return False, None, error.message
     simulated = []

@@ -22,7 +22,7 @@ from .diagnosis import diagnose
 from .diagnosis.evidence import Evidence
 from .report import Finding, Report
 from .tile_map import tile_map
-from .trial import Outcome, Trial
+from .trial import AnswerTrial, Outcome
 
 
 def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") -> Report:
@@ -38,17 +38,17 @@ def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") ->
 
 def examine(exercise: Exercise, send: Send, seed: int) -> Report:
     """`send` reaches the answer, in this process or another."""
-    report = _examine(Trial(exercise, Candidate(send, exercise.forbidden)), seed)
+    report = _examine(AnswerTrial(exercise, Candidate(send, exercise.forbidden)), seed)
     if report.mistake == TorchShortcut.mistake:
         # An answer that is wrong as well learns more from the name of its mistake.
         with _silenced():
-            allowed = _examine(Trial(exercise, Candidate(send)), seed)
+            allowed = _examine(AnswerTrial(exercise, Candidate(send)), seed)
         if allowed.status == "wrong" and allowed.mistake != "unknown":
             return replace(allowed, notes=(report.finding.headline,) if report.finding else ())
     return report
 
 
-def _examine(trial: Trial, seed: int) -> Report:
+def _examine(trial: AnswerTrial, seed: int) -> Report:
     exercise = trial.exercise
     cases = sorted(exercise.cases(torch.Generator().manual_seed(seed)), key=lambda case: case.size)
     outcomes = _until_stuck(trial.attempt, cases)
@@ -86,7 +86,7 @@ def _silenced() -> Any:
     return contextlib.redirect_stdout(io.StringIO())
 
 
-def _report_of_failure(trial: Trial, outcomes: list[Outcome], summary: str) -> Report:
+def _report_of_failure(trial: AnswerTrial, outcomes: list[Outcome], summary: str) -> Report:
     exercise, last = trial.exercise, outcomes[-1]
     first = next(outcome for outcome in outcomes if not outcome.passed)
     if isinstance(last.error, Unfinished | TimedOut | Shortcut):
@@ -107,7 +107,7 @@ def _report_of_failure(trial: Trial, outcomes: list[Outcome], summary: str) -> R
     return Report(exercise.id, "wrong", summary, _evidence_alone(trial, first))
 
 
-def _first_nan(trial: Trial, outcome: Outcome) -> Hazard | None:
+def _first_nan(trial: AnswerTrial, outcome: Outcome) -> Hazard | None:
     """Where a NaN that spoils a kernel's result began. An input's own NaN is no fault of any line."""
     if not outcome.simulation or not isinstance(outcome.fault, NanFault):
         return None
@@ -118,7 +118,7 @@ def _first_nan(trial: Trial, outcome: Outcome) -> Hazard | None:
     return next((each for each in hazards if each.kind == "nan" and each.reaches_output), None)
 
 
-def _evidence_alone(trial: Trial, outcome: Outcome) -> Finding:
+def _evidence_alone(trial: AnswerTrial, outcome: Outcome) -> Finding:
     hazard = next(iter(outcome.fatal_hazards), None) or _first_nan(trial, outcome)
     picture = tile_map(trial.exercise, outcome)
     return Finding(
@@ -145,7 +145,7 @@ def _until_stuck(attempt: Any, cases: list[Case]) -> list[Outcome]:
     return outcomes
 
 
-def _on_gpu(trial: Trial, cases: list[Case], simulated: list[Outcome]) -> list[Outcome]:
+def _on_gpu(trial: AnswerTrial, cases: list[Case], simulated: list[Outcome]) -> list[Outcome]:
     try:
         launching.compile_all([trial.traced(case.args) for case in cases])
     except bridge.CompileError as error:
@@ -156,7 +156,7 @@ def _on_gpu(trial: Trial, cases: list[Case], simulated: list[Outcome]) -> list[O
     )
 
 
-def _lowering_report(trial: Trial, outcomes: list[Outcome]) -> Report | None:
+def _lowering_report(trial: AnswerTrial, outcomes: list[Outcome]) -> Report | None:
     outcome = lowering.standing_for_all(outcomes)
     try:
         lowering.cuda_for(trial, outcome)

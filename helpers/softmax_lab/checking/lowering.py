@@ -7,7 +7,7 @@ from .. import tilelang_bridge as bridge
 from ..execution import launching
 from ..simulator.arithmetic import numpy_type
 from ..simulator.program import Allocation
-from .trial import Outcome, Trial
+from .trial import AnswerTrial, Outcome
 
 _BULK_COPY_BYTES = 16  # Hopper's copy engine takes only rows whose length is a multiple of this
 _REMEMBERED = 64
@@ -21,7 +21,7 @@ def standing_for_all(outcomes: list[Outcome]) -> Outcome:
     return (ragged or outcomes)[-1]
 
 
-def cuda_for(trial: Trial, outcome: Outcome) -> str:
+def cuda_for(trial: AnswerTrial, outcome: Outcome) -> str:
     """Raises CompileError. A kernel that is checked again unchanged is not lowered again."""
     traced = trial.traced(outcome.case.args)
     arch = launching.target_arch(traced)
@@ -35,12 +35,12 @@ def cuda_for(trial: Trial, outcome: Outcome) -> str:
     return _sources[key]
 
 
-def _tensors(trial: Trial, outcome: Outcome) -> dict[str, Allocation]:
+def _tensors(trial: AnswerTrial, outcome: Outcome) -> dict[str, Allocation]:
     program = trial.program(outcome.case.args)
     return {each.name: each for each in (*program.inputs, *program.outputs) if isinstance(each, Allocation)}
 
 
-def launch_warning(trial: Trial, outcome: Outcome) -> str | None:
+def launch_warning(trial: AnswerTrial, outcome: Outcome) -> str | None:
     """With `T.dynamic` sizes TileLang assumes that rows suit the copy engine, and finds out only at the launch."""
     assert outcome.simulation
     bulk_copied = re.findall(r"CUtensorMap (\w+?)_desc", cuda_for(trial, outcome))

@@ -47,7 +47,7 @@ class Outcome:
         )
 
 
-class Trial:
+class AnswerTrial:
     def __init__(self, exercise: Exercise, answer: Candidate) -> None:
         self.exercise, self.answer = exercise, answer
         self.is_kernel = exercise.kind == "kernel"

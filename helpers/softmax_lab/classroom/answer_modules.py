@@ -13,7 +13,7 @@ HEADER = "# Generated from notebooks/source/{}.py"
 
 
 @dataclass(frozen=True)
-class Statement:
+class SetupStatement:
     node: ast.stmt
     text: str  # with its comments
 
@@ -25,7 +25,7 @@ class Statement:
 def answer_modules(lesson: Lesson) -> dict[str, str]:
     """The text of lessons/NAME/solutions/ID.py, by exercise."""
     modules = {}
-    setup: list[Statement] = []
+    setup: list[SetupStatement] = []
     for cell in lesson.cells:
         if cell.setup:
             setup += _statements(cell.source)
@@ -34,10 +34,10 @@ def answer_modules(lesson: Lesson) -> dict[str, str]:
     return modules
 
 
-def _module(lesson: str, exercise: str, setup: list[Statement], answer: str) -> str:
+def _module(lesson: str, exercise: str, setup: list[SetupStatement], answer: str) -> str:
     defined, used = global_names(answer)
     needed = used - defined
-    kept: list[Statement] = []
+    kept: list[SetupStatement] = []
     for statement in reversed(setup):
         defines, uses = global_names(statement.text)
         if (defines | _changed_in_place(statement.node)) & needed:
@@ -57,12 +57,12 @@ def _module(lesson: str, exercise: str, setup: list[Statement], answer: str) -> 
     return f"{text.rstrip()}\n\n\n{answer}\n"
 
 
-def _statements(source: str) -> list[Statement]:
+def _statements(source: str) -> list[SetupStatement]:
     lines = ["" if line.startswith(("%", "!")) else line for line in source.splitlines()]
     statements, start = [], 0
     for node in ast.parse("\n".join(lines)).body:
         end = node.end_lineno or node.lineno
-        statements.append(Statement(node, "\n".join(lines[start:end]).strip("\n")))
+        statements.append(SetupStatement(node, "\n".join(lines[start:end]).strip("\n")))
         start = end
     return statements
 

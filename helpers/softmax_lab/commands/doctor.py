@@ -9,7 +9,7 @@ import platform
 import textwrap
 from dataclasses import asdict
 
-from ..health.examine import Finding, examine
+from ..health.examine import ProbeResult, examine
 
 MARKS = {"ok": "✓", "skipped": "-", "limited": "!", "broken": "✗"}
 NAME_WIDTH = 14
@@ -36,7 +36,7 @@ def main(arguments: argparse.Namespace) -> int:
     return 0 if ready else 1
 
 
-def _describe(finding: Finding) -> str:
+def _describe(finding: ProbeResult) -> str:
     lines = finding.detail.splitlines() + ([f"Fix: {finding.fix}"] if finding.fix else [])
     wrapped = [part for line in lines for part in textwrap.wrap(line, 84, break_on_hyphens=False)]
     label = f"{MARKS[finding.status]} {finding.name:<{NAME_WIDTH}}"

@@ -18,7 +18,7 @@ from ..simulator.record import UNWRITTEN, Simulation
 from .launching import SIMULATOR_SECONDS, simulate_traced
 from .running import require_kernel
 
-MAX_STEPS, MAX_VALUES = 1000, 2**22  # of one block's recording
+MAX_STEPS, MAX_VALUES = 1000, 2**22  # of one block's history
 MAX_STAGES = 40  # past this, a line's loop iterations share one row of the table
 _MAX_TRIALS = 6  # extra runs, to learn whether an infinity matters
 
@@ -53,17 +53,17 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Step:
+class Snapshot:
     line: ir.Line
     when: str
     stored: dict[str, np.ma.MaskedArray]  # by buffer; masked where nothing has been written
 
 
 @dataclass
-class Recording:
+class BlockHistory:
     block: int
     source: dict[int, str]
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Snapshot] = field(default_factory=list)
     truncated: bool = False
 
 
@@ -126,32 +126,32 @@ def _require_block(block: Any, blocks: int) -> None:
         raise CannotRun(f"There is no block {block!r}: this call starts {blocks}, numbered from 0.")
 
 
-def record_block(kernel: Any, args: tuple[Any, ...], block: int) -> Recording:
+def record_block(kernel: Any, args: tuple[Any, ...], block: int) -> BlockHistory:
     require_kernel(kernel)
     traced = bridge.trace(kernel, *args)
     lines, first = inspect.getsourcelines(bridge.plain_function(kernel))
-    recording = Recording(block, {number: text.rstrip() for number, text in enumerate(lines, first)})
+    history = BlockHistory(block, {number: text.rstrip() for number, text in enumerate(lines, first)})
     reader, kept = _Reader(block), 0
 
     def watcher(statement: ir.Statement, counters: dict[str, int], storages: list[Storage]) -> None:
         nonlocal kept
-        if recording.truncated or not (storages := _lasting(statement, storages)):
+        if history.truncated or not (storages := _lasting(statement, storages)):
             return
         stored = {each.allocation.name: reader.read(each) for each in storages}
         stored = {name: values for name, values in stored.items() if values.size}
         kept += sum(values.size for values in stored.values())
-        recording.truncated = kept > MAX_VALUES or len(recording.steps) == MAX_STEPS
-        if stored and not recording.truncated:
-            recording.steps.append(Step(_line(statement, storages[-1]), _when(counters), stored))
+        history.truncated = kept > MAX_VALUES or len(history.steps) == MAX_STEPS
+        if stored and not history.truncated:
+            history.steps.append(Snapshot(_line(statement, storages[-1]), _when(counters), stored))
 
     _require_block(block, _watch(traced, args, watcher).blocks)
-    if recording.truncated and not recording.steps:
+    if history.truncated and not history.steps:
         raise CannotRun(
             f"The first step stores over {MAX_VALUES:,} values, too many to keep. Use smaller tiles."
         )
-    if not recording.steps:
+    if not history.steps:
         raise CannotRun(f"Block {block} stores nothing, so there is nothing to step through.")
-    return recording
+    return history
 
 
 def survey(kernel: Any, args: tuple[Any, ...], block: int | None) -> Survey:

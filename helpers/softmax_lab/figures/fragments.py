@@ -14,7 +14,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_rgba
 from matplotlib.image import imsave
 
-from ..execution.watching import Recording
+from ..execution.watching import BlockHistory
 from .markup import HIGHLIGHT, MONOSPACE, SPECIAL, View, card, colours
 from .style import BLUE, GREY, PALE
 
@@ -99,10 +99,10 @@ def _buffer(name: str, values: np.ma.MaskedArray, just_stored: bool) -> str:
     )
 
 
-def _listing(recording: Recording, position: int) -> str:
-    line = recording.steps[position].line
+def _listing(history: BlockHistory, position: int) -> str:
+    line = history.steps[position].line
     # A macro's line lies outside the kernel's own source.
-    source = recording.source if recording.source.get(line, "").strip() == line.text else {line: line.text}
+    source = history.source if history.source.get(line, "").strip() == line.text else {line: line.text}
     texts = dict(zip(source, textwrap.dedent("\n".join(source.values()) + "\n").splitlines(), strict=True))
     rows = []
     for number in range(line - _LINES_AROUND, line + _LINES_AROUND + 1):
@@ -114,19 +114,19 @@ def _listing(recording: Recording, position: int) -> str:
     return f'<div style="{MONOSPACE};font-size:12px;margin:6px 0">{"".join(rows)}</div>'
 
 
-def draw_step(recording: Recording, position: int) -> View:
-    step, count = recording.steps[position], len(recording.steps)
+def draw_step(history: BlockHistory, position: int) -> View:
+    step, count = history.steps[position], len(history.steps)
     # Every buffer has its place from the start, so that nothing jumps about while stepping.
     held: dict[str, np.ma.MaskedArray] = {}
-    for index, each in enumerate(recording.steps):
+    for index, each in enumerate(history.steps):
         for name, values in each.stored.items():
             if index <= position:
                 held[name] = values
             elif name not in held:
                 held[name] = np.ma.array(values.data, mask=True)
-    title = f"Block {recording.block}, step {position + 1} of {count}: after line {step.line}"
+    title = f"Block {history.block}, step {position + 1} of {count}: after line {step.line}"
     title += f", with {step.when}." if step.when else "."
-    if recording.truncated:
+    if history.truncated:
         title += f" Only the first {count} steps were kept: a smaller input would show them all."
     key = " ".join(f'<span style="padding:0 6px;{colours(name)}">{name}</span>' for name in SPECIAL)
     legend = f"{key} &nbsp; Blue bar: just stored. Dot: not yet written. An output shows its latest piece."
@@ -134,7 +134,7 @@ def draw_step(recording: Recording, position: int) -> View:
         legend += " In a picture, darker is larger, and grey is not yet written."
     buffers = "".join(_buffer(name, values, name in step.stored) for name, values in held.items())
     return View(
-        card(f"<b>{escape(title)}</b>{_listing(recording, position)}{buffers}<div>{legend}</div>"),
+        card(f"<b>{escape(title)}</b>{_listing(history, position)}{buffers}<div>{legend}</div>"),
         "\n".join(
             [title, step.line.text, *(f"  {name}: {_summary(values)}" for name, values in held.items())]
         ),

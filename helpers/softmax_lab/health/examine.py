@@ -20,20 +20,20 @@ SHOWN_CHARACTERS = 600
 
 
 @dataclass(frozen=True)
-class Finding:
+class ProbeResult:
     name: str
     status: Literal["ok", "skipped", "limited", "broken"]
     detail: str
     fix: str | None = None
 
 
-def examine(seconds: float = PROBE_SECONDS) -> Iterator[Finding]:
+def examine(seconds: float = PROBE_SECONDS) -> Iterator[ProbeResult]:
     working: set[str] = set()
     child = None
     try:
         for probe in PROBES:
             if lacking := [name for name in probe.needs if name not in working]:
-                yield Finding(probe.name, "skipped", f"not tried: needs {' and '.join(lacking)}")
+                yield ProbeResult(probe.name, "skipped", f"not tried: needs {' and '.join(lacking)}")
                 continue
             child = child or _Child()
             finding = child.attempt(probe, seconds)
@@ -48,9 +48,9 @@ def examine(seconds: float = PROBE_SECONDS) -> Iterator[Finding]:
             child.stop()
 
 
-def _failure(probe: Probe, detail: str, fix: str | None = None) -> Finding:
+def _failure(probe: Probe, detail: str, fix: str | None = None) -> ProbeResult:
     status: Literal["broken", "limited"] = "broken" if probe.essential else "limited"
-    return Finding(probe.name, status, detail.strip()[:SHOWN_CHARACTERS], fix or probe.fix)
+    return ProbeResult(probe.name, status, detail.strip()[:SHOWN_CHARACTERS], fix or probe.fix)
 
 
 class _Child:
@@ -60,7 +60,7 @@ class _Child:
             [sys.executable, "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log
         )
 
-    def attempt(self, probe: Probe, seconds: float) -> Finding:
+    def attempt(self, probe: Probe, seconds: float) -> ProbeResult:
         requests, replies = self.process.stdin, self.process.stdout
         assert requests and replies
         with contextlib.suppress(OSError):  # it has died already: the empty reply below tells
@@ -73,7 +73,7 @@ class _Child:
         except queue.Empty:
             self.process.kill()
             return _failure(probe, f"no answer after {seconds:g} s")
-        return Finding(**json.loads(line)) if line else _failure(probe, self._cause_of_death())
+        return ProbeResult(**json.loads(line)) if line else _failure(probe, self._cause_of_death())
 
     def _cause_of_death(self) -> str:
         code = self.process.wait()
@@ -92,11 +92,11 @@ class _Child:
         self.log.close()
 
 
-def _attempt(probe: Probe) -> Finding:
+def _attempt(probe: Probe) -> ProbeResult:
     try:
-        return Finding(probe.name, "ok", probe.attempt())
+        return ProbeResult(probe.name, "ok", probe.attempt())
     except NotApplicable as reason:
-        return Finding(probe.name, "skipped", str(reason))
+        return ProbeResult(probe.name, "skipped", str(reason))
     except Unhealthy as fault:
         return _failure(probe, *fault.args)
     except Exception as error:

@@ -30,7 +30,7 @@ class OutOfBounds(AnswerRaised):
 
 
 @dataclass(eq=False)
-class Memory:
+class ArrayMemory:
     array: np.ndarray  # held, so that no later array takes its identity
     name: str = "a temporary array"
     is_input: bool = False
@@ -38,8 +38,8 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Race:
-    memory: Memory
+class DataRace:
+    memory: ArrayMemory
     offset: int
     steps: tuple[int, int]
     line: Line | None
@@ -67,16 +67,16 @@ class Watch:
     """What one call did. `result` is a plain array, with NaN where `np.empty` was never written."""
 
     def __init__(self, function: Any, args: tuple[Any, ...]) -> None:
-        self.accesses: list[tuple[Memory, int]] = []
-        self.memories: dict[int, Memory] = {}
-        self.race: Race | None = None
-        self.early_read: tuple[Memory, Line | None] | None = None
+        self.accesses: list[tuple[ArrayMemory, int]] = []
+        self.memories: dict[int, ArrayMemory] = {}
+        self.race: DataRace | None = None
+        self.early_read: tuple[ArrayMemory, Line | None] | None = None
         self.reads_in_parallel = 0
         self._step: int | None = None
         self._owner: Hashable = None
         # For each element, while a prange lasts: who has touched it, and at which step.
-        self._writers: dict[tuple[Memory, int], dict[Hashable, int]] = {}
-        self._readers: dict[tuple[Memory, int], dict[Hashable, int]] = {}
+        self._writers: dict[tuple[ArrayMemory, int], dict[Hashable, int]] = {}
+        self._readers: dict[tuple[ArrayMemory, int], dict[Hashable, int]] = {}
         self._stand_ins = self._make_stand_ins()
         self.result = self._run(function, args)
 
@@ -84,7 +84,7 @@ class Watch:
         given = [watched(arg.copy(), self) if isinstance(arg, np.ndarray) else arg for arg in args]
         for name, arg in zip(inspect.signature(undecorated(function)).parameters, given, strict=False):
             if isinstance(arg, np.ndarray):
-                self.memories[id(memory_of(arg))] = Memory(memory_of(arg), name, is_input=True)
+                self.memories[id(memory_of(arg))] = ArrayMemory(memory_of(arg), name, is_input=True)
         with np.errstate(all="ignore"):
             result = rebuilt(function, self._substitute)(*given)
         self.result_memory = self._memory(memory_of(result)) if isinstance(result, np.ndarray) else None
@@ -143,9 +143,9 @@ class Watch:
         self._owner = ("thread", thread)
         return thread
 
-    def _memory(self, array: np.ndarray) -> Memory:
+    def _memory(self, array: np.ndarray) -> ArrayMemory:
         if id(array) not in self.memories:
-            self.memories[id(array)] = Memory(array)
+            self.memories[id(array)] = ArrayMemory(array)
         return self.memories[id(array)]
 
     def touched(self, memory: np.ndarray, offsets: list[int], writing: bool) -> None:
@@ -160,13 +160,13 @@ class Watch:
                 self.reads_in_parallel += known.is_input and not writing
                 self._look_for_race((known, offset), self._step, writing)
 
-    def _look_for_race(self, element: tuple[Memory, int], step: int, writing: bool) -> None:
+    def _look_for_race(self, element: tuple[ArrayMemory, int], step: int, writing: bool) -> None:
         if self.race:
             return
         for visitors in (self._writers, self._readers) if writing else (self._writers,):
             for owner, earlier in visitors.get(element, {}).items():
                 if owner != self._owner and earlier != step:
-                    self.race = Race(*element, (earlier, step), _learners_line())
+                    self.race = DataRace(*element, (earlier, step), _learners_line())
                     return
         (self._writers if writing else self._readers).setdefault(element, {})[self._owner] = step
 

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from generated_class import notebook_of
 from grading_runs import RIGHT, WRONG, doing, grade, write
 from softmax_lab.classroom.grading.journal import Journal
-from softmax_lab.classroom.grading.marks import Mark, Result, Settings
+from softmax_lab.classroom.grading.marks import Mark, Settings, StudentResult
 from softmax_lab.classroom.grading.reading.answers import Work
 from softmax_lab.classroom.grading.reading.excerpts import MOST_LINES, excerpts
 from softmax_lab.classroom.grading.reports.feedback import write_report
@@ -112,7 +112,7 @@ def test_a_huge_answer_gives_a_small_page_that_holds_the_blamed_line(report):
 
 def test_the_journal_keeps_all_that_a_page_shows(report, tmp_path):
     mark = next(mark for mark in Journal(report).marks.values() if mark.outcome == "wrong_axis")
-    write_report(tmp_path, [Result("wrong", {"naive_softmax": mark})], Settings(SEED), False)
+    write_report(tmp_path, [StudentResult("wrong", {"naive_softmax": mark})], Settings(SEED), False)
     assert page_of(tmp_path, "wrong") == page_of(report, "wrong")
 
 
@@ -129,15 +129,15 @@ def test_a_line_is_marked_only_where_its_text_is_too(tmp_path):
 
 def test_a_syntax_error_is_marked_in_the_code(tmp_path):
     mark = answer_in(tmp_path / "ada", {"a.py": doing("y = (x))")})
-    write_report(tmp_path, [Result("ada", {"naive_softmax": mark})], Settings(SEED), False)
+    write_report(tmp_path, [StudentResult("ada", {"naive_softmax": mark})], Settings(SEED), False)
     assert marked(page_of(tmp_path, "ada")) == [(5, "y = (x))")]
 
 
 def test_the_instructors_page_leads_with_what_needs_a_decision(tmp_path):
     graded = ("naive_softmax", "shift_rows")
     results = [
-        Result("ada", dict.fromkeys(graded, Mark("passed", ""))),
-        Result("<b>bo", dict.fromkeys(graded, Mark("unreadable", "bo.ipynb is empty."))),
+        StudentResult("ada", dict.fromkeys(graded, Mark("passed", ""))),
+        StudentResult("<b>bo", dict.fromkeys(graded, Mark("unreadable", "bo.ipynb is empty."))),
     ]
     write_report(tmp_path, results, Settings(SEED, sandbox=False), False, ["<b>cy.pdf matches nobody."])
     page = soup(tmp_path / "index.html")

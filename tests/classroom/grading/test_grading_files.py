@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from generated_class import EXERCISES, NOTEBOOKS, lesson, notebook_of
-from softmax_lab.classroom.grading.marks import Mark, Result
+from softmax_lab.classroom.grading.marks import Mark, StudentResult
 from softmax_lab.classroom.grading.reading.answers import Work, infer_exercises
 from softmax_lab.classroom.grading.reading.documents import read_document
 from softmax_lab.classroom.grading.reading.outline import Outline
@@ -219,7 +219,7 @@ def test_any_text_gives_an_outline_or_a_reason(text):
 
 
 def test_the_picture_counts_students_not_answers():
-    twice = Result("ada", {"a": Mark("zero_padding", ""), "b": Mark("zero_padding", "")})
-    mixed = Result("bo", {"a": Mark("unfinished", ""), "b": Mark("zero_padding", "")})
+    twice = StudentResult("ada", {"a": Mark("zero_padding", ""), "b": Mark("zero_padding", "")})
+    mixed = StudentResult("bo", {"a": Mark("unfinished", ""), "b": Mark("zero_padding", "")})
     assert draw_mistakes([twice, mixed]).alt.endswith("zero padding: 2, not attempted: 1.")
-    assert "every answer passed" in draw_mistakes([Result("cy", {"a": Mark("passed", "")})]).alt
+    assert "every answer passed" in draw_mistakes([StudentResult("cy", {"a": Mark("passed", "")})]).alt

@@ -6,7 +6,7 @@ import io
 import pytest
 
 from grading_runs import RIGHT, WRONG, grade, write
-from softmax_lab.classroom.grading.marks import GradingError, Mark, Result
+from softmax_lab.classroom.grading.marks import GradingError, Mark, StudentResult
 from softmax_lab.classroom.grading.reports.sheet import roster_sheet_bytes, scale_remarks
 from softmax_lab.classroom.grading.students.matching import match_roster
 from softmax_lab.classroom.grading.students.roster import read_roster
@@ -136,7 +136,7 @@ def test_a_gradescope_team_shares_its_submission(tmp_path):
 )
 def test_the_sheet_has_the_gradebooks_rows_and_no_other_assignment(tmp_path, text, lines):
     roster = roster_of(tmp_path, text)
-    first = Result(roster.students[0].label, {"e": Mark("passed", "")})
+    first = StudentResult(roster.students[0].label, {"e": Mark("passed", "")})
     results, _ = match_roster([], roster).results([first], ["e"])
     assert all(result.marks["e"].outcome == "missing" for result in results[1:])
     assert roster_sheet_bytes(roster, results, ["e"]).decode("utf-8-sig").split("\r\n") == [*lines, ""]

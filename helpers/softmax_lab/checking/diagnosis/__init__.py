@@ -6,12 +6,12 @@ Each detector looks for positive evidence of one mistake, in a way that a second
 from collections.abc import Sequence
 
 from ..report import Finding
-from ..trial import Outcome, Trial
+from ..trial import AnswerTrial, Outcome
 from . import accesses, precision
 from .evidence import Evidence
 
 
-def diagnose(trial: Trial, outcomes: Sequence[Outcome]) -> Finding | None:
+def diagnose(trial: AnswerTrial, outcomes: Sequence[Outcome]) -> Finding | None:
     """None when the evidence singles out nothing: a wrong name is worse than none."""
     evidence = Evidence(trial, outcomes)
     first = accesses.DETECTORS if trial.is_kernel else ()

@@ -9,7 +9,7 @@ from .. import compare
 from ..contract import Case, Exercise
 from ..report import Finding
 from ..tile_map import block_sizes, tile_map
-from ..trial import Outcome, Trial
+from ..trial import AnswerTrial, Outcome
 from .wording import WORDING
 
 Detector = Callable[["Evidence"], Finding | None]
@@ -17,7 +17,7 @@ Detector = Callable[["Evidence"], Finding | None]
 
 @dataclass(frozen=True)
 class Evidence:
-    trial: Trial
+    trial: AnswerTrial
     outcomes: Sequence[Outcome]  # smallest first
 
     @property

@@ -6,7 +6,7 @@ from contextlib import closing
 from tqdm import tqdm
 
 from .journal import Journal, mark_key
-from .marks import Mark, Result, Settings
+from .marks import Mark, Settings, StudentResult
 from .processes.retrying import run_readings
 from .reading.answers import Work
 from .reading.loading import Answer
@@ -15,17 +15,17 @@ from .students.submissions import Submission
 
 def grade_class(
     submissions: list[Submission], graded: list[str], settings: Settings, journal: Journal, jobs: int
-) -> tuple[list[Result], int]:
+) -> tuple[list[StudentResult], int]:
     """The results, and how many marks came from the journal."""
-    results = [Result(submission.student) for submission in submissions]
+    results = [StudentResult(submission.student) for submission in submissions]
     resumed = 0
     bar = tqdm(total=len(submissions) * len(graded), desc="Grading", unit=" answers", mininterval=1)
 
-    def record(result: Result, exercise: str, mark: Mark) -> None:
+    def record(result: StudentResult, exercise: str, mark: Mark) -> None:
         result.marks[exercise] = mark
         bar.update()
 
-    def still_to_run() -> Iterator[tuple[tuple[Result, str, str], Answer]]:
+    def still_to_run() -> Iterator[tuple[tuple[StudentResult, str, str], Answer]]:
         nonlocal resumed
         for submission, result in zip(submissions, results, strict=True):
             work = Work(submission)  # one at a time, so that memory does not grow with the class

@@ -38,7 +38,7 @@ class Mark:
 
 
 @dataclass
-class Result:
+class StudentResult:
     student: str
     marks: dict[str, Mark] = field(default_factory=dict)  # by exercise
     notes: list[str] = field(default_factory=list)  # about the files

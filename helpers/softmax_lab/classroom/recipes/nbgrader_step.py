@@ -21,7 +21,7 @@ from ...lessons import catalog
 from ..grading.batch import grade_class
 from ..grading.journal import Journal
 from ..grading.marking import report_of
-from ..grading.marks import GradingError, Mark, Result, Settings
+from ..grading.marks import GradingError, Mark, Settings, StudentResult
 from ..grading.reports.feedback import to_look_at
 from ..grading.students.submissions import File, Submission
 from ..release import graded_cell_id
@@ -101,7 +101,7 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _grade(submission: Submission, graded: list[str], settings: Settings) -> Result:
+def _grade(submission: Submission, graded: list[str], settings: Settings) -> StudentResult:
     with tempfile.TemporaryDirectory() as folder:  # nbgrader keeps its own record of who is done
         (result,), _ = grade_class([submission], graded, settings, Journal(Path(folder)), 1)
     return result

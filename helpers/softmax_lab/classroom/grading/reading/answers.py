@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from ....lessons import catalog
 from ..marks import GradingError, Mark
 from ..students.submissions import Submission, Unreadable
-from .documents import Statement, read_document
+from .documents import CellStatement, read_document
 from .excerpts import broken_excerpt
 from .loading import Answer
 from .outline import Outline
@@ -101,7 +101,7 @@ class Work:
             return Mark("syntax_error", broken.error, code=[broken_excerpt(broken)])
         return replace(answers[0], other_readings=tuple(answers[1:]))
 
-    def _only_imports_a_neighbour(self, statements: list[Statement]) -> bool:
+    def _only_imports_a_neighbour(self, statements: list[CellStatement]) -> bool:
         stems = {PurePosixPath(outline.document.name).stem for outline in self.outlines}
         return all(isinstance(s.node, ast.ImportFrom) and s.node.module in stems for s in statements)
 

@@ -26,7 +26,7 @@ _PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 @dataclass(frozen=True)
-class Cell:
+class CodeCell:
     place: str  # as in "lesson.ipynb, cell 7"
     source: str  # valid Python where possible, with the line numbers that the student saw
     exercise: str | None = None  # the one that it is marked with
@@ -35,8 +35,8 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Statement:
-    cell: Cell
+class CellStatement:
+    cell: CodeCell
     node: ast.stmt | None  # None where the text is not Python
     text: str = ""  # these two describe such a statement
     error: str = ""
@@ -45,7 +45,7 @@ class Statement:
 @dataclass(frozen=True)
 class Document:
     name: str
-    statements: tuple[Statement, ...]
+    statements: tuple[CellStatement, ...]
     marked: frozenset[str]  # the exercises that its metadata and marker comments name
     module_source: str | None  # a .py file's text, which the student's other files may import
 
@@ -62,7 +62,7 @@ def read_document(name: str, content: bytes) -> Document:
         module_source = None
     else:
         module_source = _as_python(text)
-        cells, marked = [Cell(name, module_source)], set()
+        cells, marked = [CodeCell(name, module_source)], set()
     marked.update(exercise for cell in cells for exercise in MARKER.findall(cell.source))
     statements = tuple(statement for cell in cells for statement in _statements(cell))
     return Document(name, statements, frozenset(marked), module_source)
@@ -80,7 +80,7 @@ def _decode(content: bytes) -> str:
         return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
 
 
-def _notebook_cells(name: str, text: str) -> tuple[list[Cell], set[str]]:
+def _notebook_cells(name: str, text: str) -> tuple[list[CodeCell], set[str]]:
     try:
         notebook = json.loads(text.rstrip("\x1a"), strict=False)
     except (ValueError, RecursionError) as error:
@@ -96,7 +96,9 @@ def _notebook_cells(name: str, text: str) -> tuple[list[Cell], set[str]]:
             source = _as_python("".join(map(str, source)) if isinstance(source, list) else source)
             exercise, count = next(iter(MARKER.findall(source)), None), _field(cell, "execution_count")
             count = count if isinstance(count, int) else None
-            cells.append(Cell(f"{name}, cell {number}", source, exercise, count, _error_line(cell, source)))
+            cells.append(
+                CodeCell(f"{name}, cell {number}", source, exercise, count, _error_line(cell, source))
+            )
     listed = _field(notebook, "metadata", "softmax_lab", "exercises")
     return cells, set(map(str, listed)) if isinstance(listed, list) else set()
 
@@ -140,19 +142,19 @@ def _as_python(source: str) -> str:
     return _MAGIC_LINE.sub(r"\1pass", _TIMED_LINE.sub(r"\1", textwrap.dedent(source)))
 
 
-def _statements(cell: Cell) -> Iterator[Statement]:
+def _statements(cell: CodeCell) -> Iterator[CellStatement]:
     whole = _parse(cell.source)
     if isinstance(whole, list):
-        yield from (Statement(cell, node) for node in whole)
+        yield from (CellStatement(cell, node) for node in whole)
         return
     for first_line, text in _pieces(cell.source):
         parsed = _parse(text)
         if isinstance(parsed, list):
-            yield from (Statement(cell, ast.increment_lineno(node, first_line)) for node in parsed)
+            yield from (CellStatement(cell, ast.increment_lineno(node, first_line)) for node in parsed)
         else:
             line = first_line + (getattr(parsed, "lineno", None) or 1)
             cause = parsed.msg if isinstance(parsed, SyntaxError) else "it is nested too deeply"
-            yield Statement(cell, None, text, f"{cell.place}, line {line} is not valid Python: {cause}.")
+            yield CellStatement(cell, None, text, f"{cell.place}, line {line} is not valid Python: {cause}.")
 
 
 def _pieces(source: str) -> Iterator[tuple[int, str]]:

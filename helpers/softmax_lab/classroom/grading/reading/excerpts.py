@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from ....simulator.program import Line
 from ..marks import Excerpt
-from .documents import Cell, Statement
+from .documents import CellStatement, CodeCell
 from .loading import Answer
 
 MOST_LINES, LONGEST_LINE, MOST_EXCERPTS = 200, 200, 12  # for one exercise
@@ -30,7 +30,7 @@ def excerpts(answer: Answer, line: Line | None = None) -> list[Excerpt]:
     return _bounded(shown)
 
 
-def broken_excerpt(statement: Statement) -> Excerpt:
+def broken_excerpt(statement: CellStatement) -> Excerpt:
     """Of a statement that is not Python, blaming the line that Python does."""
     source = statement.cell.source
     first = source[: max(0, source.find(statement.text))].count("\n") + 1
@@ -47,9 +47,9 @@ def _whole(place: str, source: str) -> Excerpt:
     return Excerpt(place=place, first=1, lines=source.rstrip().split("\n"), blamed=None)
 
 
-def _of_statements(statements: list[Statement]) -> Iterator[Excerpt]:
+def _of_statements(statements: list[CellStatement]) -> Iterator[Excerpt]:
     """Statements with only comments and empty lines between them stay together."""
-    nodes: dict[Cell, list[ast.stmt]] = {}
+    nodes: dict[CodeCell, list[ast.stmt]] = {}
     for statement in statements:
         if statement.node:
             nodes.setdefault(statement.cell, []).append(statement.node)
@@ -69,7 +69,7 @@ def _of_statements(statements: list[Statement]) -> Iterator[Excerpt]:
         )
 
 
-def _imported_names(statements: list[Statement]) -> set[str]:
+def _imported_names(statements: list[CellStatement]) -> set[str]:
     nodes = [each.node for each in statements if isinstance(each.node, ast.Import | ast.ImportFrom)]
     dotted = [alias.name for node in nodes for alias in node.names]
     dotted += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
 
-from .documents import Cell, Statement
+from .documents import CellStatement, CodeCell
 from .names import DEFINITIONS, IMPORTS, Names
 
 _SPARE_VISITS, _VISITS_PER_STEP = 200, 4
@@ -16,7 +16,7 @@ _MOST_MISSPELLINGS = 50  # each is compared with every import
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    statement: Statement
+    statement: CellStatement
     names: Names
 
     @property
@@ -28,7 +28,7 @@ class History:
     """`ran` came before the check. The `others` serve only for names that would otherwise have no value."""
 
     def __init__(self, ran: list[Step], others: list[Step]) -> None:
-        check = Step(Statement(Cell("", ""), None), Names())  # holds the check's place in time
+        check = Step(CellStatement(CodeCell("", ""), None), Names())  # holds the check's place in time
         self._steps, self._end = [*ran, check, *others], len(ran)
         self._writers: dict[str, list[int]] = defaultdict(list)
         self._holds_code: set[int] = set()  # its value may be, or keep, one of the student's functions

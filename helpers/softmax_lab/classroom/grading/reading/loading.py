@@ -17,7 +17,7 @@ from ....execution import shipping
 from ....execution.explaining import explain
 from ....execution.shortcuts import Shortcut
 from ....ninetoothed_bridge import library as ninetoothed
-from .documents import Cell, Statement
+from .documents import CellStatement, CodeCell
 from .names import IMPORTS, names_in
 
 
@@ -25,7 +25,7 @@ from .names import IMPORTS, names_in
 class Answer:
     exercise: str
     function: str
-    statements: list[Statement]
+    statements: list[CellStatement]
     modules: dict[str, str]  # the .py files beside it, by their path from its folder
     earlier: dict[str, "Answer"] = field(default_factory=dict)  # the student's own, for `load_answer`
     other_readings: tuple["Answer", ...] = ()  # what else the student's check may have seen
@@ -39,7 +39,7 @@ class _Failures(dict[str, Any]):
         self._errors: dict[str, Exception] = {}
         self._imports: set[str] = set()
 
-    def note(self, statement: Statement, error: Exception) -> None:
+    def note(self, statement: CellStatement, error: Exception) -> None:
         names = names_in(statement)
         self._errors.update(dict.fromkeys(names.binds | names.changes, explain(error)))
         if isinstance(statement.node, IMPORTS):
@@ -53,7 +53,7 @@ class _Failures(dict[str, Any]):
         raise self.cause(name) or KeyError(name)
 
 
-def _filenames(answer: Answer, folder: Path) -> dict[Cell, str]:
+def _filenames(answer: Answer, folder: Path) -> dict[CodeCell, str]:
     cells = dict.fromkeys(statement.cell for statement in answer.statements)
     return {cell: str(folder / f"<{answer.exercise} {number}>.py") for number, cell in enumerate(cells)}
 

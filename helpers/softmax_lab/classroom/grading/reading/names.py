@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from .documents import Statement
+from .documents import CellStatement
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
@@ -29,7 +29,7 @@ class Names:
     calls: bool = False  # whether running it can run a function
 
 
-def names_in(statement: Statement) -> Names:
+def names_in(statement: CellStatement) -> Names:
     node = statement.node
     if node is None:
         return Names(frozenset(map("".join, _BOUND_BY_BROKEN_TEXT.findall(statement.text))))
@@ -63,7 +63,7 @@ def names_in(statement: Statement) -> Names:
     )
 
 
-def with_effects_of_calls(statements: list[Statement], names: list[Names]) -> list[Names]:
+def with_effects_of_calls(statements: list[CellStatement], names: list[Names]) -> list[Names]:
     """Adds what a statement changes by calling the student's functions, as `configure()` or `fill(table)` do."""
     effects: dict[str, frozenset[str]] = {}
     for each in names * 2:  # twice, for a function that calls one defined below it

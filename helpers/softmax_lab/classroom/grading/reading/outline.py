@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from .documents import Cell, Document, Statement
+from .documents import CellStatement, CodeCell, Document
 from .history import Step
 from .names import DEFINITIONS, IMPORTS, name_of, names_in, run_now, with_effects_of_calls
 
@@ -18,7 +18,7 @@ _BLOCKS = (ast.For, ast.While, ast.With, ast.If, ast.Try)
 @dataclass(frozen=True)
 class Check:
     position: int  # how many of the document's steps stand before it
-    cell: Cell
+    cell: CodeCell
     subject: ast.expr | None = None  # what was handed to `check`
     failed: bool = False  # by the saved output
 
@@ -34,7 +34,7 @@ class Outline:
         names = with_effects_of_calls(statements, list(map(names_in, statements)))
         self.steps = list(map(Step, statements, names))
         self.bound = {name for each in names for name in each.binds}
-        self.cells: dict[Cell, list[Step]] = {}
+        self.cells: dict[CodeCell, list[Step]] = {}
         for step in self.steps:
             self.cells.setdefault(step.statement.cell, []).append(step)
         self.checks: dict[str, list[Check]] = defaultdict(list)  # by exercise
@@ -43,7 +43,7 @@ class Outline:
         self._known = self.bound.union(_ALWAYS_THERE, *(each.changes for each in names))
         self.not_run = {step for cell in self.cells for step in self._not_run(cell)}
 
-    def _note_checks(self, position: int, statement: Statement) -> None:
+    def _note_checks(self, position: int, statement: CellStatement) -> None:
         node, cell = statement.node, statement.cell
         for exercise, call in calls_of("check", node):
             options = {keyword.arg: keyword.value for keyword in call.keywords}
@@ -60,7 +60,7 @@ class Outline:
                     made_here = isinstance(node, _BLOCKS) and bool(self.steps[position].names.binds)
                     self.checks[exercise].append(Check(position + made_here, cell, subject, failed))
 
-    def _not_run(self, cell: Cell) -> list[Step]:
+    def _not_run(self, cell: CodeCell) -> list[Step]:
         """As far as the saved error, a syntax error or an unknown name shows."""
         steps = self.cells[cell]
         broken = [step for step in steps if step.statement.node is None]
@@ -97,7 +97,7 @@ def calls_of(function: str, node: ast.AST | None) -> Iterator[tuple[str, ast.Cal
                 yield str(given[0].value), call
 
 
-def _parts(statement: Statement, as_main: bool) -> Iterator[Statement]:
+def _parts(statement: CellStatement, as_main: bool) -> Iterator[CellStatement]:
     """One import for each name: an answer should not pay for its neighbours."""
     match node := statement.node:
         case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()])):
@@ -113,7 +113,7 @@ def _parts(statement: Statement, as_main: bool) -> Iterator[Statement]:
             yield statement
 
 
-def _without_prints(statement: Statement) -> Statement:
+def _without_prints(statement: CellStatement) -> CellStatement:
     """A loop that binds a name may also show a comparison with `torch.softmax`, which is no shortcut."""
     try:
         return (

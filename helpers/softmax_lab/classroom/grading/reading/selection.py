@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
-from .documents import Cell, Statement
+from .documents import CellStatement, CodeCell
 from .history import History, Step
 from .names import DEFINITIONS, names_in
 from .outline import Check, Outline, calls_of
@@ -19,7 +19,7 @@ _UNNAMED = "_handed_to_check"
 @dataclass(frozen=True)
 class Reading:
     function: str  # the name that holds the answer once the statements have run
-    statements: list[Statement]
+    statements: list[CellStatement]
 
     @property
     def is_untouched(self) -> bool:
@@ -67,7 +67,7 @@ class _Search:
             self._read(check, ran)
         # A right answer earns its point even if the student did not run the check on it.
         if checks and self._definitions and self._definitions[-1] in steps[checks[0].position :]:
-            self._read(Check(len(steps), Cell("", "")), self._that_ran(steps))
+            self._read(Check(len(steps), CodeCell("", "")), self._that_ran(steps))
         readings = list(self._found.values())
         return ([each for each in readings if not each.is_untouched] or readings[:1])[:MOST_READINGS]
 
@@ -101,7 +101,7 @@ class _Search:
         cells = list(dict.fromkeys(step.statement.cell for step in reversed(self._definitions)))
         marked = [ends[cell] for cell in cells if cell.exercise == self._exercise][:1]
         positions = dict.fromkeys([*marked, len(steps), *(ends[cell] for cell in cells)] if cells else [])
-        return [Check(position, Cell("", "")) for position in positions][:_MOST_CHECKS]
+        return [Check(position, CodeCell("", "")) for position in positions][:_MOST_CHECKS]
 
     def _name(self, check: Check) -> str:
         if isinstance(check.subject, ast.Name) and check.subject.id in self._outline.bound:
@@ -172,7 +172,7 @@ class _Search:
 
     def _overriding(self, needed: list[Step], ran: list[Step], used: set[str]) -> list[Step]:
         """The needed steps that replace another cell's value, last first. The exercise's own cell surely ran."""
-        first: dict[str, Cell] = {}
+        first: dict[str, CodeCell] = {}
         for step in ran:
             for name in step.names.binds:
                 first.setdefault(name, step.statement.cell)
@@ -199,7 +199,7 @@ class _Search:
         name = self._name(check)
         if check.subject and name == _UNNAMED:
             target = ast.copy_location(ast.Name(name, ast.Store()), check.subject)
-            naming = Statement(check.cell, ast.copy_location(ast.Assign([target], check.subject), target))
+            naming = CellStatement(check.cell, ast.copy_location(ast.Assign([target], check.subject), target))
             ran.append(Step(naming, names_in(naming)))
         needed = History(ran, others).needed_for(name)
         if not any(name in step.names.binds for step in needed):  # a star import is no answer
@@ -208,7 +208,7 @@ class _Search:
         return needed
 
 
-def text_of(statement: Statement) -> str:
+def text_of(statement: CellStatement) -> str:
     """Without comments and layout."""
     try:
         return ast.dump(statement.node) if statement.node else statement.text

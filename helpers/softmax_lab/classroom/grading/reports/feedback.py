@@ -12,7 +12,7 @@ from urllib.parse import quote
 from ....checking.report import plain_prose
 from ....lessons import catalog
 from ..marking import report_of
-from ..marks import NEEDS_A_LOOK, Result, Settings
+from ..marks import NEEDS_A_LOOK, Settings, StudentResult
 from .mistakes_chart import draw_mistakes
 from .pages import class_page, notes_on_files, student_page, what_happened
 
@@ -21,7 +21,11 @@ _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
 def write_report(
-    folder: Path, results: list[Result], settings: Settings, gradescope: bool, remarks: Sequence[str] = ()
+    folder: Path,
+    results: list[StudentResult],
+    settings: Settings,
+    gradescope: bool,
+    remarks: Sequence[str] = (),
 ) -> None:
     """`remarks` are sentences for the instructor, about files and names."""
     for stale in (*folder.glob(f"students/*/{FEEDBACK}"), *folder.glob(f"students/*/{GRADESCOPE}")):
@@ -42,7 +46,7 @@ def write_report(
     (folder / "index.html").write_text(page, encoding="utf-8", errors="replace")
 
 
-def to_look_at(results: list[Result]) -> list[str]:
+def to_look_at(results: list[StudentResult]) -> list[str]:
     """The zeros that a person should confirm."""
     found = (
         f"{result.student}: {name + ': ' if mark.report else ''}{plain_prose(what_happened(name, mark))}"
@@ -65,7 +69,7 @@ def _folder_names(students: list[str]) -> list[str]:
     ]
 
 
-def _for_gradescope(result: Result) -> dict[str, object]:
+def _for_gradescope(result: StudentResult) -> dict[str, object]:
     tests = [
         {
             "name": name,

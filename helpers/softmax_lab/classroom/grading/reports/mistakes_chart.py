@@ -5,7 +5,7 @@ from collections import Counter
 from matplotlib.ticker import MaxNLocator
 
 from ....figures.style import GREY, WRONG, Picture, new_figure, styled
-from ..marks import NEEDS_A_LOOK, Result
+from ..marks import NEEDS_A_LOOK, StudentResult
 
 MOST_BARS = 12
 _NO_ATTEMPT = (*NEEDS_A_LOOK, "missing", "unfinished")
@@ -16,7 +16,7 @@ _WORDING = {
 }
 
 
-def count_mistakes(results: list[Result]) -> list[tuple[str, int]]:
+def count_mistakes(results: list[StudentResult]) -> list[tuple[str, int]]:
     """Students by mistake, commonest first. A mistake repeated in several exercises counts once."""
     counts = Counter(
         outcome for result in results for outcome in {m.outcome for m in result.marks.values()} - {"passed"}
@@ -25,7 +25,7 @@ def count_mistakes(results: list[Result]) -> list[tuple[str, int]]:
 
 
 @styled()
-def draw_mistakes(results: list[Result]) -> Picture:
+def draw_mistakes(results: list[StudentResult]) -> Picture:
     counts = count_mistakes(results)[:MOST_BARS]
     labels = [_WORDING.get(outcome, outcome.replace("_", " ")) for outcome, _ in counts]
     figure = new_figure(height=1.7 + 0.36 * max(len(counts), 2))

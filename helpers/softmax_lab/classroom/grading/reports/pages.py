@@ -14,19 +14,19 @@ from ....checking.report import prose_html
 from ....lessons import catalog
 from ...shipped import shipped_lessons
 from ..marking import report_of, shortened
-from ..marks import NEEDS_A_LOOK, Excerpt, Mark, Result, Settings
+from ..marks import NEEDS_A_LOOK, Excerpt, Mark, Settings, StudentResult
 
 _MOST_NOTES, _LONGEST_NOTE = 10, 500
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
-def student_page(result: Result) -> str:
+def student_page(result: StudentResult) -> str:
     template = _templates().get_template("student.html")
     return template.render(result=result, lessons=_lessons(list(result.marks)), notes=notes_on_files(result))
 
 
 def class_page(
-    results: list[Result], links: list[str], settings: Settings, remarks: Sequence[str], chart_alt: str
+    results: list[StudentResult], links: list[str], settings: Settings, remarks: Sequence[str], chart_alt: str
 ) -> str:
     """`links` lead to the students' pages."""
     graded = list(results[0].marks) if results else []
@@ -47,7 +47,7 @@ def class_page(
     )
 
 
-def notes_on_files(result: Result) -> list[str]:
+def notes_on_files(result: StudentResult) -> list[str]:
     notes = [shortened(note, _LONGEST_NOTE) for note in result.notes[:_MOST_NOTES]]
     more = len(result.notes) - len(notes)
     return [*notes, f"And {more} more."] if more else notes
@@ -58,7 +58,7 @@ def what_happened(exercise: str, mark: Mark) -> str:
     return shortened(finding.headline if finding else mark.text, _LONGEST_NOTE)
 
 
-def _causes(result: Result, outcome: str) -> dict[str, list[str]]:
+def _causes(result: StudentResult, outcome: str) -> dict[str, list[str]]:
     """The exercises by cause: one damaged file is one decision, however many zeros it gave."""
     found: dict[str, list[str]] = {}
     for name, mark in result.marks.items():

@@ -7,14 +7,14 @@ import re
 from pathlib import Path
 
 from ..journal import Journal
-from ..marks import GradingError, Result
+from ..marks import GradingError, StudentResult
 from ..students.roster import POINTS_POSSIBLE, Roster
 
 UNMATCHED = "unmatched.csv"
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 
 
-def sheet_bytes(results: list[Result], graded: list[str]) -> bytes:
+def sheet_bytes(results: list[StudentResult], graded: list[str]) -> bytes:
     text = io.StringIO()
     # Names are quoted, because Excel splits on semicolons in some locales.
     text.write(",".join(["student", *graded, "total"]) + "\r\n")
@@ -25,7 +25,7 @@ def sheet_bytes(results: list[Result], graded: list[str]) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def roster_sheet_bytes(roster: Roster, results: list[Result], graded: list[str]) -> bytes:
+def roster_sheet_bytes(roster: Roster, results: list[StudentResult], graded: list[str]) -> bytes:
     """As the roster's gradebook imports it. `results` are in the roster's order."""
     text = io.StringIO()
     # Blackboard asks for quotes everywhere. Canvas needs none between the BOM and its first heading.
@@ -81,7 +81,7 @@ def write_sheet(path: Path, content: bytes, journal: Journal) -> None:
         raise GradingError(f"Cannot replace {path}. If Excel has it open, close it and run again.") from None
 
 
-def write_unmatched(folder: Path, results: list[Result], graded: list[str]) -> None:
+def write_unmatched(folder: Path, results: list[StudentResult], graded: list[str]) -> None:
     """Apart from the sheet, because a gradebook may refuse a row that it does not know."""
     if results:
         (folder / UNMATCHED).write_bytes(sheet_bytes(results, graded))

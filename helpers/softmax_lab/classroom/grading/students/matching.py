@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ..marks import Mark, Result
+from ..marks import Mark, StudentResult
 from .owners import Owner, squashed, words
 from .roster import Roster, Student
 from .submissions import Submission
@@ -19,12 +19,14 @@ class Matching:
     unmatched: list[Submission]
     remarks: list[str]
 
-    def results(self, found: list[Result], graded: list[str]) -> tuple[list[Result], list[Result]]:
+    def results(
+        self, found: list[StudentResult], graded: list[str]
+    ) -> tuple[list[StudentResult], list[StudentResult]]:
         """One for each student, in the roster's order; and those of the files that match nobody."""
         by_name = {result.student: result for result in found}
         nothing = Mark("missing", "Nothing was found under your name or ID.")
         enrolled = [
-            by_name.get(student.label) or Result(student.label, dict.fromkeys(graded, nothing))
+            by_name.get(student.label) or StudentResult(student.label, dict.fromkeys(graded, nothing))
             for student in self.roster.students
         ]
         return enrolled, [by_name[submission.student] for submission in self.unmatched]

@@ -43,7 +43,7 @@ IDENTIFYING = (Column.ID, Column.LOGIN, Column.EMAIL)
 
 
 @dataclass(frozen=True)
-class Table:
+class RosterTable:
     header: list[str]
     rows: dict[int, list[str]]  # by line, each as long as the header
 
@@ -52,7 +52,7 @@ def column_of(heading: str) -> Column | None:
     return _COLUMNS.get(squashed(heading))
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> RosterTable:
     text = _text_of(path)
     # Only the right separator cuts a line into known headings, and a title holds fewer than the header.
     known, _, separator = max(
@@ -83,7 +83,7 @@ def read_table(path: Path) -> Table:
             line = reader.line_num + 1
     except csv.Error as error:
         raise GradingError(f"{path}, line {line} is not CSV: {error}.") from None
-    return Table(header, rows)
+    return RosterTable(header, rows)
 
 
 def _text_of(path: Path) -> str:
