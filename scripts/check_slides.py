@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from softmax_lab.classroom.lecture.deck import DeckError, find_lesson
+from softmax_lab.classroom.shipped import NoSuchLesson, find_lesson
 from softmax_lab.commands.slides import answered_lessons
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -42,7 +42,7 @@ def main() -> int:
     arguments = parser.parse_args()
     try:
         lessons = [find_lesson(name, answered_lessons()) for name in arguments.lessons] or answered_lessons()
-    except DeckError as error:
+    except NoSuchLesson as error:
         parser.error(str(error))
     return 0 if all([check(lesson.stem, arguments.pictures) for lesson in lessons]) else 1
 

@@ -1,4 +1,4 @@
-"""The NVIDIA driver and the compilers. Standard library only: course.py asks before it installs."""
+"""The cores, the NVIDIA driver and the compilers. Standard library only: course.py asks before it installs."""
 
 import glob
 import os
@@ -38,6 +38,11 @@ class Driver:
         if self.version < OLDEST_DRIVER:
             return f"The NVIDIA driver is version {self.version}: update it to {OLDEST_DRIVER} or later."
         return None
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def nvidia_driver() -> Driver | None:

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from lab_browser import PATIENCE_SECONDS, serving
 from slide_walk import ACTIVE, open_deck, step, wait_until_ready
 from softmax_lab.classroom.lecture import deck
+from softmax_lab.classroom.shipped import find_lesson
 from softmax_lab.commands.slides import answered_lessons
 
 pytestmark = pytest.mark.slow
@@ -236,7 +237,7 @@ def write_kernels(folder):
     """Lesson 05's first kernel and lesson 14's last, each with its check and the cells that it needs."""
     cells = []
     for number, exercise in [("05", "row_lse_kernel"), ("14", "flash_kernel")]:
-        made = deck.make_deck(deck.read(deck.find_lesson(number, answered_lessons())))
+        made = deck.make_deck(deck.read(find_lesson(number, answered_lessons())))
         wanted = (f"# Exercise: {exercise}", f'check("{exercise}"', "import ", "BY_ROWS =")
         cells += [made.cells[0], *(each for each in made.cells if each.source.startswith(wanted))]
     for number, each in enumerate(cells):

@@ -17,6 +17,7 @@ from lab_browser import serving, slider_changes_picture
 from slide_walk import faults, open_deck, slides, step, wait_until_ready
 from softmax_lab.classroom.lecture import deck, rehearsal
 from softmax_lab.classroom.lesson import Course
+from softmax_lab.classroom.shipped import find_lesson
 from softmax_lab.cli import main
 from softmax_lab.commands import start
 from softmax_lab.commands.slides import answered_lessons
@@ -75,17 +76,17 @@ def test_long_prose_is_split_but_never_inside_code_a_formula_or_a_folded_answer(
 
 
 @pytest.mark.parametrize(
-    "name", ["2", "02", "max_shift", "02_max_shift", "notebooks/02_max_shift.ipynb", COPY]
+    "name", ["2", "02", "max_shift", "02_max_shift", "02_max", "notebooks/02_max_shift.ipynb", COPY]
 )
 def test_a_lesson_goes_by_number_or_name(name):
-    assert deck.find_lesson(name, answered_lessons()).stem == "02_max_shift"
+    assert find_lesson(name, answered_lessons()).stem == "02_max_shift"
 
 
 @pytest.mark.parametrize("command", ["slides", "warm"])
-@pytest.mark.parametrize("name", ["99", "max", "", "."])
+@pytest.mark.parametrize("name", ["99", "max", "02_naive_softmax", "", "."])
 def test_an_unknown_lesson_is_refused_with_the_list(command, name, launches, capsys):
     assert main([command, name]) == 2
-    assert f"There is no lesson {name!r}. There are: 00_start_here, " in capsys.readouterr().err
+    assert f"There is no lesson {name}. There are: 00_start_here, " in capsys.readouterr().err
     assert os.listdir() == launches == []
 
 
@@ -108,7 +109,7 @@ def test_neither_a_learners_notebook_nor_an_instructors_edit_is_replaced(tmp_pat
 
 
 def test_a_fresh_copy_can_be_told_from_the_one_that_was_deleted(tmp_path):
-    lesson, names = deck.find_lesson("2", answered_lessons()), set()
+    lesson, names = find_lesson("2", answered_lessons()), set()
     for _ in range(2):
         deck.working_copy(lesson, tmp_path)
         names.add(deck.read(tmp_path / COPY).metadata.softmax_lab["copy"])

@@ -35,15 +35,15 @@ def answer_modules(lesson: Lesson) -> dict[str, str]:
 
 
 def _module(lesson: str, exercise: str, setup: list[SetupStatement], answer: str) -> str:
-    defined, used = global_names(answer)
-    needed = used - defined
+    names = global_names(answer)
+    defined, needed = set(names.binds), names.needs - names.binds
     kept: list[SetupStatement] = []
     for statement in reversed(setup):
-        defines, uses = global_names(statement.text)
-        if (defines | _changed_in_place(statement.node)) & needed:
+        names = global_names(statement.text)
+        if (names.binds | _changed_in_place(statement.node)) & needed:
             kept.insert(0, statement)
-            defined |= defines
-            needed |= uses
+            defined |= names.binds
+            needed |= names.needs
     if missing := sorted(needed - defined - set(dir(builtins))):
         raise LessonError(
             f"{lesson}: {exercise} uses {', '.join(missing)}, which no setup=true cell above it defines."

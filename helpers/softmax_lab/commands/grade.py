@@ -12,8 +12,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from .. import host
 from ..classroom.grading.marks import GradingError, Settings
-from ..classroom.shipped import shipped_lessons
+from ..classroom.shipped import find_lesson, shipped_lessons
 
 
 def _whole_number(least: int, most: int = 10**6) -> Callable[[str], int]:
@@ -62,23 +63,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _chosen_exercises(arguments: argparse.Namespace) -> list[str]:
     from ..lessons import catalog
 
-    lessons = catalog.by_lesson()
+    exercises, notebooks = catalog.by_lesson(), {path.name[:2]: path for path in shipped_lessons()}
+    # An instructor's own lesson may have exercises and no notebook.
+    lessons = [notebooks.get(number, Path(number)) for number in exercises]
     try:
         chosen = {catalog.find(name).id for name in arguments.exercise}
+        for name in arguments.lesson:
+            chosen.update(exercise.id for exercise in exercises[find_lesson(name, lessons).name[:2]])
     except ValueError as error:
         raise GradingError(str(error)) from None
-    for name in arguments.lesson:
-        if (number := name.partition("_")[0].zfill(2)) not in lessons:
-            raise GradingError(f"There is no lesson {name}. There are: {', '.join(lessons)}.")
-        chosen.update(exercise.id for exercise in lessons[number])
     return [name for name in catalog.all_exercises() if name in chosen]
 
 
 def _default_jobs(settings: Settings) -> int:
     import psutil
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, psutil.virtual_memory().available // (settings.memory_mib * 2**20)))
+    return max(1, min(host.cores(), psutil.virtual_memory().available // (settings.memory_mib * 2**20)))
 
 
 def _settings(arguments: argparse.Namespace, last_seed: int | None) -> Settings:

@@ -12,7 +12,7 @@ from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 
 from ..classroom.recipes import nbgrader_config
-from ..classroom.shipped import shipped_lessons
+from ..classroom.shipped import find_lesson, shipped_lessons
 
 HANDOUT, AUTOGRADER = "handout", "autograder"
 
@@ -30,11 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _chosen(names: list[str]) -> list[Path]:
     lessons = shipped_lessons()
-    prefixes = tuple(name.zfill(2) for name in names)
-    for prefix in prefixes:
-        if not any(path.name.startswith(prefix) for path in lessons):
-            raise ValueError(f"There is no lesson {prefix}. There are: {', '.join(p.stem for p in lessons)}.")
-    return [path for path in lessons if path.name.startswith(prefixes or "")]
+    return sorted({find_lesson(name, lessons) for name in names}) or lessons
 
 
 def _text_of(path: Path) -> str:

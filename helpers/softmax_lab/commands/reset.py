@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from ..classroom.open_notebooks import is_open
-from ..classroom.shipped import shipped_lessons
+from ..classroom.shipped import NoSuchLesson, find_lesson, shipped_lessons
 from ..files import backup_names, write_atomically
 from .start import DEFAULT_FOLDER, copy_if_missing
 
@@ -18,12 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    lessons, name = shipped_lessons(), Path(arguments.lesson).stem
-    lesson = next(
-        (each for each in lessons if name.zfill(2) in (each.stem, each.stem[:2], each.stem[3:])), None
-    )
-    if lesson is None:
-        return _refuse(f"There is no lesson {name}. There are: {', '.join(each.stem for each in lessons)}.")
+    name = Path(arguments.lesson).stem
+    try:
+        lesson = find_lesson(name, shipped_lessons())
+    except NoSuchLesson as error:
+        return _refuse(str(error))
     folders = [arguments.folder.expanduser()] if arguments.folder else _usual_folders(lesson)
     copies = [folder / lesson.name for folder in folders if (folder / lesson.name).is_file()]
     if not copies:

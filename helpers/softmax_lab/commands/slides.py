@@ -9,6 +9,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from ..classroom.shipped import NoSuchLesson, find_lesson
 from . import start
 
 DEFAULT_FOLDER = "softmax-lectures"
@@ -45,13 +46,13 @@ def main(arguments: argparse.Namespace) -> int:
 
     folder = arguments.folder
     try:
-        lesson = deck.find_lesson(arguments.lesson, answered_lessons())
+        lesson = find_lesson(arguments.lesson, answered_lessons())
         print(deck.working_copy(lesson, folder), flush=True)
         if arguments.no_launch:
             return 0
         metadata.version("jupyterlab-slideshow")
         options, environment = session.prepare(deck.copy_path(lesson, folder))
-    except deck.DeckError as error:
+    except (NoSuchLesson, deck.DeckError) as error:
         return _refuse(str(error))
     except metadata.PackageNotFoundError:
         return _refuse(

@@ -6,6 +6,7 @@ Each runs twice, and the second run names every cell that would still keep a cla
 import argparse
 import sys
 
+from ..classroom.shipped import NoSuchLesson, find_lesson
 from .slides import add_folder_option, answered_lessons
 
 
@@ -21,10 +22,10 @@ def main(arguments: argparse.Namespace) -> int:
     lessons, decks = answered_lessons(), {}
     try:
         for name in arguments.lessons or [lesson.stem for lesson in lessons] or ["00"]:
-            lesson = deck.find_lesson(name, lessons)
+            lesson = find_lesson(name, lessons)
             edited = deck.copy_path(lesson, arguments.folder)  # its kernels are the ones to compile
             decks[lesson.stem] = deck.read(edited) if edited.exists() else deck.make_deck(deck.read(lesson))
-    except deck.DeckError as error:
+    except (NoSuchLesson, deck.DeckError) as error:
         print(error, file=sys.stderr)
         return 2
     failed = False

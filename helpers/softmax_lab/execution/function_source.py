@@ -5,10 +5,11 @@ import linecache
 import symtable
 import textwrap
 import types
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Node = ast.FunctionDef | ast.Lambda
+_COMPREHENSIONS = ("listcomp", "setcomp", "dictcomp", "genexpr")
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,38 @@ def _first_line(node: Node) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
-def global_names(source: str) -> tuple[set[str], set[str]]:
-    """The global names that this code binds, and those that it reads."""
-    top = symtable.symtable(source, "<cell>", "exec")
-    bound = {each.get_name() for each in top.get_symbols() if each.is_assigned() or each.is_imported()}
-    read: set[str] = set()
-    scopes = [top]
+@dataclass(frozen=True)
+class GlobalNames:
+    """The global names that some code binds and reads: as it runs, and when its functions are called."""
+
+    binds: set[str] = field(default_factory=set)
+    reads_now: set[str] = field(default_factory=set)
+    binds_later: set[str] = field(default_factory=set)
+    reads_later: set[str] = field(default_factory=set)
+
+    @property
+    def needs(self) -> set[str]:
+        """All that it reads, but for the names that Python itself supplies."""
+        return {name for name in self.reads_now | self.reads_later if not name.startswith(("__", "."))}
+
+
+def global_names(source: str) -> GlobalNames:
+    names, top = GlobalNames(), symtable.symtable(source, "<cell>", "exec")
+    scopes = [(top, False)]
     while scopes:
-        scope = scopes.pop()
-        read |= {each.get_name() for each in scope.get_symbols() if each.is_global() and each.is_referenced()}
-        scopes += scope.get_children()
-    return bound, {name for name in read if not name.startswith(("__", "."))}
+        scope, later = scopes.pop()
+        for symbol in scope.get_symbols():
+            if scope is top or symbol.is_global():
+                if symbol.is_assigned() or symbol.is_imported():
+                    (names.binds_later if later else names.binds).add(symbol.get_name())
+                if symbol.is_referenced():
+                    (names.reads_later if later else names.reads_now).add(symbol.get_name())
+        scopes += [(child, later or _is_function(child)) for child in scope.get_children()]
+    return names
+
+
+def _is_function(scope: symtable.SymbolTable) -> bool:
+    return isinstance(scope, symtable.Function) and scope.get_name() not in _COMPREHENSIONS
 
 
 def globals_named_by(function: types.FunctionType) -> dict[str, Any]:
@@ -61,5 +83,5 @@ def globals_named_by(function: types.FunctionType) -> dict[str, Any]:
     definition = definition_of(function)
     if definition is None:
         raise OSError(f"the source of {function.__name__} cannot be found")
-    names = global_names(ast.unparse(definition.node))[1] - {*function.__code__.co_freevars}
+    names = global_names(ast.unparse(definition.node)).needs - {*function.__code__.co_freevars}
     return {name: function.__globals__[name] for name in sorted(names) if name in function.__globals__}

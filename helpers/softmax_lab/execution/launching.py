@@ -1,13 +1,12 @@
 """Inside the worker: one call of a kernel, in the simulator or on the GPU."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 import torch
 
-from .. import device, steps
+from .. import device, host, steps
 from .. import tilelang_bridge as bridge
 from ..simulator.interpreter import Options
 from ..simulator.record import Simulation
@@ -54,7 +53,7 @@ def compile_all(kernels: Iterable[bridge.Traced]) -> None:
     if not missing:
         return
     steps.step(f"compiling for the GPU (0 of {len(missing)} done)", steps.COMPILE_SECONDS, compiling=True)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(host.cores()) as pool:
         jobs = {
             pool.submit(bridge.compile_for_gpu, traced, quickly=True): key for key, traced in missing.items()
         }

@@ -1,6 +1,5 @@
 """`softmax`: brings any tensor into rows, and hands them to the kernel that `plans` picks."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -8,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .. import device
+from .. import device, host
 from .. import tilelang_bridge as bridge
 from ..simulator.record import Simulation
 from ..simulator.simulate import simulate_program
@@ -114,7 +113,7 @@ def precompile(shapes: Iterable[tuple[int, int, torch.dtype]]) -> None:
     """Compile, in parallel, the kernels that these (rows, columns, dtype) will need."""
     index = torch.cuda.current_device()
     plans = {choose(*shape, device.card(index)) for shape in shapes}
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(host.cores()) as pool:
         list(pool.map(lambda plan: compiled(traced(plan), index), plans))
 
 

@@ -24,16 +24,6 @@ class DeckError(Exception):
     """The message is for the instructor."""
 
 
-def find_lesson(name: str, lessons: list[Path]) -> Path:
-    """Takes 5, 05, two_pass_kernel, 05_two_pass_kernel, or the name of any of the lesson's files."""
-    wanted = Path(name).name.partition(".")[0].zfill(2) if name.strip("./") else name
-    for lesson in lessons:
-        if wanted in (lesson.stem, *lesson.stem.split("_", 1)):
-            return lesson
-    known = ", ".join(lesson.stem for lesson in lessons) or "none, so reinstall the course"
-    raise DeckError(f"There is no lesson {name!r}. There are: {known}.")
-
-
 def read(path: Path) -> NotebookNode:
     try:
         return nbformat.read(path, as_version=4)

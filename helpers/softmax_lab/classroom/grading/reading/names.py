@@ -2,11 +2,11 @@
 
 import ast
 import re
-import symtable
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from ....execution.function_source import global_names
 from .documents import CellStatement
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -15,7 +15,6 @@ _CHANGING_METHOD = re.compile(
     r"append|extend|insert|update|add|setdefault|pop|remove|discard|clear|sort|reverse|\w*[a-z0-9]_"
 )
 _BOUND_BY_BROKEN_TEXT = re.compile(r"^[ \t]*(?:def|class)\s+(\w+)|^(\w+)\s*=", re.MULTILINE)
-_COMPREHENSIONS = ("listcomp", "setcomp", "dictcomp", "genexpr")
 _MOST_EFFECTS = 32  # of one function, so that a long chain of calls takes linear work
 
 
@@ -37,28 +36,17 @@ def names_in(statement: CellStatement) -> Names:
         return Names(frozenset(alias.asname or alias.name.partition(".")[0] for alias in node.names))
     try:
         with warnings.catch_warnings(action="ignore"):
-            top = symtable.symtable(ast.unparse(node), "<cell>", "exec")
+            found = global_names(ast.unparse(node))
     except (SyntaxError, ValueError, RecursionError):  # compiling it will name the error
         return Names(frozenset([node.name] if isinstance(node, DEFINITIONS) else []))
-    binds, now, later, declared = set[str](), set[str](), set[str](), set[str]()
-    scopes = [(top, False)]
-    while scopes:
-        scope, deferred = scopes.pop()
-        for symbol in scope.get_symbols():
-            if scope is top or symbol.is_global():
-                if symbol.is_assigned() or symbol.is_imported():
-                    (declared if deferred else binds).add(symbol.get_name())
-                if symbol.is_referenced():
-                    (later if deferred else now).add(symbol.get_name())
-        scopes += [(child, deferred or _is_function(child)) for child in scope.get_children()]
     running = list(run_now(node))
-    now.update(_roots(each.target for each in running if isinstance(each, ast.AugAssign)))
+    now = found.reads_now.union(_roots(each.target for each in running if isinstance(each, ast.AugAssign)))
     return Names(
-        frozenset(binds.union(_set_through_globals(running))),
+        frozenset(found.binds.union(_set_through_globals(running))),
         frozenset(now.intersection(_changed_by(running))),
         frozenset(now),
-        frozenset(later),
-        frozenset(declared | later.intersection(_changed_by(ast.walk(node)))),
+        frozenset(found.reads_later),
+        frozenset(found.binds_later | found.reads_later.intersection(_changed_by(ast.walk(node)))),
         any(isinstance(each, ast.Call) or getattr(each, "decorator_list", None) for each in running),
     )
 
@@ -105,10 +93,6 @@ def run_now(statement: ast.AST) -> Iterator[ast.AST]:
 def name_of(callee: ast.expr) -> str:
     """`check`, for both `check` and `softmax_lab.check`."""
     return str(getattr(callee, "id", None) or getattr(callee, "attr", ""))
-
-
-def _is_function(scope: symtable.SymbolTable) -> bool:
-    return isinstance(scope, symtable.Function) and scope.get_name() not in _COMPREHENSIONS
 
 
 def _outermost_calls(statement: ast.stmt | None) -> Iterator[tuple[ast.expr, list[ast.expr]]]:
