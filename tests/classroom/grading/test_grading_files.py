@@ -98,6 +98,13 @@ def test_links_are_not_followed_and_doubts_are_reported(tmp_path):
     assert "link" in bo and "No .ipynb or .py" in di
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "gbk", "shift_jis"])
+def test_a_comment_in_any_encoding_changes_nothing(encoding):
+    clean = code(work({"a.py": ANSWER}).answer("naive_softmax", []))
+    content = f"# {'最大 ─' * 200}\n{ANSWER}".encode(encoding, errors="replace")
+    assert code(work({"a.py": content}).answer("naive_softmax", [])) == clean
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends_change_nothing(encoding, newline):

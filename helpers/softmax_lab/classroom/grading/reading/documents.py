@@ -69,15 +69,14 @@ def read_document(name: str, content: bytes) -> Document:
 
 
 def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    if content[1:4:2] == b"\0\0" or content[0:3:2] == b"\0\0":
-        return content.decode("utf-16-be" if content[0] == 0 else "utf-16-le", errors="replace")
+    # A statistical guess, such as charset-normalizer's, misreads some valid UTF-8 and UTF-16 files.
+    encoding = json.detect_encoding(content)
     try:
-        return content.decode("utf-8").lstrip("\ufeff")
+        return content.decode(encoding).lstrip("\ufeff")
     except UnicodeDecodeError:
-        # Some local encoding. Outside ASCII it holds comments and messages, which no grade depends on.
-        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+        # A local encoding, unless it is damaged UTF-16. Outside ASCII it holds little that a grade depends on.
+        fallback = "cp1252" if encoding.startswith("utf-8") else encoding
+        return content.removeprefix(codecs.BOM_UTF8).decode(fallback, errors="replace")
 
 
 def _notebook_cells(name: str, text: str) -> tuple[list[CodeCell], set[str]]:
