@@ -35,7 +35,9 @@ def _in_numpy(reference: Callable[..., Any]) -> Callable[[Case, Any], str | None
         expected = _as_tensors(reference(*case.args))
         tolerance = case.tolerance or ATTENTION_TOLERANCES[torch.float32]
         fault = compare.fault(_as_tensors(result), expected, torch.float64, tolerance)
-        return fault and fault.replace("a torch tensor", "a NumPy array").replace("a tensor", "an array")
+        if fault is None or isinstance(fault, compare.NanFault):
+            return fault
+        return fault.replace("a torch tensor", "a NumPy array").replace("a tensor", "an array")
 
     return judge
 
