@@ -3,12 +3,12 @@
 The model is OpenAI's (Radford et al., 2019; MIT licence). scripts/make_gpt2_data.py makes the file.
 """
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
+
+from .archives import read_archive
 
 FORMAT_VERSION = 1
 PATH = Path(__file__).parent / "gpt2_logits.npz"
@@ -41,12 +41,6 @@ def _readable(token: str) -> str:
 
 def gpt2_logits(path: Path = PATH) -> Logits:
     """Load a fresh copy, so that changing it harms no other cell."""
-    with np.load(path) as stored:
-        description = json.loads(str(stored["description"]))
-        if description["version"] != FORMAT_VERSION:
-            raise ValueError(
-                f"{path.name} has format version {description['version']}, and this package reads "
-                f"{FORMAT_VERSION}: make it again with scripts/make_gpt2_data.py."
-            )
-        logits = torch.from_numpy(stored["logits"])
-    return Logits(logits, tuple(description["contexts"]), tuple(map(tuple, description["best_tokens"])))
+    description, tensors = read_archive(path, FORMAT_VERSION, "scripts/make_gpt2_data.py")
+    best_tokens = tuple(map(tuple, description["best_tokens"]))
+    return Logits(tensors["logits"], tuple(description["contexts"]), best_tokens)

@@ -3,12 +3,12 @@
 The model is OpenAI's (Radford et al., 2019; MIT licence). scripts/make_gpt2_attention.py makes the file.
 """
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
+
+from .archives import read_archive
 
 FORMAT_VERSION = 1
 PATH = Path(__file__).parent / "gpt2_attention.npz"
@@ -29,14 +29,8 @@ class AttentionHead:
 
 def gpt2_attention(path: Path = PATH) -> AttentionHead:
     """Load a fresh copy, so that changing it harms no other cell."""
-    with np.load(path) as stored:
-        description = json.loads(str(stored["description"]))
-        if description["version"] != FORMAT_VERSION:
-            raise ValueError(
-                f"{path.name} has format version {description['version']}, and this package reads "
-                f"{FORMAT_VERSION}: make it again with scripts/make_gpt2_attention.py."
-            )
-        q, k, v, output = (torch.from_numpy(stored[name]) for name in ("q", "k", "v", "output"))
+    description, tensors = read_archive(path, FORMAT_VERSION, "scripts/make_gpt2_attention.py")
+    q, k, v, output = (tensors[name] for name in ("q", "k", "v", "output"))
     return AttentionHead(
         q, k, v, output, tuple(description["tokens"]), description["layer"], description["head"]
     )

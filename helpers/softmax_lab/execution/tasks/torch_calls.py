@@ -25,6 +25,16 @@ class _Listener(TorchFunctionMode):
         return result
 
 
+def borrows_only_the_shape(function_name: str) -> bool:
+    return function_name.endswith("_like") or function_name.startswith("new_")
+
+
+def last_offset(view: torch.Tensor) -> int:
+    """Where its last element lies in its storage."""
+    reach = sum((size - 1) * stride for size, stride in zip(view.shape, view.stride(), strict=True))
+    return int(view.storage_offset()) + reach
+
+
 def first_line(answer: Any, matches: Callable[[str, torch.Tensor], Any], *args: Any) -> Line | None:
     """The answer's line that calls the first torch function whose name and result match."""
     own_file, found = getattr(getattr(answer, "__code__", None), "co_filename", None), list[Line]()
@@ -49,17 +59,12 @@ def reach_of_first_pass(answer: Any, x: torch.Tensor, *args: Any) -> tuple[int, 
     def is_part_of_x(value: Any) -> bool:
         return isinstance(value, torch.Tensor) and value.untyped_storage().data_ptr() == x.data_ptr()
 
-    def last_column(part: torch.Tensor) -> int:
-        reach = sum((size - 1) * stride for size, stride in zip(part.shape, part.stride(), strict=True))
-        return int(part.storage_offset() + reach) % x.shape[1]
-
     def hear(name: str, given: Any, result: Any) -> None:
         nonlocal furthest_column, widest_exponential
         computes = isinstance(result, torch.Tensor | torch.return_types.max) and not is_part_of_x(result)
-        only_borrows_shape = name.endswith("_like") or name.startswith("new_")
-        if computes and not only_borrows_shape and not widest_exponential:
+        if computes and not borrows_only_the_shape(name) and not widest_exponential:
             parts = (each for each in given if is_part_of_x(each) and each.numel())
-            furthest_column = max([furthest_column, *map(last_column, parts)])
+            furthest_column = max([furthest_column, *(last_offset(each) % x.shape[1] for each in parts)])
         if name in _EXPONENTIALS and given:
             widest_exponential = max(widest_exponential, given[0].numel())
 

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ...execution.tasks.torch_calls import borrows_only_the_shape, last_offset
+
 
 def record_loads(function: Callable[..., Any], x: torch.Tensor, *args: Any) -> list[range]:
     """The column ranges of `x` that `function(x, *args)` loads, if fast memory holds one range at a time.
@@ -48,8 +50,7 @@ class _Watcher(TorchFunctionMode):
     def _reads_values(self, name: str, result: Any) -> bool:
         if name in ("__setitem__", "item", "tolist", "numpy", "__array__", "__float__"):
             return True
-        borrows_only_the_shape = name.endswith("_like") or name.startswith("new_")
-        return not borrows_only_the_shape and not all(map(self._is_view, _tensors_in(result)))
+        return not borrows_only_the_shape(name) and not all(map(self._is_view, _tensors_in(result)))
 
     def _is_view(self, tensor: torch.Tensor) -> bool:
         return tensor.numel() > 0 and tensor.untyped_storage().data_ptr() == self.address
@@ -58,8 +59,4 @@ class _Watcher(TorchFunctionMode):
         return self._is_view(tensor) and int(tensor.storage_offset()) < self.width
 
     def _columns(self, view: torch.Tensor) -> range:
-        first = int(view.storage_offset())
-        last = first + sum(
-            (size - 1) * stride for size, stride in zip(view.shape, view.stride(), strict=True)
-        )
-        return range(first % self.width, last % self.width + 1)
+        return range(int(view.storage_offset()) % self.width, last_offset(view) % self.width + 1)
