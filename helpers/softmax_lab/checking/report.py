@@ -1,24 +1,35 @@
 """A check's outcome, and how it reads as text and in a notebook."""
 
-import html
-import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..simulator.program import Line
+from ..templating import plain_prose, render
 from .tile_map import TileMap
 
 Status = Literal["passed", "wrong", "unfinished", "unchecked"]
 
-_CODE_SPAN = re.compile(r"`([^`]+)`")
 _LOOK = {
     "passed": ("✓", "#009E73"),
     "wrong": ("✗", "#D55E00"),
     "unfinished": ("○", "#0072B2"),
     "unchecked": ("?", "#E69F00"),
 }
+_HTML = """
+{% set code = "margin:.4em 0;padding:.3em .6em;background:#8882;white-space:pre-wrap" %}
+<div style='font-weight:600'>{{ title }}</div>
+{% for style, text in paragraphs %}
+  {% if style == "code" %}<pre style='{{ code }}'>{{ text }}</pre>
+  {% elif style == "picture" %}{{ found.picture.html() | safe }}
+  {% else %}<div style='{{ "font-weight:600;" if style == "headline" }}margin-top:.4em'>{{ text | prose }}</div>
+  {% endif %}
+{% endfor %}
+{% if found and found.original %}
+  <details><summary>The original error</summary><pre style='{{ code }}'>{{ found.original }}</pre></details>
+{% endif %}
+"""
 
 
 @dataclass(frozen=True)
@@ -83,36 +94,11 @@ class Report:
         return "\n\n".join(filter(None, [self.title, textwrap.indent("\n".join(lines), "  ")]))
 
     def html(self, hint: bool = True) -> str:
-        parts = [f"<div style='font-weight:600'>{html.escape(self.title)}</div>"]
-        for style, text in self._paragraphs(hint):
-            if style == "code":
-                parts.append(_code_block(text))
-            elif style == "picture" and self.finding and self.finding.picture:
-                parts.append(self.finding.picture.html())
-            else:
-                weight = "font-weight:600;" if style == "headline" else ""
-                parts.append(f"<div style='{weight}margin-top:.4em'>{prose_html(text)}</div>")
-        if self.finding and self.finding.original:
-            parts.append(
-                f"<details><summary>The original error</summary>{_code_block(self.finding.original)}</details>"
-            )
-        return boxed("".join(parts), _LOOK[self.status][1])
+        content = render(_HTML, title=self.title, paragraphs=self._paragraphs(hint), found=self.finding)
+        return boxed(content, _LOOK[self.status][1])
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": self.text(), "text/html": self.html()}
-
-
-def prose_html(text: str) -> str:
-    return _CODE_SPAN.sub(r"<code>\1</code>", html.escape(text))
-
-
-def plain_prose(text: str) -> str:
-    return " ".join(_CODE_SPAN.sub(r"\1", text).split())
-
-
-def _code_block(text: str) -> str:
-    style = "margin:.4em 0;padding:.3em .6em;background:#8882;white-space:pre-wrap"
-    return f"<pre style='{style}'>{html.escape(text)}</pre>"
 
 
 def boxed(content: str, colour: str) -> str:

@@ -1,7 +1,6 @@
 """A small picture of a result, cut into its tiles, with what went wrong in each cell."""
 
 import base64
-import html
 import itertools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
+from ..templating import render
 from . import compare
 from .contract import Case, Exercise
 
@@ -24,6 +24,16 @@ _LEGEND = {
     UNWRITTEN: ("?", "#333333", "never written"),
 }
 _MOST_ROWS, _MOST_COLUMNS = 12, 72
+_HTML = """
+<div style='margin-top:.6em'>
+  <img style='max-width:100%' alt='{{ alt }}' src='data:image/svg+xml;base64,{{ source }}'><br>
+  <small>{{ caption }}
+    {% for _, colour, meaning in legend %}
+      {{ " " }}&nbsp; <span style='background:{{ colour }};outline:1px solid #888'>&emsp;</span> {{ meaning }}
+    {% endfor %}
+  </small>
+</div>
+"""
 
 
 @dataclass(frozen=True)
@@ -65,16 +75,8 @@ class TileMap:
             f'<rect width="100%" height="100%" fill="white"/>{"".join(shapes)}'
             f'<path d="{"".join(cuts)}" stroke="#0072B2" stroke-width="2.5"/></svg>'
         )
-        legend = " &nbsp; ".join(
-            f"<span style='background:{colour};outline:1px solid #888'>&emsp;</span> {meaning}"
-            for _, colour, meaning in self._legend()
-        )
         source = base64.b64encode(svg.encode()).decode()
-        return (
-            f"<div style='margin-top:.6em'><img style='max-width:100%' alt='{html.escape(self.text())}' "
-            f"src='data:image/svg+xml;base64,{source}'><br>"
-            f"<small>{html.escape(self.caption)} &nbsp; {legend}</small></div>"
-        )
+        return render(_HTML, alt=self.text(), source=source, caption=self.caption, legend=self._legend())
 
 
 def block_sizes(exercise: Exercise, case: Case) -> tuple[int | None, int | None]:

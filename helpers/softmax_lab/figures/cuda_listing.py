@@ -6,12 +6,15 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from .markup import MONOSPACE, View, card
+from .markup import View, card
+
+_HTML = """
+<div style="{{ MONOSPACE }};font-size:12px;white-space:pre-wrap;max-height:420px;overflow:auto">{{ code | safe }}</div>
+"""
 
 
 def cuda_listing(source: str) -> View:
     first_kernel = re.search(r'^extern "C" __global__ .*\{$', source, re.MULTILINE)
     text = source[first_kernel.start() if first_kernel else 0 :].strip()
     code = highlight(text, get_lexer_by_name("cuda"), HtmlFormatter(noclasses=True, nowrap=True))
-    style = f"{MONOSPACE};font-size:12px;white-space:pre-wrap;max-height:420px;overflow:auto"
-    return View(card(f'<div style="{style}">{code}</div>'), text)
+    return View(card(_HTML, code=code), text)

@@ -7,7 +7,7 @@ import base64
 import io
 import math
 import textwrap
-from html import escape
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,12 +15,48 @@ from matplotlib.colors import to_rgba
 from matplotlib.image import imsave
 
 from ..execution.watching import BlockHistory
-from .markup import HIGHLIGHT, MONOSPACE, SPECIAL, View, card, colours
-from .style import BLUE, GREY, PALE
+from .markup import SPECIAL, View, card
+from .style import PALE
 
 _LINES_AROUND = 3
 _MOST_NUMBERS = (8, 16)  # rows and columns; a larger buffer is shown in colours
 _MOST_PIXELS = (64, 512)
+_HTML = """
+<b>{{ title }}</b>
+<div style="{{ MONOSPACE }};font-size:12px;margin:6px 0">
+  {% for number, text in listing.items() %}
+    <div style="white-space:pre;overflow:hidden;text-overflow:ellipsis;
+      {{ 'background:' + HIGHLIGHT if number == step.line else 'color:' + GREY }}">{{ text }}</div>
+  {% endfor %}
+</div>
+{% for name, buffer in buffers.items() %}
+  <div style="display:flex;padding:3px 6px;border-left:4px solid {{ BLUE if name in step.stored else '#FFFFFF' }}">
+    <div style="min-width:150px">
+      <b>{{ name }}</b> <span style="color:{{ GREY }}">({{ buffer.shape | join("×") }})</span>
+    </div>
+    <div>
+      {% if "png" in buffer %}
+        <img alt="{{ buffer.summary }}" src="data:image/png;base64,{{ buffer.png }}" style="width:512px;
+          height:{{ buffer.height }}px;margin:0;image-rendering:pixelated">
+        <div>{{ buffer.summary }}</div>
+      {% else %}{% for row in buffer.labels %}
+        <div style="font-size:13px;white-space:{{ 'normal' if loop.length == 1 else 'nowrap' }}">
+          {% for label in row %}
+            <span style="display:inline-block;min-width:54px;padding:0 2px;text-align:center;
+              border:1px solid {{ PALE }};{{ SPECIAL.get(label, '') }}">{{ label }}</span> {% endfor %}
+        </div>
+      {% endfor %}{% endif %}
+    </div>
+  </div>
+{% endfor %}
+<div>
+  {% for name, colours in SPECIAL.items() %}<span style="padding:0 6px;{{ colours }}">{{ name }}</span> {% endfor %}
+  &nbsp; Blue bar: just stored. Dot: not yet written. An output shows its latest piece.
+  {% if buffers.values() | selectattr("png", "defined") | list %}
+    {{ " In a picture, darker is larger, and grey is not yet written." }}
+  {% endif %}
+</div>
+"""
 
 
 def _label(value: float | None) -> str:
@@ -46,18 +82,8 @@ def _summary(values: np.ma.MaskedArray) -> str:
     return ", ".join(parts) or "not yet written"
 
 
-def _numbers(matrix: np.ma.MaskedArray) -> str:
-    def cell(label: str) -> str:
-        style = f"display:inline-block;min-width:54px;padding:0 2px;text-align:center;border:1px solid {PALE}"
-        return f'<span style="{style};{colours(label) if label in SPECIAL else ""}">{label}</span> '
-
-    rows = ("".join(cell(_label(value)) for value in row) for row in matrix.tolist())
-    wrap = "normal" if len(matrix) == 1 else "nowrap"
-    return "".join(f'<div style="font-size:13px;white-space:{wrap}">{row}</div>' for row in rows)
-
-
-def _heat_map(matrix: np.ma.MaskedArray) -> str:
-    """Where one pixel stands for several values, a NaN or an infinity among them decides its colour."""
+def _heat_map(matrix: np.ma.MaskedArray) -> tuple[str, int]:
+    """A PNG in base 64, and its height on the page. A NaN or an infinity among a pixel's values decides its colour."""
     finite = _finite(matrix)
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
     rows, columns = (
@@ -74,12 +100,7 @@ def _heat_map(matrix: np.ma.MaskedArray) -> str:
             )
     png = io.BytesIO()
     imsave(png, pixels, format="png", pil_kwargs={"compress_level": 1})
-    height = min(max(6 * len(rows), 20), 128)
-    encoded = base64.b64encode(png.getvalue()).decode()
-    return (
-        f'<img alt="{_summary(matrix)}" src="data:image/png;base64,{encoded}" '
-        f'style="width:512px;height:{height}px;margin:0;image-rendering:pixelated">'
-    )
+    return base64.b64encode(png.getvalue()).decode(), min(max(6 * len(rows), 20), 128)
 
 
 def _is_small(values: np.ma.MaskedArray) -> bool:
@@ -87,31 +108,23 @@ def _is_small(values: np.ma.MaskedArray) -> bool:
     return math.prod(values.shape[:-1]) <= rows and values.shape[-1] <= columns
 
 
-def _buffer(name: str, values: np.ma.MaskedArray, just_stored: bool) -> str:
+def _buffer(values: np.ma.MaskedArray) -> dict[str, Any]:
     matrix = values.reshape(-1, values.shape[-1])
-    contents = _numbers(matrix) if _is_small(values) else f"{_heat_map(matrix)}<div>{_summary(values)}</div>"
-    shape = f"({'×'.join(map(str, values.shape))})"
-    edge = BLUE if just_stored else "#FFFFFF"
-    return (
-        f'<div style="display:flex;padding:3px 6px;border-left:4px solid {edge}">'
-        f'<div style="min-width:150px"><b>{escape(name)}</b> <span style="color:{GREY}">{shape}</span></div>'
-        f"<div>{contents}</div></div>"
-    )
+    if _is_small(values):
+        return {"shape": values.shape, "labels": [list(map(_label, row)) for row in matrix.tolist()]}
+    png, height = _heat_map(matrix)
+    return {"shape": values.shape, "png": png, "height": height, "summary": _summary(values)}
 
 
-def _listing(history: BlockHistory, position: int) -> str:
+def _listing(history: BlockHistory, position: int) -> dict[int, str]:
     line = history.steps[position].line
     # A macro's line lies outside the kernel's own source.
     source = history.source if history.source.get(line, "").strip() == line.text else {line: line.text}
     texts = dict(zip(source, textwrap.dedent("\n".join(source.values()) + "\n").splitlines(), strict=True))
-    rows = []
-    for number in range(line - _LINES_AROUND, line + _LINES_AROUND + 1):
-        style = f"background:{HIGHLIGHT}" if number == line else f"color:{GREY}"
-        text = f"{'>' if number == line else ' '}{number:3} {texts[number]}" if number in texts else " "
-        rows.append(
-            f'<div style="white-space:pre;overflow:hidden;text-overflow:ellipsis;{style}">{escape(text)}</div>'
-        )
-    return f'<div style="{MONOSPACE};font-size:12px;margin:6px 0">{"".join(rows)}</div>'
+    return {
+        number: f"{'>' if number == line else ' '}{number:3} {texts[number]}" if number in texts else " "
+        for number in range(line - _LINES_AROUND, line + _LINES_AROUND + 1)
+    }
 
 
 def draw_step(history: BlockHistory, position: int) -> View:
@@ -128,14 +141,7 @@ def draw_step(history: BlockHistory, position: int) -> View:
     title += f", with {step.when}." if step.when else "."
     if history.truncated:
         title += f" Only the first {count} steps were kept: a smaller input would show them all."
-    key = " ".join(f'<span style="padding:0 6px;{colours(name)}">{name}</span>' for name in SPECIAL)
-    legend = f"{key} &nbsp; Blue bar: just stored. Dot: not yet written. An output shows its latest piece."
-    if not all(map(_is_small, held.values())):
-        legend += " In a picture, darker is larger, and grey is not yet written."
-    buffers = "".join(_buffer(name, values, name in step.stored) for name, values in held.items())
-    return View(
-        card(f"<b>{escape(title)}</b>{_listing(history, position)}{buffers}<div>{legend}</div>"),
-        "\n".join(
-            [title, step.line.text, *(f"  {name}: {_summary(values)}" for name, values in held.items())]
-        ),
-    )
+    buffers = {name: _buffer(values) for name, values in held.items()}
+    html = card(_HTML, title=title, step=step, listing=_listing(history, position), buffers=buffers)
+    summaries = (f"  {name}: {_summary(values)}" for name, values in held.items())
+    return View(html, "\n".join([title, step.line.text, *summaries]))

@@ -1,12 +1,29 @@
 """A kernel's stages as a table: the range of each, and its count of NaNs and infinities."""
 
 import textwrap
-from html import escape
+
+from tabulate import tabulate
 
 from ..execution.watching import Stage, Survey
-from .markup import HIGHLIGHT, MONOSPACE, SPECIAL, View, card, colours
+from .markup import View, card
 
 _HEADINGS = ("line", "when", "stored in", "finite min", "finite max", "NaN", "+inf", "-inf", "code")
+_SIDES = ["left" if heading == "code" else "right" for heading in _HEADINGS]
+_HTML = """
+{% for finding in findings %}<div><b>{{ finding }}</b></div>{% endfor %}
+<table style="{{ MONOSPACE }};font-size:12px;color:inherit;border-collapse:collapse;table-layout:auto;margin:6px 0">
+  {% for row in rows %}{% set tag = "th" if loop.first else "td" %}
+    <tr style="background:{{ HIGHLIGHT if blamed[loop.index0] else '#FFFFFF' }}">
+      {% for cell in row %}{% set heading = rows[0][loop.index0] %}
+        <{{ tag }} style="padding:1px 5px;white-space:{{ 'normal' if loop.last else 'nowrap' }};max-width:none;
+          text-align:{{ 'left' if loop.last else 'right' }}{{ ';' + SPECIAL[heading] if cell and heading in SPECIAL }}">
+          {{ cell }}
+        </{{ tag }}>
+      {% endfor %}
+    </tr>
+  {% endfor %}
+</table>
+"""
 
 
 def _cells(stage: Stage) -> list[str]:
@@ -16,33 +33,13 @@ def _cells(stage: Stage) -> list[str]:
     return [str(stage.line), stage.when, stage.buffer, *limits, *counts, code]
 
 
-def _html_row(cells: list[str], background: str, tag: str = "td") -> str:
-    parts = []
-    for heading, cell in zip(_HEADINGS, cells, strict=True):
-        side, wrap = ("left", "normal") if heading == "code" else ("right", "nowrap")
-        style = f"padding:1px 5px;white-space:{wrap};max-width:none;text-align:{side}"
-        if heading in SPECIAL and cell:
-            style += f";{colours(heading)}"
-        parts.append(f'<{tag} style="{style}">{escape(cell)}</{tag}>')
-    return f'<tr style="background:{background}">{"".join(parts)}</tr>'
+def _is_blamed(stage: Stage, survey: Survey) -> bool:
+    return (stage.line, stage.buffer) in survey.blamed and stage.nans + stage.plus_infs + stage.minus_infs > 0
 
 
 def stage_table(survey: Survey) -> View:
-    rows = [_cells(stage) for stage in survey.stages]
-    widths = [max(map(len, column)) for column in zip(_HEADINGS, *rows, strict=True)]
-    lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in (list(_HEADINGS), *rows)]
-
-    body = _html_row(list(_HEADINGS), "#FFFFFF", "th")
-    for stage, cells in zip(survey.stages, rows, strict=True):
-        blamed = (
-            stage.line,
-            stage.buffer,
-        ) in survey.blamed and stage.nans + stage.plus_infs + stage.minus_infs
-        body += _html_row(cells, HIGHLIGHT if blamed else "#FFFFFF")
-    findings = "".join(f"<div><b>{escape(finding)}</b></div>" for finding in survey.findings)
-    style = (
-        f"{MONOSPACE};font-size:12px;color:inherit;border-collapse:collapse;table-layout:auto;margin:6px 0"
-    )
-    return View(
-        card(f'{findings}<table style="{style}">{body}</table>'), "\n".join([*survey.findings, "", *lines])
-    )
+    rows = [_HEADINGS, *map(_cells, survey.stages)]
+    blamed = [False, *(_is_blamed(stage, survey) for stage in survey.stages)]
+    text = tabulate(rows, tablefmt="plain", disable_numparse=True, colalign=_SIDES)
+    html = card(_HTML, findings=survey.findings, rows=rows, blamed=blamed)
+    return View(html, "\n".join([*survey.findings, "", text]))

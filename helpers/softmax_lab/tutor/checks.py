@@ -7,12 +7,13 @@ from typing import Any
 
 from ..checking.contract import Exercise
 from ..checking.examination import report_of_error
-from ..checking.report import CheckFailed, Report, boxed, prose_html
+from ..checking.report import CheckFailed, Report, boxed
 from ..checking.verdict import judge
 from ..execution.closed_course import Delegated, course_code_in
 from ..execution.interrupts import held_back, one_line_on_interrupt
 from ..execution.status import in_notebook
 from ..lessons import catalog
+from ..templating import render
 from . import answer_store, progress_log
 from .run_all import go_on_after_checks
 
@@ -94,9 +95,8 @@ def hint(exercise: str) -> None:
     if len(lines) == len(hints):
         offer = "" if _solutions_are_off() else f' `solution("{exercise}")` shows an answer.'
         lines.append(f"That is every hint.{offer}")
-    _show(
-        "\n".join(lines), html=boxed("".join(f"<div>{prose_html(line)}</div>" for line in lines), "#56B4E9")
-    )
+    content = render("{% for line in lines %}<div>{{ line | prose }}</div>{% endfor %}", lines=lines)
+    _show("\n".join(lines), html=boxed(content, "#56B4E9"))
 
 
 def solution(exercise: str) -> None:

@@ -5,7 +5,6 @@ crash or a damaged line costs that line alone.
 """
 
 import datetime
-import html
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +12,22 @@ from pathlib import Path
 from ..checking.contract import Exercise
 from ..checking.report import Report
 from ..lessons import catalog
+from ..templating import render
 from .answer_store import home
 
 FORMAT_VERSION = 1
 _LOOK = {"passed": ("✓", "#009E73"), "tried": ("✗", "#D55E00"), "untouched": ("○", "#888888")}
+_HTML = """
+<p><b>{{ summary }}</b></p>
+{% for number, lesson in lessons %}
+  <div><b style='margin-right:.6em'>{{ number }}</b>
+    {% for exercise, state in lesson %}{% set mark, colour = look[state] %}
+      <span title='{{ exercise.title }}: {{ state }}' style='display:inline-block;border:1px solid {{ colour }};
+        background:{{ colour }}22;border-radius:4px;padding:0 .4em;margin:.1em'>{{ mark }} {{ exercise.id }}</span>
+    {% endfor %}
+  </div>
+{% endfor %}
+"""
 
 
 def log_path() -> Path:
@@ -73,17 +84,7 @@ class Progress:
         return "\n".join([self._summary(), *rows])
 
     def _repr_html_(self) -> str:
-        def chip(exercise: Exercise, state: str) -> str:
-            mark, colour = _LOOK[state]
-            style = f"border:1px solid {colour};background:{colour}22;border-radius:4px;padding:0 .4em;margin:.1em"
-            title = html.escape(f"{exercise.title}: {state}")
-            return f"<span title='{title}' style='display:inline-block;{style}'>{mark} {exercise.id}</span>"
-
-        rows = "".join(
-            f"<div><b style='margin-right:.6em'>{number}</b>{''.join(chip(*entry) for entry in lesson)}</div>"
-            for number, lesson in self._lessons()
-        )
-        return f"<p><b>{html.escape(self._summary())}</b></p>{rows}"
+        return render(_HTML, summary=self._summary(), lessons=self._lessons(), look=_LOOK)
 
 
 def progress() -> Progress:

@@ -10,8 +10,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from ....checking.report import prose_html
 from ....lessons import catalog
+from ....templating import prose_html
 from ...shipped import shipped_lessons
 from ..marking import report_of, shortened
 from ..marks import NEEDS_A_LOOK, Excerpt, Mark, Settings, StudentResult
@@ -102,7 +102,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     # Each of these three escapes what it is given.
-    templates.filters["prose"] = lambda text: Markup(prose_html(text))
+    templates.filters["prose"] = prose_html
     templates.filters["report"] = lambda mark, name: Markup(report_of(name, mark).html(hint=False))
     templates.filters["numbered"] = _numbered
     templates.globals["code_colours"] = Markup("\n".join(_FORMATTER.get_token_style_defs(".excerpt")))
