@@ -1,17 +1,18 @@
 """Fills the small HTML templates that stand beside the code which shows them."""
 
+import html
 import re
 from functools import cache
 from typing import Any
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 _CODE_SPAN = re.compile(r"`([^`]+)`")
 
 
 def prose_html(text: str) -> Markup:
-    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", escape(text)))
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", html.escape(text)))
 
 
 def plain_prose(text: str) -> str:
