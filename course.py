@@ -28,6 +28,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent
 LOCK = "constraints.txt"
+WORK = "softmax-course"  # git ignores it, so a learner's answers never stop a pull
 RECORD = "course-setup.json"
 RECORD_FORMAT = 1
 
@@ -257,7 +258,7 @@ def command_for(arguments: list[str]) -> list[str]:
         return []
     if arguments and not arguments[0].startswith("-"):
         raise SetupError(f"Cannot make sense of {' '.join(arguments)!r}.\n\n{__doc__}")
-    return ["-m", "softmax_lab", "start", "notebooks", "--", *arguments]
+    return ["-m", "softmax_lab", "start", WORK, "--", *arguments]
 
 
 def hand_over(python: Path, arguments: list[str]) -> int:

@@ -1,5 +1,5 @@
 # From this folder:  conda env create -f environment.yml && conda activate softmax-lab
-# Then:              softmax-lab start notebooks
+# Then:              softmax-lab start
 # With an NVIDIA GPU, also:  pip install -c constraints.txt -e ".[gpu]"
 name: softmax-lab
 channels:

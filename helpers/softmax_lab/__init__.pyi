@@ -1,7 +1,9 @@
 from .checking.report import CheckFailed
+from .execution.packed_answer import unpack_answer
 from .execution.running import cuda_source, run, simulate
 from .kernel_views import show_cuda, stages, step_through
 from .kernels.dispatch import softmax
+from .ninetoothed_bridge.library import rebuild_kernel
 from .tutor.checks import check, hint, load_answer, solution
 from .tutor.progress_log import progress
 
@@ -12,6 +14,7 @@ __all__ = [
     "hint",
     "load_answer",
     "progress",
+    "rebuild_kernel",
     "run",
     "show_cuda",
     "simulate",
@@ -19,4 +22,5 @@ __all__ = [
     "solution",
     "stages",
     "step_through",
+    "unpack_answer",
 ]

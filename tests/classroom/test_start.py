@@ -49,10 +49,11 @@ def test_options_reach_jupyterlab(tmp_path, monkeypatch, launches, folder):
     assert os.listdir(tmp_path) == (folder or [start.DEFAULT_FOLDER])
 
 
-def test_a_checkout_is_served_whole_so_that_links_to_the_docs_work():
-    command = start.jupyter_command(Course().notebooks / LESSONS[0], [])
+@pytest.mark.parametrize("folder", ["notebooks", "softmax-course"])
+def test_a_checkout_is_served_whole_so_that_links_to_the_docs_work(folder):
+    command = start.jupyter_command(Course().root / folder / LESSONS[0], [])
     assert f"--ServerApp.root_dir={Course().root}" in command
-    assert f"--LabApp.default_url=/lab/tree/notebooks/{LESSONS[0]}" in command
+    assert f"--LabApp.default_url=/lab/tree/{folder}/{LESSONS[0]}" in command
 
 
 @pytest.mark.slow
@@ -107,3 +108,6 @@ def test_a_reset_from_the_root_of_a_clone(tmp_path, monkeypatch, capsys):
     main(["start", "--no-launch"])
     assert main(["reset", "05"]) == 2
     assert "Say which" in capsys.readouterr().err
+    (tmp_path / "course.py").touch()
+    assert main(["reset", "05"]) == 0
+    assert len(list(tmp_path.glob("softmax-course/05*"))) == 2

@@ -130,10 +130,13 @@ ON_A_GPU = {"torch": "2.0", "tilelang": "1", "cuda-toolkit": "13.0", "nvcc": "13
 def test_the_first_run_installs_the_locked_versions_in_a_few_lines_and_the_second_only_starts(fresh):
     *steps, doctor, start = fresh.run("--port", "9000").splitlines()
     assert [step[:9] for step in steps] == [f"==> [{number}/4]" for number in range(1, 5)]
-    assert (doctor, start) == ("ran softmax_lab doctor", "ran softmax_lab start notebooks -- --port 9000")
+    assert (doctor, start) == (
+        "ran softmax_lab doctor",
+        "ran softmax_lab start softmax-course -- --port 9000",
+    )
     assert fresh.installed() == ON_A_CPU
     assert "Successfully installed" in (fresh.venv / "course-setup.log").read_text()
-    assert fresh.run() == "ran softmax_lab start notebooks --\n"
+    assert fresh.run() == "ran softmax_lab start softmax-course --\n"
 
 
 def test_a_terminal_shows_progress_on_one_line(clone):
@@ -281,7 +284,7 @@ def test_under_a_limit_on_paths_a_deep_clone_installs_in_the_home_folder(tmp_pat
     assert str(folder) in said and not clone.venv.exists()
     (deepest,) = folder.glob(f"lib/*/site-packages/{DEEPEST_IN_TORCH}")
     assert len(str(deepest)) <= limit < len(str(clone.venv / deepest.relative_to(folder)))
-    assert clone.run(change=change) == "ran softmax_lab start notebooks --\n"
+    assert clone.run(change=change) == "ran softmax_lab start softmax-course --\n"
 
 
 def test_where_no_path_is_short_enough_it_says_so_before_it_installs(fresh):

@@ -1,16 +1,25 @@
 """Every answer that passes in a notebook is the one that `load_answer` gives the next day."""
 
+import base64
+import re
+import zlib
+
 import pytest
 import torch
 
 from notebook_runs import run_cells, shown_text
 from places import TESTS
-from softmax_lab import check, load_answer, progress
+from softmax_lab import check, load_answer, progress, run
 from softmax_lab.classroom.execute import problems
-from softmax_lab.execution.answer_file import load_file
+from softmax_lab.execution.answer_file import load_file, load_source
+from softmax_lab.execution.closed_course import closed_course
+from softmax_lab.execution.packed_answer import packed_source
 from softmax_lab.lessons import catalog
+from softmax_lab.lessons.naive_softmax import bars, gpt2_logits
+from softmax_lab.tilelang_bridge import is_kernel
 from softmax_lab.tutor import answer_store
 from softmax_lab.tutor import checks as tutor
+from softmax_lab.tutor.answer_source import plain_source
 
 # Each defines `shares`. Those marked True are stored as plain code.
 STYLES = {
@@ -90,7 +99,7 @@ def yesterday(tmp_path_factory):
 def test_an_answer_of_any_style_is_kept(yesterday, style):
     shares = load_file(yesterday / style, "shares")
     assert shares(torch.tensor([1.0, 3.0])).tolist() == pytest.approx([0.25, 0.75])
-    assert ("unpack(" not in (yesterday / style).read_text()) == STYLES[style][0]
+    assert ("unpack_answer(" not in (yesterday / style).read_text()) == STYLES[style][0]
 
 
 @pytest.mark.slow
@@ -103,6 +112,39 @@ def test_a_packed_kernel_passes_and_is_kept_again(yesterday, capsys):
 def test_a_packed_answer_of_version_1_opens():
     shares = load_file(TESTS / "released" / "packed_answer_1.txt", "shares")
     assert shares(torch.tensor([1.0, 3.0])).tolist() == [0.25, 0.75]
+
+
+def modules_named(source):
+    packed = re.search(r'unpack_answer\(1, """(.*)"""', source, re.DOTALL)
+    pickled = zlib.decompress(base64.b64decode(packed[1])).decode("latin-1") if packed else ""
+    return set(re.findall(r"\bsoftmax_lab\b[a-z_.]*", source + pickled))
+
+
+HELPED = """\
+from softmax_lab import check, run
+from softmax_lab.lessons.naive_softmax import bars, gpt2_logits
+def shares(x):
+    assert check and run and bars and gpt2_logits
+    return x / x.sum()
+"""
+
+
+@pytest.mark.parametrize("write", [plain_source, packed_source])
+def test_a_stored_answer_names_public_modules_and_loads_in_the_closed_course(tmp_path, write):
+    source = write("shares", load_source(HELPED, tmp_path / "cell.py", "shares"))
+    named = modules_named(source)
+    assert len(named) > 1 and all(re.fullmatch(r"softmax_lab(\.lessons\.\w+)?", each) for each in named)
+    names = load_source(source, tmp_path / "open.py", "shares").__globals__
+    assert (names["run"], names["bars"], names["gpt2_logits"]) == (run, bars, gpt2_logits)
+    with closed_course(lambda _: None):
+        shares = load_source(source, tmp_path / "closed.py", "shares")
+        assert shares(torch.tensor([1.0, 3.0])).tolist() == [0.25, 0.75]
+
+
+def test_a_packed_kernel_names_no_inner_module(tmp_path):
+    source = packed_source("kernel", catalog.course_answer("vector_add_kernel"))
+    assert modules_named(source) == {"softmax_lab"}
+    assert is_kernel(load_source(source, tmp_path / "kernel.py", "kernel"))
 
 
 def test_when_the_disk_is_full_an_older_answer_is_not_called_yours(monkeypatch, capsys):

@@ -12,6 +12,7 @@ from .execute import problems
 from .lesson import Course, Lesson, read_lesson
 from .notebooks import as_text, learner_notebook, solution_notebook
 from .regions import answers, has_region
+from .upgrading.editions import extended_history
 
 # Shorter answers, such as `return x`, turn up in honest prose.
 SHORTEST_LEAK = 24
@@ -54,7 +55,7 @@ def _stale(course: Course, lesson: Lesson) -> Iterator[str]:
         solution_path: as_text(solution),
         **{course.answers(lesson) / f"{name}.py": text for name, text in answer_modules(lesson).items()},
     }
-    for path, text in expected.items():
+    for path, text in (*expected.items(), extended_history(course, lesson)):
         if not path.exists():
             yield f"missing: {_short(course, path)}"
         elif path.read_text(encoding="utf-8", errors="replace") != text:

@@ -14,12 +14,14 @@ from .audit import audit, carry_outputs, read_notebook
 from .execute import execute, problems
 from .lesson import Course, Lesson, LessonError, read_lesson
 from .notebooks import as_text, learner_notebook, solution_notebook
+from .upgrading.editions import extended_history
 
 
 def write_unexecuted(course: Course, lesson: Lesson) -> None:
     """Everything that needs no kernel. After an edit to prose alone, the solution keeps its outputs."""
     for name, text in answer_modules(lesson).items():
         write_atomically(course.answers(lesson) / f"{name}.py", text)
+    write_atomically(*extended_history(course, lesson))
     _keep_if_worked_on(course.notebooks / f"{lesson.name}.ipynb")
     write_atomically(course.notebooks / f"{lesson.name}.ipynb", as_text(learner_notebook(lesson)))
     path = course.solutions / f"{lesson.name}.ipynb"

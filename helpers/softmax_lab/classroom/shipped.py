@@ -5,6 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
 CHECKOUT_LESSONS = PACKAGE.parents[1] / "notebooks"
+DEFAULT_FOLDER = "softmax-course"  # where a learner works; in a clone, git ignores it
 
 
 class NoSuchLesson(ValueError):

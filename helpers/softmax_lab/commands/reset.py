@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from ..classroom.open_notebooks import is_open
-from ..classroom.shipped import NoSuchLesson, find_lesson, shipped_lessons
+from ..classroom.shipped import DEFAULT_FOLDER, NoSuchLesson, find_lesson, shipped_lessons
 from ..files import backup_names, write_atomically
-from .start import DEFAULT_FOLDER, copy_if_missing
+from .start import copy_if_missing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
             "tab, and run this command again. Nothing was changed."
         )
     try:
-        # In a clone, the learner works on the very file that a fresh copy would come from.
+        # In a clone, the learner may work on the very file that a fresh copy would come from.
         fresh = _generated(lesson) if target.samefile(lesson) else lesson.read_text(encoding="utf-8")
         backup = next(path for path in backup_names(target) if copy_if_missing(target, path))
         write_atomically(target, fresh)
@@ -54,6 +54,8 @@ def main(arguments: argparse.Namespace) -> int:
 def _usual_folders(lesson: Path) -> list[Path]:
     if Path(lesson.name).is_file():
         return [Path()]
+    if Path("course.py").is_file() and Path(DEFAULT_FOLDER, lesson.name).is_file():
+        return [Path(DEFAULT_FOLDER)]  # a clone, whose notebooks/ holds the originals
     return [Path(), Path("notebooks"), Path(DEFAULT_FOLDER)]
 
 

@@ -1,6 +1,6 @@
 """Present a lesson as slides, with its answers filled in and its cells and sliders live.
 
-You present a copy, which is yours to edit and is never replaced. Options after `--` go to JupyterLab.
+You present a copy, which is yours to edit: an upgrade keeps your edits. Options after `--` go to JupyterLab.
 """
 
 import argparse
@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from ..classroom.shipped import NoSuchLesson, find_lesson
+from ..classroom.upgrading.folder import upgrade_and_say
 from . import start
 
 DEFAULT_FOLDER = "softmax-lectures"
@@ -47,6 +48,7 @@ def main(arguments: argparse.Namespace) -> int:
     folder = arguments.folder
     try:
         lesson = find_lesson(arguments.lesson, answered_lessons())
+        upgrade_and_say(folder)
         print(deck.working_copy(lesson, folder), flush=True)
         if arguments.no_launch:
             return 0

@@ -1,6 +1,6 @@
 """Copy the lessons into a folder, where they are missing, and open JupyterLab there.
 
-A notebook that is already in the folder is never touched. Options after `--` go to JupyterLab.
+Those that are there already are upgraded, and keep your work. Options after `--` go to JupyterLab.
 """
 
 import argparse
@@ -11,17 +11,18 @@ import sys
 from pathlib import Path
 from urllib.parse import quote
 
-from ..classroom.shipped import CHECKOUT_LESSONS, PACKAGE, shipped_lessons
+from ..classroom.shipped import CHECKOUT_LESSONS, DEFAULT_FOLDER, PACKAGE, shipped_lessons
+from ..classroom.upgrading.carrying_over import carry_over
+from ..classroom.upgrading.folder import upgrade_and_say
 
 EXTENSIONS = PACKAGE / "classroom" / "extensions"
-DEFAULT_FOLDER = "softmax-course"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder", nargs="?", default=DEFAULT_FOLDER, metavar="DIR", help="default: %(default)s"
     )
-    parser.add_argument("--no-launch", action="store_true", help="only copy")
+    parser.add_argument("--no-launch", action="store_true", help="only copy and upgrade")
     parser.add_argument("jupyter_options", nargs="*", metavar="-- OPTION", help="as in: -- --port=9000")
 
 
@@ -34,6 +35,8 @@ def main(arguments: argparse.Namespace) -> int:
     if not lessons:
         print("This installation holds no lessons: reinstall the course.", file=sys.stderr)
         return 2
+    if folder == CHECKOUT_LESSONS.with_name(DEFAULT_FOLDER):
+        _carry_over(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         copied = sum(copy_if_missing(lesson, folder / lesson.name) for lesson in lessons)
@@ -42,14 +45,23 @@ def main(arguments: argparse.Namespace) -> int:
         print(f"Cannot put the lessons in {folder}: {cause}.", file=sys.stderr)
         return 2
     print(f"Lessons in {folder}: {copied} copied, {len(lessons) - copied} already there.", flush=True)
+    upgrade_and_say(folder)
     options = [f"--LabApp.extra_labextensions_path={EXTENSIONS}", *options]
     return 0 if arguments.no_launch else _launch(jupyter_command(folder / lessons[0].name, options))
+
+
+def _carry_over(folder: Path) -> None:
+    try:
+        carry_over(CHECKOUT_LESSONS.parent, folder)
+    except Exception as error:  # the lessons must open all the same
+        print(f"Could not carry your work over to {folder}: {error}. Nothing is lost.", file=sys.stderr)
 
 
 def jupyter_command(lesson: Path, options: list[str]) -> list[str]:
     """Leaves the token and the loopback address as JupyterLab sets them."""
     # In a checkout, serve all of it, so that the lessons' links to docs/ work.
-    root = CHECKOUT_LESSONS.parent if lesson.parent == CHECKOUT_LESSONS else lesson.parent
+    in_checkout = lesson.parent in (CHECKOUT_LESSONS, CHECKOUT_LESSONS.with_name(DEFAULT_FOLDER))
+    root = CHECKOUT_LESSONS.parent if in_checkout else lesson.parent
     page = f"/lab/tree/{quote(lesson.relative_to(root).as_posix())}"
     command = [
         sys.executable,

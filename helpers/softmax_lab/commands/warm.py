@@ -7,6 +7,7 @@ import argparse
 import sys
 
 from ..classroom.shipped import NoSuchLesson, find_lesson
+from ..classroom.upgrading.folder import upgrade_and_say
 from .slides import add_folder_option, answered_lessons
 
 
@@ -19,6 +20,7 @@ def main(arguments: argparse.Namespace) -> int:
     from ..classroom.lecture import deck
     from ..classroom.lecture.rehearsal import PATIENCE_SECONDS, rehearse
 
+    upgrade_and_say(arguments.folder)
     lessons, decks = answered_lessons(), {}
     try:
         for name in arguments.lessons or [lesson.stem for lesson in lessons] or ["00"]:

@@ -9,6 +9,7 @@ import io
 import linecache
 import marshal
 import pickle
+import pkgutil
 import sys
 import textwrap
 import types
@@ -18,7 +19,9 @@ from functools import cache
 from typing import IO, Any
 
 from ..ninetoothed_bridge import library as ninetoothed
+from ..tilelang_bridge.tracing import decorate
 from . import shipping
+from .public_names import PACKAGE, public_module
 
 VERSION = 1
 
@@ -30,7 +33,17 @@ class _Packer(shipping.Packer):
         super().__init__(stream)
         self.texts: dict[str, str] = {}
 
+    def persistent_id(self, item: Any) -> str | None:
+        """Stands for a part of this package, which pickle would name by its inner module."""
+        if not isinstance(item, types.FunctionType | type) and not shipping.is_cached_function(item):
+            return None
+        if home := public_module(item):
+            return f"{home}:{item.__name__}"
+        return next((word for word, step in _STEPS.items() if step is item), None)
+
     def reducer_override(self, item: Any) -> Any:
+        if ninetoothed.is_kernel(item):
+            return ninetoothed.rebuild_kernel, ninetoothed.recipe(item)[:2]
         if not isinstance(item, types.CodeType):
             return super().reducer_override(item)
         text = "".join(linecache.getlines(item.co_filename))
@@ -71,6 +84,20 @@ def from_bytecode(python: str, data: bytes) -> Any:
     return marshal.loads(data)
 
 
+# Stored answers hold these words.
+_STEPS = {
+    "remake": shipping.remake,
+    "decorate": decorate,
+    "from_source": from_source,
+    "from_bytecode": from_bytecode,
+}
+
+
+class _Unpacker(pickle.Unpickler):
+    def persistent_load(self, name: str) -> Any:
+        return _STEPS.get(name) or pkgutil.resolve_name(name)
+
+
 def packed_source(name: str, answer: Any) -> str:
     stream = io.BytesIO()
     packer = _Packer(stream)
@@ -80,14 +107,15 @@ def packed_source(name: str, answer: Any) -> str:
     data = base64.encodebytes(zlib.compress(stream.getvalue())).decode()
     return (
         f"# It uses values that cannot be written as code, so it is packed. It came from:\n#\n{cells}\n"
-        f'from {__name__} import unpack\n\n{name} = unpack({VERSION}, """\n{data}""")\n'
+        f'from {PACKAGE} import unpack_answer\n\n{name} = unpack_answer({VERSION}, """\n{data}""")\n'
     )
 
 
-def unpack(version: int, text: str) -> Any:
+def unpack_answer(version: int, text: str) -> Any:
+    """A stored answer calls this."""
     if version != VERSION:
         raise ValueError("it was packed by a later version of the course")
     data = zlib.decompress(base64.b64decode(text))
     if b"ninetoothed" in data:
         ninetoothed.available()
-    return pickle.loads(data)
+    return _Unpacker(io.BytesIO(data)).load()

@@ -46,7 +46,7 @@ def _is_importable(function: Any) -> bool:
     return home != "__main__" and home in sys.modules.keys() - cloudpickle.list_registry_pickle_by_value()
 
 
-def _remake(decorator: Callable[[Any], Any], function: Any, names: dict[str, Any]) -> Any:
+def remake(decorator: Callable[[Any], Any], function: Any, names: dict[str, Any]) -> Any:
     function.__globals__.update(names)
     return decorator(function)
 
@@ -60,9 +60,9 @@ class Packer(cloudpickle.Pickler):
         if decorator := redecorator(item):
             function = plain_function(item)
             names = {name: value for name, value in globals_named_by(function).items() if value is not item}
-            return _remake, (decorator, function, names)
+            return remake, (decorator, function, names)
         if ninetoothed.is_kernel(item):
-            return ninetoothed.rebuild, ninetoothed.recipe(item)
+            return ninetoothed.rebuild_kernel, ninetoothed.recipe(item)
         if is_cached_function(item) and not _is_importable(item):
             return functools.cache, (item.__wrapped__,)
         if isinstance(item, types.CodeType):

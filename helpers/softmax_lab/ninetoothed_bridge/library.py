@@ -197,11 +197,11 @@ def chosen_block_sizes(kernel: Any) -> list[int]:
 
 
 def recipe(kernel: Any) -> tuple[str, str, RunFailed | None]:
-    """The arguments of `rebuild`. A kernel itself does not pickle."""
+    """The arguments of `rebuild_kernel`. A kernel itself does not pickle."""
     return _name(kernel), generated_source(kernel), getattr(kernel, "slip", None)
 
 
-def rebuild(name: str, source: str, found: RunFailed | None = None) -> Any:
+def rebuild_kernel(name: str, source: str, found: RunFailed | None = None) -> Any:
     prepare_ninetoothed()
     jitting = import_module("ninetoothed.jit")
     path = str(import_module("ninetoothed.generation").cache_source(source))
@@ -214,7 +214,7 @@ def rebuild(name: str, source: str, found: RunFailed | None = None) -> Any:
 def as_code(name: str, value: Any) -> str | None:
     """Python that gives `name` this kernel or autotuned block size again. None for anything else."""
     if is_kernel(value):
-        return f"from {__name__} import rebuild\n{name} = rebuild{recipe(value)[:2]!r}"
+        return f"from softmax_lab import rebuild_kernel\n{name} = rebuild_kernel{recipe(value)[:2]!r}"
     if type(value).__module__ == "ninetoothed.symbol" and re.fullmatch(r"ninetoothed_meta_\w+", str(value)):
         return (
             f"import ninetoothed\n{name} = ninetoothed.block_size({value.lower_bound}, {value.upper_bound})"

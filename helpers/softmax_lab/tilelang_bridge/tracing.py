@@ -44,7 +44,7 @@ def plain_function(answer: Any) -> Any:
     return answer.func.orig_func if is_kernel(answer) else answer.orig_func if _is_macro(answer) else answer
 
 
-def _decorate(options: dict[str, Any] | None, function: Callable[..., Any]) -> Any:
+def decorate(options: dict[str, Any] | None, function: Callable[..., Any]) -> Any:
     import tilelang
     import tilelang.language as T
 
@@ -54,8 +54,8 @@ def _decorate(options: dict[str, Any] | None, function: Callable[..., Any]) -> A
 def redecorator(answer: Any) -> Callable[[Callable[..., Any]], Any] | None:
     """A picklable decorator that makes this kernel or macro again from its plain function."""
     if is_kernel(answer):
-        return partial(_decorate, {name: getattr(answer, name) for name in _OPTIONS})
-    return partial(_decorate, None) if _is_macro(answer) else None
+        return partial(decorate, {name: getattr(answer, name) for name in _OPTIONS})
+    return partial(decorate, None) if _is_macro(answer) else None
 
 
 @dataclass(frozen=True, eq=False)

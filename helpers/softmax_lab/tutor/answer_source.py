@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ..execution.function_source import Definition, definition_of, globals_named_by
+from ..execution.public_names import public_module
 from ..execution.shipping import is_cached_function
 from ..ninetoothed_bridge import library as ninetoothed
 from ..tilelang_bridge import plain_function
@@ -88,7 +89,7 @@ def _binding(name: str, value: Any) -> str:
     module = getattr(value, "__module__", None) or "__main__"
     home = sys.modules.get(module) if module != "__main__" else None
     if home and getattr(home, own_name := getattr(value, "__name__", ""), None) is value:
-        return f"from {module} import {own_name} as {name}"
+        return f"from {public_module(value) or module} import {own_name} as {name}"
     if home and isinstance(value, enum.Enum):
         return f"{name} = __import__({module!r}, fromlist=['_']).{type(value).__name__}.{value.name}"
     return ninetoothed.as_code(name, value) or f"{name} = {_expression(value)}"

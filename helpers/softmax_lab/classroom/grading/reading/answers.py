@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ....lessons import catalog
+from ...upgrading.submissions import for_this_release
 from ..marks import GradingError, Mark
 from ..students.submissions import Submission, Unreadable
 from .documents import CellStatement, read_document
@@ -92,7 +93,7 @@ class Work:
         outline, readings = max(found, key=lambda pair: len(pair[1]))
         modules = self._modules_beside(outline)
         answers = [
-            Answer(exercise, each.function, each.statements, modules)
+            Answer(exercise, each.function, *for_this_release(each.statements, modules))
             for each in readings
             if all(statement.node for statement in each.statements)
         ]

@@ -5,8 +5,11 @@ A folder's name alone decides nothing: students call their own folders "solution
 
 import re
 from contextlib import suppress
+from functools import partial
 
 from ...regions import BEGIN
+from ...shipped import DEFAULT_FOLDER
+from ...upgrading.carrying_over import is_superseded
 from .listing import File, Parts, Unreadable
 
 _LESSON = r"\d\d_[a-z_]+"
@@ -43,6 +46,10 @@ def course_files(files: list[File], clones: set[Parts]) -> dict[File, Parts]:
                 return above
             if part == "softmax_lab" and (*above, part, "__init__.py") in names:
                 return above
+        for depth in range(len(parts) - 1):
+            has_twin = (*parts[:depth], DEFAULT_FOLDER, *parts[depth + 1 :]) in names
+            if has_twin and is_superseded(parts[depth], name, partial(_content, file)):
+                return parts[:depth]
         in_place = folder[-2:-1] == ("notebooks",) and (folder[:-1] in with_lessons or folder[:-2] in clones)
         if folder[-1:] == ("solutions",) and name.endswith(".ipynb"):
             if (in_place and re.fullmatch(rf"{_LESSON}\.ipynb", name)) or _holds(file, _ANSWERED_EDITION):
@@ -61,6 +68,10 @@ def _lesson_folders(files: list[File]) -> set[Parts]:
 
 
 def _holds(file: File, pattern: bytes) -> bool:
+    return bool(re.search(pattern, _content(file)))
+
+
+def _content(file: File) -> bytes:
     with suppress(Unreadable):
-        return bool(re.search(pattern, file.read()))
-    return False
+        return file.read()
+    return b""

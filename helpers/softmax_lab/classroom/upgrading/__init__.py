@@ -1,0 +1,1 @@
+"""Brings users' files up to date. All that knows of earlier releases is here."""
