@@ -9,6 +9,7 @@ from places import ROOT
 from released_folder import ANSWERED, FROZEN, HANDOUT, UNANSWERED, contents, thaw
 from softmax_lab.classroom import shipped
 from softmax_lab.classroom.grading.students.submissions import find_submissions
+from softmax_lab.classroom.upgrading import carrying_over
 from softmax_lab.cli import main
 from softmax_lab.commands import start
 
@@ -79,6 +80,18 @@ def test_work_in_both_places_is_all_kept(clone):
     begin()
     assert text(mine / ANSWERED) == "other work" and "my-names" in text(mine / UNANSWERED)
     assert text(mine / ANSWERED.replace(".ipynb", ".old1.ipynb")) == text(FROZEN / ANSWERED)
+
+
+def test_an_open_notebook_waits_for_the_next_start(clone, monkeypatch):
+    work_in(clone / "notebooks")
+    before = contents(clone / "notebooks")
+    with monkeypatch.context() as patch:
+        patch.setattr(carrying_over, "is_open", lambda path: path.name == ANSWERED)
+        begin()
+    assert contents(clone / "notebooks") == before
+    begin()
+    assert MINE in text(clone / "softmax-course" / ANSWERED)
+    assert list(clone.glob("softmax-course/*.old*")) == []
 
 
 def test_a_downloaded_zip_gets_its_originals_back(clone):

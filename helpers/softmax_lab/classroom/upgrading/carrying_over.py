@@ -19,7 +19,7 @@ _NOT_WORK = ("source", "solutions", ".ipynb_checkpoints", "__pycache__")
 def carry_over(clone: Path, folder: Path) -> None:
     """Once for each of the two places. It replaces no work in `folder`."""
     tracked = clone / "notebooks"
-    if _git(clone, "status", "--porcelain", "--untracked-files=no", "--", "notebooks/source"):
+    if _git(clone, "status", "--porcelain", "--untracked-files=no", "--", "notebooks/source", "helpers"):
         return  # an author's checkout: its notebooks differ because they were rebuilt
     for source in (clone / SET_ASIDE, tracked):
         done = folder / STATE / _DONE.format(source.name)
@@ -34,6 +34,9 @@ def carry_over(clone: Path, folder: Path) -> None:
             continue
         if opened := [path.name for path in work if path.suffix == ".ipynb" and is_open(path)]:
             print(f"Your work is still in {source}: save and close {', '.join(opened)}, then start again.")
+            for path in lessons:  # or `start` would copy work that is not saved yet
+                if not (folder / path.name).exists():
+                    _write_fresh(path, folder / path.name)
             continue
         for path in work:
             _copy(path, folder / path.relative_to(source))
@@ -87,7 +90,11 @@ def _restore(clone: Path, lesson: Path, git_has_it: bool) -> None:
     if git_has_it:
         _git(clone, "checkout", "HEAD", "--", f"notebooks/{lesson.name}")
     elif not _git(clone, "ls-files", "--", f"notebooks/{lesson.name}"):
-        from ..notebooks import as_text
-        from .editions import fresh_notebook
+        _write_fresh(lesson, lesson)
 
-        write_atomically(lesson, as_text(fresh_notebook(lesson)))
+
+def _write_fresh(lesson: Path, target: Path) -> None:
+    from ..notebooks import as_text  # slow to import, and seldom needed
+    from .editions import fresh_notebook
+
+    write_atomically(target, as_text(fresh_notebook(lesson)))
