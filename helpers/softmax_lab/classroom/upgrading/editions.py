@@ -9,15 +9,20 @@ from nbformat import NotebookNode
 from ..lecture.deck import make_deck
 from ..lesson import Course, Lesson, read_lesson
 from ..notebooks import learner_notebook, solution_notebook
-from ..release import released
 from ..shipped import PACKAGE, shipped_lessons
 from .history import FOLDER, History, Release, is_untouched
+
+
+def _handout(learner: NotebookNode) -> NotebookNode:
+    from ..release import released  # it brings torch
+
+    return released(learner)
 
 
 def editions_of(learner: NotebookNode, solution: NotebookNode) -> dict[str, NotebookNode]:
     editions = {"learner": learner, "solution": solution, "slides": make_deck(solution)}
     if any(cell.metadata.get("softmax_lab", {}).get("setup") for cell in learner.cells):
-        editions["handout"] = released(learner)
+        editions["handout"] = _handout(learner)
     return editions
 
 
@@ -44,5 +49,8 @@ def current_edition(lesson: str, edition: str) -> NotebookNode:
     path = next((each for each in shipped_lessons() if each.stem == lesson), None)
     if path is None:
         raise FileNotFoundError(f"this installation does not hold {lesson}")
+    if edition in ("learner", "handout"):
+        learner = fresh_notebook(path)
+        return _handout(learner) if edition == "handout" else learner
     solution = nbformat.read(path.parent / "solutions" / path.name, as_version=4)
-    return editions_of(fresh_notebook(path), solution)[edition]
+    return make_deck(solution) if edition == "slides" else solution

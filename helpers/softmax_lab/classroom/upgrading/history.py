@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -69,11 +68,11 @@ class History:
     def latest(self, edition: str) -> Release | None:
         return next((each for each in reversed(self.releases) if each.edition == edition), None)
 
-    def closest(self, notebook: Notebook, editions: Iterable[str]) -> Release | None:
+    def closest(self, notebook: Notebook, edition: str) -> Release | None:
         """The one with the most of this notebook's cells, then with the fewest others, then the latest."""
         held = set(map(digest_of, notebook["cells"]))
         return max(
-            (each for each in reversed(self.releases) if each.edition in editions),
+            (each for each in reversed(self.releases) if each.edition == edition),
             key=lambda each: (len(held.intersection(each.digests)), -len(each.digests)),
             default=None,
         )

@@ -52,16 +52,16 @@ def _parse(content: bytes) -> Notebook:
     return notebook
 
 
-def _editions(path: Path, notebook: Notebook) -> tuple[str, ...]:
+def _edition(path: Path, notebook: Notebook) -> str:
     """Never guessed from the answers: a learner's may be the same as the course's."""
     edition = notebook["metadata"].get("softmax_lab", {}).get("edition")
     if edition in ("solution", "slides"):
-        return (edition,)
+        return edition
     if path.name.endswith(".slides.ipynb"):
-        return ("slides",)
+        return "slides"
     if any(_SOLUTIONS_OFF.search(cell["source"]) for cell in notebook["cells"]):
-        return ("handout",)
-    return ("learner", "handout")
+        return "handout"
+    return "learner"
 
 
 def _origin(path: Path, notebook: Notebook) -> tuple[History, Release]:
@@ -71,7 +71,7 @@ def _origin(path: Path, notebook: Notebook) -> tuple[History, Release]:
     named = about.get("lesson")
     for lesson in [named] if named in lessons else sorted(lessons, key=lambda each: each not in path.name):
         history = History.read(lesson)
-        base = history.closest(notebook, _editions(path, notebook))
+        base = history.closest(notebook, _edition(path, notebook))
         shared = len(held.intersection(base.digests)) if base else 0
         if base and (3 * shared >= len(base.digests) or (shared and lesson == named)):
             if "release" not in about:

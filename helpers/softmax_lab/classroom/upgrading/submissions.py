@@ -3,9 +3,11 @@
 import ast
 import copy
 from dataclasses import replace
+from typing import Any
 
-from ..grading.reading.documents import Statement
 from .imports import with_current_imports
+
+Statement = Any  # the grader's own class; the grader imports this package, and not the other way round
 
 
 class _CurrentImports(ast.NodeTransformer):
