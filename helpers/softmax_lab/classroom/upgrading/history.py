@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,7 +58,7 @@ class History:
         }
         return json.dumps(data, indent=1) + "\n"
 
-    def add(self, editions: dict[str, Notebook]) -> None:
+    def add(self, editions: Mapping[str, Notebook]) -> None:
         for edition, notebook in editions.items():
             release = Release.of(edition, notebook)
             if release != self.latest(edition):
