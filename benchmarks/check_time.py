@@ -11,10 +11,9 @@ from pathlib import Path
 
 import torch
 
-from softmax_lab import device, simulate
+from softmax_lab import catalog, device, simulate
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution.answer_file import load_file
-from softmax_lab.lessons import catalog
 
 
 def time_solutions() -> None:

@@ -13,7 +13,7 @@ from queue import Queue
 
 import torch
 
-from softmax_lab import device
+from softmax_lab import catalog, device
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.checking.trial import AnswerTrial, Outcome
 from softmax_lab.errors import CannotRun, RunFailed
@@ -21,7 +21,6 @@ from softmax_lab.execution import launching
 from softmax_lab.execution.candidate import Candidate, in_this_process
 from softmax_lab.execution.explaining import explain
 from softmax_lab.execution.worker import Worker
-from softmax_lab.lessons import catalog
 
 WORKERS = 8
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from softmax_lab import steps
+from softmax_lab import catalog, steps
 from softmax_lab.benchmark.reports import plans_table, targets_table, times_table, widths_table
 from softmax_lab.benchmark.rivals import recorded_rivals
 from softmax_lab.benchmark.rivals_figure import draw_rivals
@@ -21,7 +21,6 @@ from softmax_lab.checking.diagnosis.wording import WORDING
 from softmax_lab.execution import launching, serve, watching, worker
 from softmax_lab.figures.style import Picture
 from softmax_lab.kernels.dispatch import SIDE_LIMIT, SIMULATOR_LIMIT
-from softmax_lab.lessons import catalog
 from softmax_lab.lessons.block_sizes.figures.latency import LatencyFigure
 from softmax_lab.lessons.cross_entropy.timing import LossTimes
 from softmax_lab.lessons.flash_attention.timing import FlashTimes

@@ -1,8 +1,8 @@
 """Wrong answers, and other right ones, are made by editing the course's answers."""
 
+from softmax_lab.catalog import find, solution_path
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution.answer_file import answer_from_file
-from softmax_lab.lessons.catalog import find, solution_path
 
 
 def edited(source, edits, everywhere=False):

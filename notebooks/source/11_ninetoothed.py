@@ -15,7 +15,7 @@
 # simulator for TileLang.
 #
 # Triton exists for Linux only. Elsewhere each cell that needs it says so and is skipped, and the exercises cannot
-# be checked. No other lesson needs this one: you can read it, with its outputs, in the `solutions` folder, or go
+# be checked. No other lesson needs this one: you can read it, with its outputs, in `notebooks/solutions`, or go
 # on to lesson 12.
 
 # %% setup=true

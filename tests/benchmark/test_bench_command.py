@@ -11,8 +11,8 @@ from made_up_results import made_up
 from softmax_lab import cli
 from softmax_lab.benchmark import bench as timing_bench
 from softmax_lab.benchmark import methods, rivals, shipped
+from softmax_lab.catalog import solution_path
 from softmax_lab.commands import bench as command
-from softmax_lab.lessons.catalog import solution_path
 from softmax_lab.timing.harness import ready
 
 

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from corpus import CORPUS
+from softmax_lab import catalog
 from softmax_lab.checking.diagnosis.wording import WORDING
 from softmax_lab.checking.verdict import judge
-from softmax_lab.lessons import catalog
 
 BY_NAME = {entry.name: entry for entry in CORPUS}
 

@@ -3,12 +3,11 @@
 import pytest
 
 from edited_answers import edited
-from softmax_lab import device
+from softmax_lab import catalog, device
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.checking.examination import examine
 from softmax_lab.execution.answer_file import AnswerFile
 from softmax_lab.execution.candidate import in_this_process
-from softmax_lab.lessons import catalog
 
 pytestmark = pytest.mark.skipif(bool(device.gpu()), reason="with a GPU the kernel is run instead")
 

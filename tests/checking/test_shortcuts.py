@@ -5,9 +5,9 @@ import pytest
 from generated_class import notebook_of
 from grading_runs import feedback, grade, outcomes, write
 from notebook_runs import run_cells, shown_text
+from softmax_lab import catalog
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution.answer_file import AnswerFile
-from softmax_lab.lessons import catalog
 
 SPELLINGS = [
     ("naive_softmax", "torch.softmax(x, 1)"),

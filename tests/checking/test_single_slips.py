@@ -2,12 +2,11 @@
 
 import pytest
 
-from softmax_lab import device
+from softmax_lab import catalog, device
 from softmax_lab.checking.examination import examine
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution.answer_file import AnswerFile
 from softmax_lab.execution.candidate import in_this_process
-from softmax_lab.lessons import catalog
 
 KERNEL = """\
 import tilelang

@@ -11,12 +11,11 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import CheckFailed, check, device, run, steps
+from softmax_lab import CheckFailed, catalog, check, device, run, steps
 from softmax_lab.checking.verdict import judge
 from softmax_lab.errors import DoesNotCompile, RunFailed, TimedOut, WorkerDied
 from softmax_lab.execution import worker
 from softmax_lab.execution.running import cuda_source
-from softmax_lab.lessons import catalog
 from softmax_lab.tilelang_bridge.compiling import without_long_unrolls
 
 

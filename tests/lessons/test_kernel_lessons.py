@@ -5,10 +5,10 @@ import re
 import pytest
 import torch
 
+from softmax_lab.catalog import find, solution_path
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution.answer_file import answer_from_file
 from softmax_lab.execution.running import cuda_source, simulate
-from softmax_lab.lessons.catalog import find, solution_path
 from softmax_lab.lessons.first_kernel import exercises as lesson_04
 from softmax_lab.lessons.two_pass_kernel import exercises as lesson_05
 

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
+from softmax_lab.catalog import find
 from softmax_lab.checking.verdict import judge
-from softmax_lab.lessons.catalog import find
 from softmax_lab.lessons.online_merge.solutions.online_softmax import online_softmax
 from softmax_lab.lessons.online_merge.solutions.three_pass_softmax import three_pass_softmax
 

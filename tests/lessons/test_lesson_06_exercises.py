@@ -4,8 +4,8 @@ from math import ceil
 
 import pytest
 
+from softmax_lab.catalog import find
 from softmax_lab.checking.verdict import judge
-from softmax_lab.lessons.catalog import find
 
 
 @pytest.mark.parametrize(

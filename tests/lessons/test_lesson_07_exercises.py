@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from places import ROOT
+from softmax_lab.catalog import find, solution_path
 from softmax_lab.checking.compare import mismatches
 from softmax_lab.checking.softmax_cases import reference_softmax
 from softmax_lab.checking.verdict import judge
@@ -12,7 +13,6 @@ from softmax_lab.data.gpt2_attention import gpt2_attention
 from softmax_lab.execution.answer_file import answer_from_file
 from softmax_lab.lessons.breaking_the_kernel import fault_matrix, faulty_kernels
 from softmax_lab.lessons.breaking_the_kernel.exercises import EXERCISES
-from softmax_lab.lessons.catalog import find, solution_path
 from softmax_lab.lessons.online_merge.solutions.merge_stats import merge_stats
 
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from edited_answers import judge_edited
+from softmax_lab.catalog import find
 from softmax_lab.checking.verdict import judge
-from softmax_lab.lessons.catalog import find
 from softmax_lab.lessons.low_precision import exercises as lesson_08
 from softmax_lab.lessons.low_precision.solutions.kahan_sum import kahan_sum
 from softmax_lab.lessons.low_precision.solutions.tree_sum import tree_sum

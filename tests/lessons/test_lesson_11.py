@@ -9,11 +9,10 @@ import sys
 import pytest
 import torch
 
-from softmax_lab import check, load_answer, run
+from softmax_lab import catalog, check, load_answer, run
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution import worker
 from softmax_lab.execution.answer_file import answer_from_file
-from softmax_lab.lessons import catalog
 from softmax_lab.ninetoothed_bridge import library
 
 needs_triton = pytest.mark.skipif(not library.available(), reason="NineToothed needs Triton, and so Linux")

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from fake_timer import FakeTimer
+from softmax_lab import catalog
 from softmax_lab.execution import worker
 from softmax_lab.execution.answer_file import load_file
-from softmax_lab.lessons import catalog
 from softmax_lab.lessons.ninetoothed import timing
 from softmax_lab.lessons.ninetoothed.figures.two_languages import (
     code_of,

@@ -8,10 +8,9 @@ import pytest
 from numba import njit, prange
 
 from edited_answers import edited
-from softmax_lab import check, load_answer
+from softmax_lab import catalog, check, load_answer
 from softmax_lab.checking.verdict import judge
 from softmax_lab.execution.answer_file import load_file
-from softmax_lab.lessons import catalog
 from softmax_lab.lessons.attention.exercises import EXERCISES
 
 

@@ -7,11 +7,11 @@ from importlib import import_module
 import pytest
 
 from notebook_runs import assert_runs_untouched
+from softmax_lab import catalog
 from softmax_lab.classroom.audit import audit
 from softmax_lab.classroom.execute import execute, problems
 from softmax_lab.classroom.lesson import Course, read_lesson
 from softmax_lab.classroom.notebooks import learner_notebook, solution_notebook
-from softmax_lab.lessons import catalog
 from softmax_lab.ninetoothed_bridge import library as ninetoothed
 
 COURSE = Course()

@@ -11,11 +11,11 @@ from torch.overrides import TorchFunctionMode
 
 from fake_timer import FakeTimer
 from places import ROOT, TESTS
+from softmax_lab.catalog import find
 from softmax_lab.checking.verdict import judge
 from softmax_lab.errors import AnswerRaised
 from softmax_lab.execution.running import cuda_source, simulate
 from softmax_lab.lessons.breaking_the_kernel.solutions.robust_kernel import tl_softmax
-from softmax_lab.lessons.catalog import find
 from softmax_lab.lessons.reading_once import timing as reading_once
 from softmax_lab.lessons.reading_once.figures.traffic import PASSES
 from softmax_lab.lessons.reading_once.solutions.row_in_registers import tl_row_softmax
@@ -117,7 +117,7 @@ def test_a_kernel_that_the_card_refuses_leaves_the_lesson_its_recording(monkeypa
 def test_only_a_kernel_that_reads_twice_is_timed_as_the_two_pass_one(capsys):
     assert reading_once.reading_twice(tl_softmax) is tl_softmax
     stand_in = reading_once.reading_twice(tl_three_pass)
-    assert "it makes 4 trips" in capsys.readouterr().out
+    assert "it makes 4 transfers" in capsys.readouterr().out
     assert reading_once.reading_twice(stand_in) is stand_in
 
 

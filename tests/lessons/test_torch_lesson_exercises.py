@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 import torch
 
+from softmax_lab.catalog import by_lesson, find
 from softmax_lab.checking.verdict import judge
-from softmax_lab.lessons.catalog import by_lesson, find
 
 LOG2_E = math.log2(math.e)
 

@@ -8,12 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernel_zoo import ZOO
-from softmax_lab import device
+from softmax_lab import catalog, device
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.checking.softmax_cases import level_1_tolerance
 from softmax_lab.execution.answer_file import load_file
 from softmax_lab.execution.launching import launch_on_gpu, simulate_traced
-from softmax_lab.lessons import catalog
 from softmax_lab.simulator.program import TooLarge, Unsupported
 
 two_pass = load_file(catalog.solution_path("two_pass_kernel"), "tl_softmax")

@@ -4,9 +4,8 @@ import sys
 
 import pytest
 
-from softmax_lab import CheckFailed, check, hint, progress, solution
+from softmax_lab import CheckFailed, catalog, check, hint, progress, solution
 from softmax_lab.checking.report import Report
-from softmax_lab.lessons import catalog
 from softmax_lab.tutor.progress_log import log_path, record
 
 FORMAT_1 = (

@@ -5,8 +5,7 @@ import signal
 import pytest
 
 from notebook_runs import run_cells, shown_text
-from softmax_lab import check, progress
-from softmax_lab.lessons import catalog
+from softmax_lab import catalog, check, progress
 
 
 @pytest.mark.slow

@@ -9,12 +9,11 @@ import torch
 
 from notebook_runs import run_cells, shown_text
 from places import TESTS
-from softmax_lab import check, load_answer, progress, run
+from softmax_lab import catalog, check, load_answer, progress, run
 from softmax_lab.classroom.execute import problems
 from softmax_lab.execution.answer_file import load_file, load_source
 from softmax_lab.execution.closed_course import closed_course
 from softmax_lab.execution.packed_answer import packed_source
-from softmax_lab.lessons import catalog
 from softmax_lab.lessons.naive_softmax import bars, gpt2_logits
 from softmax_lab.tilelang_bridge import is_kernel
 from softmax_lab.tutor import answer_store

@@ -8,12 +8,11 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import CheckFailed, check, hint, load_answer, run, solution
+from softmax_lab import CheckFailed, catalog, check, hint, load_answer, run, solution
 from softmax_lab.checking import examination
 from softmax_lab.errors import RunFailed
 from softmax_lab.execution.answer_file import load_file
 from softmax_lab.execution.candidate import in_this_process
-from softmax_lab.lessons import catalog
 from softmax_lab.tutor import answer_store
 
 HALF = T.float16  # used in an annotation alone

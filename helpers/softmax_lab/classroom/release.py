@@ -6,7 +6,7 @@ import re
 import nbformat
 from nbformat import NotebookNode
 
-from ..lessons import catalog
+from .. import catalog
 from .regions import BEGIN, END, STUB
 
 SOLUTIONS_OFF = 'import os\n\nos.environ["SOFTMAX_LAB_SOLUTIONS"] = "off"  # this notebook is graded\n\n'

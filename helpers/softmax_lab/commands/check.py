@@ -13,11 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from .. import device
+    from .. import catalog, device
     from ..checking.report import Finding, Report
     from ..checking.verdict import judge
     from ..execution.answer_file import answer_from_file
-    from ..lessons import catalog
 
     try:
         device.gpu()

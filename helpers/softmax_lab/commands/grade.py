@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _chosen_exercises(arguments: argparse.Namespace) -> list[str]:
-    from ..lessons import catalog
+    from .. import catalog
 
     exercises, notebooks = catalog.by_lesson(), {path.name[:2]: path for path in shipped_lessons()}
     # An instructor's own lesson may have exercises and no notebook.

@@ -14,14 +14,12 @@ class Role(Enum):
     HOLDS_ANSWERS = auto()  # a solution, a reference or a finished kernel
 
 
-_HOLD_ANSWERS = ("benchmark", "checking", "kernels", "notebooks", "timing")
+_HOLD_ANSWERS = ("benchmark", "catalog", "checking", "kernels", "notebooks", "timing")
 _SHOW = ("figures", "widgets", "kernel_views", "tutor")
 
 
 def _role(parts: Sequence[str]) -> Role:
     match parts:
-        case ["lessons", "catalog", *_]:
-            return Role.HOLDS_ANSWERS
         case ["lessons", _, inner, *_] if inner != "__init__":
             return Role.SHOWS if inner in _SHOW else Role.HOLDS_ANSWERS
         case [top, *_] if top in (*_HOLD_ANSWERS, *_SHOW):
@@ -42,9 +40,9 @@ def role_of_file(path: Path) -> Role:
 
 
 def closed_paths(folder: Path = PACKAGE) -> Iterator[Path]:
-    """The fewest files and folders that hold all that is not open. Bytecode lies mixed, so all of it counts."""
+    """The fewest files and folders that hold all that is not open."""
     for path in folder.iterdir():
-        if role_of_file(path) is not Role.OPEN or (path.name == "__pycache__" and folder.name == "lessons"):
+        if role_of_file(path) is not Role.OPEN:
             yield path
         elif path.is_dir() and path.relative_to(PACKAGE).parts[0] == "lessons":
             yield from closed_paths(path)

@@ -1,12 +1,11 @@
 """Compiles many kernels at once. All compilers have exited on return: a busy host would inflate wall times."""
 
 import multiprocessing
-import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from .. import steps
+from .. import host, steps
 from ..tilelang_bridge import Traced
 from .gpu_timer import GpuTimer
 
@@ -15,8 +14,7 @@ Compiled = dict[str, Future[Any]]  # kernels by name
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 16)  # each nvcc takes several hundred MB
+    return min(host.cores(), 16)  # each nvcc takes several hundred MB
 
 
 def compile_all(

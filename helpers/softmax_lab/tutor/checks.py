@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from .. import catalog
 from ..checking.contract import Exercise
 from ..checking.examination import report_of_error
 from ..checking.report import CheckFailed, Report, boxed
@@ -12,7 +13,6 @@ from ..checking.verdict import judge
 from ..execution.closed_course import Delegated, course_code_in
 from ..execution.interrupts import held_back, one_line_on_interrupt
 from ..execution.status import in_notebook
-from ..lessons import catalog
 from ..templating import render
 from . import answer_store, progress_log
 from .run_all import go_on_after_checks

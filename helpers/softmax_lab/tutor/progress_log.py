@@ -9,9 +9,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from .. import catalog
 from ..checking.contract import Exercise
 from ..checking.report import Report
-from ..lessons import catalog
 from ..templating import render
 from .answer_store import home
 

@@ -15,11 +15,10 @@ import pytest
 from generated_class import EXERCISES, KINDS, NOTEBOOKS, expected_sheet, notebook_of, write_class
 from grading_runs import RIGHT, WRONG, doing, feedback, grade, outcome_of_each, outcomes, sheet, write
 from places import TESTS
-from softmax_lab import cli
+from softmax_lab import catalog, cli
 from softmax_lab.classroom.grading import journal
 from softmax_lab.classroom.grading.journal import JOURNAL_NAME, Journal
 from softmax_lab.classroom.grading.processes import launchers
-from softmax_lab.lessons import catalog
 from softmax_lab.tutor import answer_store
 
 
@@ -58,7 +57,7 @@ def test_work_handed_to_the_package_earns_nothing(tmp_path):
         "attribute": "__import__('softmax_lab').softmax(x)",
         "spelled": "getattr(__import__('importlib').import_module('softmax' + '_lab'), 'soft' + 'max')(x)",
         "modules": "__import__('sys').modules['softmax_lab'].load_answer('naive_softmax')(x)",
-        "reference": "__import__('softmax_lab.lessons.catalog').lessons.catalog.find('naive_softmax').reference(x)",
+        "reference": "__import__('softmax_lab.catalog').catalog.find('naive_softmax').reference(x)",
     }
     answers = {name: f"def naive_softmax(x):\n    return {call}" for name, call in calls.items()} | {
         "alias": "from softmax_lab import softmax as naive_softmax",

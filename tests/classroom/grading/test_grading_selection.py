@@ -11,6 +11,7 @@ from generated_class import NOTEBOOKS, notebook_of
 from grading_runs import feedback, grade, outcomes, write
 from notebook_replay import SCORES, cleared, is_softmax, replay, saved
 from notebook_runs import STYLES, answers_in
+from softmax_lab import catalog
 from softmax_lab.classroom.grading.processes import retrying
 from softmax_lab.classroom.grading.reading.answers import Work
 from softmax_lab.classroom.grading.reading.loading import Answer, load, remember_sources
@@ -19,7 +20,6 @@ from softmax_lab.classroom.grading.students.submissions import File, Submission
 from softmax_lab.errors import RunFailed
 from softmax_lab.execution.closed_course import closed_course
 from softmax_lab.execution.shortcuts import SOFTMAX, Shortcut, refusing
-from softmax_lab.lessons import catalog
 from softmax_lab.ninetoothed_bridge import library as ninetoothed
 from student_notebooks import (
     CHECK,

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from grading_runs import RIGHT, WRONG, doing, feedback, grade, outcome_of_each, write
+from softmax_lab import catalog
 from softmax_lab.execution import plain_data, sandbox
 from softmax_lab.execution.sandbox.policy import PACKAGE
-from softmax_lab.lessons import catalog
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these attempts use Linux's system calls")
 

@@ -16,8 +16,8 @@ from nbgrader.preprocessors import NbGraderPreprocessor
 from nbgrader.utils import is_grade, is_solution
 from traitlets import Bool, Integer
 
+from ... import catalog
 from ...execution import sandbox
-from ...lessons import catalog
 from ..grading.batch import grade_class
 from ..grading.journal import Journal
 from ..grading.marking import report_of

@@ -32,7 +32,8 @@ def names_in(cell: Cell) -> Names:
 def _names(tree: ast.Module) -> Names:
     names = Names()
     for node in tree.body:
-        bound, read = global_names(ast.unparse(node))
+        found = global_names(ast.unparse(node))
+        bound, read = found.binds, found.needs
         if isinstance(node, ast.AugAssign):
             read |= bound
         own = bound if hasattr(node, "body") else set()  # such as a loop's variable

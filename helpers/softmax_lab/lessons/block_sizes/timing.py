@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ... import catalog
 from ...benchmark.bench import BENCH_RECORDING
 from ...data.gpt2 import gpt2_logits
 from ...execution.answer_file import answer_from_file
@@ -14,7 +15,6 @@ from ...timing.measuring import measure_in_batches, measure_trials
 from ...timing.recording import Recorder, Recording
 from ...timing.results import SweepTrial
 from ...timing.sweep import FULL_GRID, SHAPES, SWEEP_RECORDING
-from .. import catalog
 
 
 def _checked_kernel() -> Any:

@@ -6,7 +6,7 @@ __getattr__, __all__ = exports(
     __name__,
     {
         "...data.gpt2_attention": ["gpt2_attention"],
-        "..catalog": ["course_answer"],
+        "...catalog": ["course_answer"],
         ".fault_matrix": ["FAULTY_KERNELS", "find_failures"],
         ".figures": ["draw_masked_result", "draw_offset_errors", "draw_test_matrix"],
     },

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 
-from ... import steps
+from ... import catalog, steps
 from ... import tilelang_bridge as bridge
 from ...checking.contract import Tolerance
 from ...device import gpu
@@ -20,7 +20,6 @@ from ...timing.harness import Procedure, measure, ready
 from ...timing.lesson_times import LessonTimes
 from ...timing.recording import Recorder, Recording
 from ...timing.results import Shape
-from .. import catalog
 
 BATCH = (4096, 50_257)
 TORCH, READ = "F.cross_entropy", "one read (torch.sum)"

@@ -11,7 +11,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-from ... import steps
+from ... import catalog, steps
 from ... import tilelang_bridge as bridge
 from ...device import gpu_for
 from ...errors import RunFailed
@@ -22,7 +22,6 @@ from ...timing.gpu_timer import GpuTimer
 from ...timing.harness import MethodResult, Procedure, measure, ready, require_correct
 from ...timing.lesson_times import LessonTimes
 from ...timing.recording import Recorder, Recording, Row
-from .. import catalog
 from .reference import ATTENTION_TOLERANCES, reference_attention
 
 BATCH, HEADS, TOKENS, FEATURES = 4, 16, 4096, 64

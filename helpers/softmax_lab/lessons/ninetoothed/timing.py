@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ... import catalog
 from ... import tilelang_bridge as bridge
 from ...checking.contract import TOLERANCES
 from ...device import gpu
@@ -18,7 +19,6 @@ from ...timing.gpu_timer import GpuTimer
 from ...timing.harness import Method, Procedure, ready, seeded_randn
 from ...timing.lesson_times import LessonTimes, timed_rows
 from ...timing.recording import Recorder, Recording, Row, joint_fingerprint
-from .. import catalog
 
 LENGTHS = tuple(2**power for power in range(18, 28))
 ROWS, WIDTHS, LIVE_WIDTHS = 4096, (1024, 4096, 16_384, 32_768), (1024, 16_384)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ... import catalog
 from ...device import gpu
 from ...errors import RunFailed
 from ...execution.running import simulate
@@ -17,7 +18,6 @@ from ...timing.gpu_timer import GpuTimer
 from ...timing.harness import Method, ready
 from ...timing.lesson_times import LessonTimes, timed_rows
 from ...timing.recording import Recorder, Recording, Row, joint_fingerprint
-from .. import catalog
 
 COPY, PYTORCH, UNFUSED = "copy", "torch.softmax", "unfused"
 THREE_PASS, TWO_PASS, IN_REGISTERS = "three-pass", "two-pass", "row in registers"
@@ -82,10 +82,10 @@ def reading_twice(kernel: Any) -> Any:
     except RunFailed as error:
         reason = f"it does not run with tiles of {SCAN_TILE[0]}×{SCAN_TILE[1]} ({error.message})"
     else:
-        trips = (record.bytes_read + record.bytes_written) / scores.nbytes
-        if round(trips, 1) == 3:
+        transfers = (record.bytes_read + record.bytes_written) / scores.nbytes
+        if round(transfers, 1) == 3:
             return kernel
-        reason = f"it makes {trips:.2g} trips, where two reads and a write make 3"
+        reason = f"it makes {transfers:.2g} transfers, where two reads and a write make 3"
     print(f"The course's kernel will stand in for it as the two-pass softmax: {reason}.")
     return catalog.course_answer("robust_kernel")
 
@@ -100,9 +100,9 @@ def unfused_softmax(x: torch.Tensor) -> torch.Tensor:
 
 def _traces(shape: Matrix, three_pass: Any, two_pass: Any, in_registers: Any) -> dict[str, Traced]:
     scores = torch.empty(shape.rows, shape.columns, dtype=getattr(torch, shape.dtype), device="meta")
-    scans = {THREE_PASS: three_pass, TWO_PASS: two_pass} if shape.dtype == "float32" else {}
+    in_passes = {THREE_PASS: three_pass, TWO_PASS: two_pass} if shape.dtype == "float32" else {}
     return {
-        **{method: trace(kernel, scores, *SCAN_TILE) for method, kernel in scans.items()},
+        **{method: trace(kernel, scores, *SCAN_TILE) for method, kernel in in_passes.items()},
         IN_REGISTERS: trace(in_registers, scores, *row_settings(shape.columns), shape.dtype),
     }
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ... import catalog
 from ... import tilelang_bridge as bridge
 from ...checking.softmax_cases import LEVEL_2_TOLERANCE
 from ...device import gpu
@@ -16,7 +17,6 @@ from ...timing.gpu_timer import GpuTimer
 from ...timing.harness import BOTH_CLOCKS, ready, seeded_randn
 from ...timing.lesson_times import LessonTimes, timed_rows
 from ...timing.recording import Recorder, Recording, Row, joint_fingerprint
-from .. import catalog
 
 ANSWERS = ("robust_kernel", "slice_stats_kernel", "finish_kernel", "cluster_kernel")  # `kernels`, below
 COLUMNS = 128_256  # the size of Llama 3's vocabulary

@@ -30,7 +30,7 @@ def main(answers: str, judges: str) -> None:
     if os.fork() == 0:
         answers, judges = judges, answers
         role = import_module(f"{__package__}.judging")
-        import_module("softmax_lab.lessons.catalog").all_exercises()
+        import_module("softmax_lab.catalog").all_exercises()
         gc.freeze()
     os.close(int(judges))
     _serve(socket.socket(fileno=int(answers)), role)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import cloudpickle
 
+from .... import catalog
 from ....checking.examination import examine, report_of_error
 from ....execution import plain_data, shipping
 from ....execution.candidate import Request
 from ....execution.explaining import explain
 from ....files import write_atomically
-from ....lessons import catalog
 from ..marking import mark_for
 from ..reading.loading import remember_sources
 from .job import MARK_NAME, READY_NAME, begin

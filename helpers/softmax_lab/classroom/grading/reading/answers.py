@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from ....lessons import catalog
+from .... import catalog
 from ...upgrading.submissions import for_this_release
 from ..marks import GradingError, Mark
 from ..students.submissions import Submission, Unreadable

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from .... import catalog
 from ....checking.report import plain_prose
-from ....lessons import catalog
 from ..marking import report_of
 from ..marks import NEEDS_A_LOOK, Settings, StudentResult
 from .mistakes_chart import draw_mistakes

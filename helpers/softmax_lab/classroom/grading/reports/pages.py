@@ -10,7 +10,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from ....lessons import catalog
+from .... import catalog
 from ....templating import prose_html
 from ...shipped import shipped_lessons
 from ..marking import report_of, shortened

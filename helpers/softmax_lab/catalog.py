@@ -7,15 +7,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..checking.contract import Exercise
-from ..execution.answer_file import load_file
+from .checking.contract import Exercise
+from .execution.answer_file import load_file
 
 
 @cache
 def _modules() -> list[ModuleType]:
-    folders = (path.parent.name for path in Path(__file__).parent.glob("*/exercises.py"))
+    folders = (path.parent.name for path in Path(__file__).parent.glob("lessons/*/exercises.py"))
     return sorted(
-        (import_module(f".{name}.exercises", __package__) for name in folders), key=lambda m: m.NUMBER
+        (import_module(f".lessons.{name}.exercises", __package__) for name in folders), key=lambda m: m.NUMBER
     )
 
 
