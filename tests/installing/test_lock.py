@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+import site
 import subprocess
 import sys
 import tomllib
@@ -87,7 +88,7 @@ def test_conda_installs_the_one_locked_torch_and_the_lock():
 def test_the_tests_run_on_the_locked_versions():
     here = {
         canonicalize_name(package.name): package.version.partition("+")[0]
-        for package in metadata.distributions()
+        for package in metadata.distributions(path=site.getsitepackages())
     }
     wanted = {name: version for name, version, pin in pins(ROOT / "constraints.txt") if applies(pin)}
     both = here.keys() & wanted.keys()

@@ -13,24 +13,24 @@ _MAGIC = re.compile(r"^([ \t]*)(?:%[%a-z]|![^=]).*", re.MULTILINE)
 
 
 @dataclass
-class Names:
+class CellNames:
     binds: set[str] = field(default_factory=set)
     needs: set[str] = field(default_factory=set)
     imports: dict[str, str] = field(default_factory=dict)  # a name -> a statement that imports it alone
 
 
-def names_in(cell: Cell) -> Names:
+def names_in(cell: Cell) -> CellNames:
     if cell["cell_type"] != "code":
-        return Names()
+        return CellNames()
     try:
         with warnings.catch_warnings(action="ignore"):
             return _names(ast.parse(_MAGIC.sub(r"\1pass", _TIMING_MAGIC.sub(r"\1", text_of(cell)))))
     except (SyntaxError, ValueError, RecursionError):  # half written: it may need any of its words
-        return Names(needs=set(re.findall(r"\w+", text_of(cell))))
+        return CellNames(needs=set(re.findall(r"\w+", text_of(cell))))
 
 
-def _names(tree: ast.Module) -> Names:
-    names = Names()
+def _names(tree: ast.Module) -> CellNames:
+    names = CellNames()
     for node in tree.body:
         found = global_names(ast.unparse(node))
         bound, read = found.binds, found.needs

@@ -10,7 +10,7 @@ from ..lecture.deck import make_deck
 from ..lesson import Course, Lesson, read_lesson
 from ..notebooks import learner_notebook, solution_notebook
 from ..shipped import PACKAGE, shipped_lessons
-from .history import FOLDER, History, Release, is_untouched
+from .history import FOLDER, LessonHistory, Release, is_untouched
 
 
 def _handout(learner: NotebookNode) -> NotebookNode:
@@ -29,7 +29,7 @@ def editions_of(learner: NotebookNode, solution: NotebookNode) -> dict[str, Note
 def extended_history(course: Course, lesson: Lesson) -> tuple[Path, str]:
     """Where the lesson's history belongs, and its text with today's lesson in it."""
     folder = course.lesson_folders.parent / FOLDER.relative_to(PACKAGE)
-    history = History.read(lesson.name, folder)
+    history = LessonHistory.read(lesson.name, folder)
     history.add(editions_of(learner_notebook(lesson), solution_notebook(lesson)))
     return folder / f"{lesson.name}.json", history.as_text()
 
@@ -38,7 +38,7 @@ def fresh_notebook(path: Path) -> NotebookNode:
     """A shipped lesson. In a clone, somebody may have worked in that very file."""
     source = path.parent / "source" / f"{path.stem}.py"
     if source.exists():
-        latest = History.read(path.stem).latest("learner")
+        latest = LessonHistory.read(path.stem).latest("learner")
         content = path.read_bytes()
         if not is_untouched(path.name, content) or Release.of("learner", json.loads(content)) != latest:
             return learner_notebook(read_lesson(source))

@@ -19,15 +19,15 @@ _BACKUP = re.compile(r"\.old\d+$")
 
 
 @dataclass
-class Outcome:
+class FolderUpgrade:
     changed: dict[Path, str] = field(default_factory=dict)  # each with what was done
     left: dict[Path, str] = field(default_factory=dict)  # each with the reason
     foreign: list[Path] = field(default_factory=list)
 
 
-def upgrade_folder(folder: Path) -> Outcome:
+def upgrade_folder(folder: Path) -> FolderUpgrade:
     """A file that cannot be upgraded stays as it is, and does not stop the others."""
-    outcome = Outcome()
+    outcome = FolderUpgrade()
     notebooks = [path for path in sorted(folder.glob("[!.]*.ipynb")) if not _BACKUP.search(path.stem)]
     for path in (*notebooks, *_stored_answers(folder)):
         upgraded = upgraded_notebook if path.suffix == ".ipynb" else _upgraded_answer
@@ -43,7 +43,7 @@ def upgrade_folder(folder: Path) -> Outcome:
     return outcome
 
 
-def upgrade_and_say(folder: Path) -> Outcome:
+def upgrade_and_say(folder: Path) -> FolderUpgrade:
     outcome = upgrade_folder(folder)
     lines = [f"  {_short(path, folder)} {done}." for path, done in outcome.changed.items()]
     if lines:

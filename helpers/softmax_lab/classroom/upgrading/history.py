@@ -27,13 +27,13 @@ class Release:
 
 
 @dataclass
-class History:
+class LessonHistory:
     lesson: str
     releases: list[Release] = field(default_factory=list)  # the oldest first
     cells: dict[str, Fingerprint] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, lesson: str, folder: Path | None = None) -> "History":
+    def read(cls, lesson: str, folder: Path | None = None) -> "LessonHistory":
         path = (folder or FOLDER) / f"{lesson}.json"
         if not path.exists():
             return cls(lesson)
@@ -87,7 +87,7 @@ def is_untouched(name: str, content: bytes) -> bool:
     """Whether this file is a lesson as some release wrote it, and has never been run."""
     try:
         notebook = json.loads(content)
-        is_released = Release.of("learner", notebook) in History.read(Path(name).stem).releases
+        is_released = Release.of("learner", notebook) in LessonHistory.read(Path(name).stem).releases
         return is_released and not any(cell.get("execution_count") for cell in notebook["cells"])
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return False

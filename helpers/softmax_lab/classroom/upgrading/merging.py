@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass
 
 from ..lecture.deck import GOOD_BREAK
-from .cell_names import Names, names_in
+from .cell_names import CellNames, names_in
 from .fingerprints import Cell, Fingerprint, digest_of, fingerprint, pair, slide_of
 
 IMPORTS_NOTE = "# Your own cells use these names, which the lesson no longer imports."
@@ -18,7 +18,7 @@ class _Held:
     """A cell of the user's notebook."""
 
     cell: Cell
-    names: Names
+    names: CellNames
     origin: Fingerprint | None  # None if the user added it
     successor: int | None  # its index in the new release
     is_own: bool

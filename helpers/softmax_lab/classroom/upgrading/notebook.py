@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from .fingerprints import Notebook, digest_of, text_of
-from .history import History, Release, known_lessons
+from .history import LessonHistory, Release, known_lessons
 from .imports import with_current_imports
 
 NEWEST_FORMAT = 1  # of `softmax_lab` in the metadata of a notebook or a deck
@@ -64,13 +64,13 @@ def _edition(path: Path, notebook: Notebook) -> str:
     return "learner"
 
 
-def _origin(path: Path, notebook: Notebook) -> tuple[History, Release]:
+def _origin(path: Path, notebook: Notebook) -> tuple[LessonHistory, Release]:
     """The lesson and the release that it came from. The file may have lost its name and its metadata."""
     about, lessons = notebook["metadata"].get("softmax_lab", {}), known_lessons()
     held = set(map(digest_of, notebook["cells"]))
     named = about.get("lesson")
     for lesson in [named] if named in lessons else sorted(lessons, key=lambda each: each not in path.name):
-        history = History.read(lesson)
+        history = LessonHistory.read(lesson)
         base = history.closest(notebook, _edition(path, notebook))
         shared = len(held.intersection(base.digests)) if base else 0
         if base and (3 * shared >= len(base.digests) or (shared and lesson == named)):
@@ -83,7 +83,7 @@ def _origin(path: Path, notebook: Notebook) -> tuple[History, Release]:
     raise Foreign("it is not one of the course's lessons")
 
 
-def _renew(notebook: Notebook, history: History, base: Release) -> int:
+def _renew(notebook: Notebook, history: LessonHistory, base: Release) -> int:
     from .editions import current_edition  # slow to import, and seldom needed
     from .merging import merge
 
