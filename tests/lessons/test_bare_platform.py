@@ -43,11 +43,11 @@ def test_an_answered_lesson_runs_and_names_what_it_skipped(path, bare_platform):
 @pytest.mark.slow
 def test_right_kernels_pass_and_races_fail_without_the_cuda_passes(bare_platform):
     executed = run_cells(
-        "from corpus import CORPUS\nfrom softmax_lab import exercises\n"
+        "from corpus import CORPUS\nfrom softmax_lab import catalog\n"
         "from softmax_lab.checking.verdict import judge\n"
         "for entry in CORPUS:\n"
         "    if {*entry.mistakes} <= {'data_race'}:\n"
-        "        report = judge(exercises.find(entry.exercise), entry.answer)\n"
+        "        report = judge(catalog.find(entry.exercise), entry.answer)\n"
         "        assert report.mistake == next(iter(entry.mistakes), None), report.text()\n"
         "        print(report.status)"
     )

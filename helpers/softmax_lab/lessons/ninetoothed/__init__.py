@@ -9,7 +9,7 @@ __getattr__, __all__ = exports(
         "...ninetoothed_bridge.library": ["kernel_body", "where_it_runs"],
         ".figures.arrangements": ["draw_blocks_at_work", "draw_tiled_vector"],
         ".figures.two_languages": ["draw_add_times", "draw_softmax_times", "side_by_side"],
-        ".skipping": ["prepare_or_skip"],
+        "...ninetoothed_bridge.skipping": ["prepare_or_skip"],
         ".timing": ["ROWS", "time_both_languages"],
         ".widgets": ["tile_explorer"],
     },

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, NoReturn
 
-from ...ninetoothed_bridge.library import Unavailable, prepare_ninetoothed
+from .library import Unavailable, prepare_ninetoothed
 
 _GUARDED_CELL = f"""\
 import {__name__} as _skipping
