@@ -32,6 +32,10 @@ class DoesNotCompile(RunFailed):
     mistake = "does_not_compile"
 
 
+class InvalidLaunch(RunFailed):
+    mistake = "invalid_launch"
+
+
 class CannotRun(RunFailed):
     """No fault of the answer's: this machine, or the simulator, lacks something."""
 

@@ -4,10 +4,10 @@ import pytest
 
 from edited_answers import edited
 from softmax_lab import catalog, device
-from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.checking.examination import examine
 from softmax_lab.execution.answer_file import AnswerFile
 from softmax_lab.execution.candidate import in_this_process
+from softmax_lab.tilelang_bridge import compiling
 
 pytestmark = pytest.mark.skipif(bool(device.gpu()), reason="with a GPU the kernel is run instead")
 
@@ -31,6 +31,7 @@ def kernel(A, BLOCK_N, BLOCK_M):
         T.copy(total, B[block * BLOCK_N])
     return B
 """
+NO_BULK_COPY = ("], staged)", "], staged, disable_tma=True)")
 
 
 @pytest.fixture
@@ -45,13 +46,14 @@ def report_on(tmp_path):
     return report
 
 
-def test_a_copy_that_hopper_would_refuse_passes_with_a_warning(report_on):
+def test_a_copy_that_hopper_would_refuse_fails(report_on):
     report = report_on()
-    assert report.passed and any("H100 or H200 would refuse" in note for note in report.notes), report.text()
+    assert report.mistake == "invalid_launch" and "H100 or H200" in report.text(), report.text()
+    assert "T.copy" in report.finding.line.text
 
 
-@pytest.mark.parametrize("cure", [("T.dynamic", "T.const"), ("], staged)", "], staged, disable_tma=True)")])
-def test_either_cure_that_the_warning_names_ends_it(report_on, cure):
+@pytest.mark.parametrize("cure", [("T.dynamic", "T.const"), NO_BULK_COPY])
+def test_either_cure_that_the_report_names_ends_it(report_on, cure):
     report = report_on(cure)
     assert report.passed and "H100" not in report.text(), report.text()
 
@@ -64,8 +66,42 @@ def test_a_second_write_to_a_pipelined_tile_is_explained(report_on):
 
 
 def test_a_kernel_is_lowered_again_only_when_it_has_changed(report_on, monkeypatch):
-    lower, lowered = bridge.lower_to_cuda, []
-    monkeypatch.setattr(bridge, "lower_to_cuda", lambda *args: lowered.append(args) or lower(*args))
+    lower, lowered = compiling.lower_fully, []
+    monkeypatch.setattr(compiling, "lower_fully", lambda *args: lowered.append(args) or lower(*args))
     for stages, count in ((3, 1), (3, 1), (4, 2)):
-        assert report_on(("num_stages=2", f"num_stages={stages}")).passed
+        assert report_on(NO_BULK_COPY, ("num_stages=2", f"num_stages={stages}")).passed
         assert len(lowered) == count
+
+
+@pytest.mark.parametrize(
+    ("edits", "said"),
+    [
+        ([("threads=128", "threads=2048")], "2,048 threads"),
+        ([("threads=128", "threads=(32, 64)")], "2,048 threads"),
+        ([("threads=128", "threads=(1, 1, 128)")], "third size of its block is 128"),
+        (
+            [("threads=128) as block", "65536, threads=128) as (block, _)")],
+            "second size of its grid is 65,536",
+        ),
+        ([("threads=128) as block", "1, 70000, threads=128) as (block, _, _)")], "third size of its grid"),
+        ([NO_BULK_COPY, ("num_stages=2", "num_stages=16")], "262,656 bytes of shared memory"),
+        (
+            [
+                NO_BULK_COPY,
+                ("shared((BLOCK_N, BLOCK_M), T.float32", 'shared((BLOCK_N, BLOCK_M), T.float32, "shared"'),
+                ("num_stages=2", "num_stages=4"),
+            ],
+            "49,152",
+        ),
+        ([("threads=128", "threads=1024")], "adds 128 threads"),
+    ],
+)
+def test_a_launch_that_cuda_refuses_fails(report_on, edits, said):
+    report = report_on(*edits)
+    assert report.mistake == "invalid_launch" and said in report.finding.headline, report.text()
+    assert "T.Kernel" in report.finding.line.text
+
+
+def test_a_launch_at_the_limits_passes(report_on):
+    report = report_on(NO_BULK_COPY, ("threads=128", "threads=1024"), ("num_stages=2", "num_stages=13"))
+    assert report.passed, report.text()

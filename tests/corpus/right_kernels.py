@@ -190,6 +190,7 @@ def output_as_scratch(A, BLOCK_N: int, BLOCK_M: int):
             T.copy(x, B[b * BLOCK_N, k * BLOCK_M])
             for i in T.Parallel(BLOCK_N):
                 s[i] += part[i]
+        T.sync_threads()  # on a ragged shape, other threads divide an element than wrote it
         for k in T.Serial(T.ceildiv(M, BLOCK_M)):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 B[b * BLOCK_N + i, k * BLOCK_M + j] /= s[i]

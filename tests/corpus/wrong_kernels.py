@@ -611,3 +611,31 @@ def never_divides(A, BLOCK_N: int, BLOCK_M: int):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 B[b * BLOCK_N + i, k * BLOCK_M + j] = T.exp(A[b * BLOCK_N + i, k * BLOCK_M + j] - m[i])
     return B
+
+
+@answers("two_pass_kernel", "data_race")
+@tilelang.jit
+def output_as_scratch_with_no_barrier(A, BLOCK_N: int, BLOCK_M: int):
+    N, M = T.const("N, M")
+    A: T.Tensor((N, M), F32)
+    B = T.empty((N, M), F32)
+    with T.Kernel(T.ceildiv(N, BLOCK_N), threads=128) as b:
+        x = T.alloc_fragment((BLOCK_N, BLOCK_M), F32)
+        m = T.alloc_fragment((BLOCK_N,), F32)
+        s = T.alloc_fragment((BLOCK_N,), F32)
+        part = T.alloc_fragment((BLOCK_N,), F32)
+        T.fill(m, -INF)
+        T.clear(s)
+        for k in T.Serial(T.ceildiv(M, BLOCK_M)):
+            load(A, x, b, k)
+            T.reduce_max(x, m, dim=1, clear=False)
+        for k in T.Serial(T.ceildiv(M, BLOCK_M)):
+            load(A, x, b, k)
+            sum_exp(x, m, part)
+            T.copy(x, B[b * BLOCK_N, k * BLOCK_M])
+            for i in T.Parallel(BLOCK_N):
+                s[i] += part[i]
+        for k in T.Serial(T.ceildiv(M, BLOCK_M)):
+            for i, j in T.Parallel(BLOCK_N, BLOCK_M):
+                B[b * BLOCK_N + i, k * BLOCK_M + j] /= s[i]
+    return B

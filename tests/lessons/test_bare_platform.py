@@ -36,7 +36,7 @@ def test_an_answered_lesson_runs_and_names_what_it_skipped(path, bare_platform):
     shown = " ".join(shown_text(*executed.cells).split())
     assert all(f"✓ {name}:" in shown for name in lesson.exercises)
     if any("@tilelang.jit" in cell.source for cell in lesson.exercises.values()):
-        assert "whether it compiles was not checked" in shown
+        assert "so whether it compiles" in shown
     assert ("Skipped: TileLang's build" in shown) == path.name.startswith(SHOWS_CUDA)
 
 

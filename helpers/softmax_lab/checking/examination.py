@@ -9,8 +9,8 @@ import torch
 
 from .. import device
 from .. import tilelang_bridge as bridge
-from ..errors import CannotRun, RunFailed, TimedOut, Unfinished
-from ..execution import launching
+from ..errors import CannotRun, InvalidLaunch, RunFailed, TimedOut, Unfinished
+from ..execution import generated_code, launching
 from ..execution.candidate import Candidate, Send
 from ..execution.explaining import explain
 from ..execution.shortcuts import Shortcut, TorchShortcut
@@ -59,22 +59,24 @@ def _examine(trial: AnswerTrial, seed: int) -> Report:
     if trial.is_kernel and promising:
         features = trial.traced(outcomes[-1].case.args).features
         where = f" ({device.where_kernels_run(features)})"
-        if on_gpu := bool(device.gpu_for(features)):
+        on_gpu = bool(device.gpu_for(features))
+        # On a GPU a race is mostly lucky, so it is looked for in the CUDA there too.
+        if all(outcome.passed for outcome in outcomes) and bridge.can_lower():
+            looks = not on_gpu or generated_code.needs_a_look(trial.program(outcomes[-1].case.args))
+            if looks and (objection := lowering.objection(trial, outcomes)):
+                return _report_of_objection(exercise, *objection)
+        if on_gpu:
             outcomes = _on_gpu(trial, cases, outcomes)
     failures = [outcome for outcome in outcomes if not outcome.passed]
     if failures:
         summary = f"{len(outcomes) - len(failures)} of {len(cases)} cases pass{where}"
         counted = len(outcomes) == len(cases) > 1
         return _report_of_failure(trial, outcomes, summary if counted else f"not right yet{where}")
-    if trial.is_kernel and not on_gpu:
-        if not bridge.can_lower():
-            notes.append(
-                "TileLang cannot generate CUDA on this platform, so whether it compiles was not checked."
-            )
-        elif refusal := _lowering_report(trial, outcomes):
-            return refusal
-        elif warning := lowering.launch_warning(trial, lowering.standing_for_all(outcomes)):
-            notes.append(warning)
+    if trial.is_kernel and not on_gpu and not bridge.can_lower():
+        notes.append(
+            "TileLang cannot generate CUDA on this platform, so whether it compiles, and has the barriers that it "
+            "needs, was not checked."
+        )
     with _silenced():
         notes += filter(None, (remark(Evidence(trial, outcomes)) for remark in exercise.remarks))
     summary = f"all {len(cases)} cases pass" if len(cases) > 1 else "passes"
@@ -89,7 +91,7 @@ def _silenced() -> Any:
 def _report_of_failure(trial: AnswerTrial, outcomes: list[Outcome], summary: str) -> Report:
     exercise, last = trial.exercise, outcomes[-1]
     first = next(outcome for outcome in outcomes if not outcome.passed)
-    if isinstance(last.error, Unfinished | TimedOut | Shortcut):
+    if isinstance(last.error, Unfinished | TimedOut | Shortcut | InvalidLaunch):
         return report_of_error(exercise, last.error, last.sentence)
     with _silenced():
         finding = diagnose(trial, outcomes)
@@ -158,11 +160,14 @@ def _on_gpu(trial: AnswerTrial, cases: list[Case], simulated: list[Outcome]) -> 
 
 def _lowering_report(trial: AnswerTrial, outcomes: list[Outcome]) -> Report | None:
     outcome = lowering.standing_for_all(outcomes)
-    try:
-        lowering.cuda_for(trial, outcome)
-    except bridge.CompileError as error:
-        return report_of_error(trial.exercise, explain(error), f"This happened on {outcome.case.name}.")
-    return None
+    lowered = lowering.launchable(trial, outcome)
+    return _report_of_objection(trial.exercise, outcome, lowered) if isinstance(lowered, RunFailed) else None
+
+
+def _report_of_objection(exercise: Exercise, outcome: Outcome, objection: RunFailed | Finding) -> Report:
+    if isinstance(objection, RunFailed):
+        return report_of_error(exercise, objection, f"This happened on {outcome.case.name}.")
+    return Report(exercise.id, "wrong", "right in the simulator, but not safe on a GPU", objection)
 
 
 def _traffic(outcome: Outcome) -> list[str]:

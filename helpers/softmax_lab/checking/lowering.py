@@ -1,57 +1,92 @@
-"""What a kernel's CUDA tells of how it would fare on a GPU, on a machine that has none."""
+"""What a kernel's CUDA tells of how it would fare on a GPU: whether it compiles, starts, and has its barriers."""
 
-import re
-
-from .. import steps
-from .. import tilelang_bridge as bridge
-from ..execution import launching
-from ..simulator.arithmetic import numpy_type
-from ..simulator.program import Allocation
+from ..errors import RunFailed
+from ..execution import generated_code
+from ..execution.explaining import explain
+from ..execution.generated_code import MissingBarrier, declared_bytes
+from ..simulator import program as ir
+from ..simulator.launch_sizes import LaunchRefused
+from ..thread_program.limits import MOST_SHARED_BYTES
+from ..tilelang_bridge import CompileError, Lowered
+from .report import Finding
 from .trial import AnswerTrial, Outcome
 
-_BULK_COPY_BYTES = 16  # Hopper's copy engine takes only rows whose length is a multiple of this
-_REMEMBERED = 64
-
-_sources: dict[tuple[str, str, str], str] = {}
+Objection = tuple[Outcome, RunFailed | Finding]
 
 
 def standing_for_all(outcomes: list[Outcome]) -> Outcome:
-    """Lowering takes about a second, so one shape is tried: the largest that no tile fits evenly."""
+    """Lowering takes about a second, so few shapes are tried. This is the largest that no tile fits evenly."""
     ragged = [each for each in outcomes if any(x.ndim and x.shape[-1] % 2 for x in each.case.tensors)]
     return (ragged or outcomes)[-1]
 
 
-def cuda_for(trial: AnswerTrial, outcome: Outcome) -> str:
-    """Raises CompileError. A kernel that is checked again unchanged is not lowered again."""
-    traced = trial.traced(outcome.case.args)
-    arch = launching.target_arch(traced)
-    # The fingerprint leaves out the tensors' names, which the source holds.
-    key = traced.fingerprint, arch, " ".join(_tensors(trial, outcome) if outcome.simulation else ())
-    if key not in _sources:
-        steps.step("lowering to CUDA", steps.COMPILE_SECONDS, compiling=True)
-        _sources[key] = bridge.lower_to_cuda(traced, arch)
-        if len(_sources) > _REMEMBERED:
-            del _sources[next(iter(_sources))]
-    return _sources[key]
+def launchable(trial: AnswerTrial, outcome: Outcome) -> Lowered | RunFailed:
+    try:
+        return generated_code.launchable(trial.traced(outcome.case.args), outcome.case.args)
+    except (CompileError, LaunchRefused) as error:
+        return explain(error)
 
 
-def _tensors(trial: AnswerTrial, outcome: Outcome) -> dict[str, Allocation]:
-    program = trial.program(outcome.case.args)
-    return {each.name: each for each in (*program.inputs, *program.outputs) if isinstance(each, Allocation)}
-
-
-def launch_warning(trial: AnswerTrial, outcome: Outcome) -> str | None:
-    """With `T.dynamic` sizes TileLang assumes that rows suit the copy engine, and finds out only at the launch."""
-    assert outcome.simulation
-    bulk_copied = re.findall(r"CUtensorMap (\w+?)_desc", cuda_for(trial, outcome))
-    for name, tensor in _tensors(trial, outcome).items():
-        shape = outcome.simulation.reads[name].shape
-        if name in bulk_copied and len(shape) > 1:
-            row_bytes = shape[-1] * numpy_type(tensor.dtype).itemsize
-            if row_bytes % _BULK_COPY_BYTES:
-                return (
-                    f"An H100 or H200 would refuse to start it on {outcome.case.name}. There `T.copy` between "
-                    f"{name} and shared memory needs rows of a multiple of {_BULK_COPY_BYTES} bytes, and these have "
-                    f"{row_bytes:,}. Use `T.const` sizes, or pass `disable_tma=True` to `T.copy`."
-                )
+def objection(trial: AnswerTrial, outcomes: list[Outcome]) -> Objection | None:
+    """Against a kernel whose values are right in the simulator."""
+    first = standing_for_all(outcomes)
+    lowered = launchable(trial, first)
+    if found := _objection(first, lowered):
+        return found
+    assert isinstance(lowered, Lowered)
+    for outcome in _worth_a_second_look(trial, outcomes, first, lowered):
+        if found := _objection(outcome, launchable(trial, outcome)):
+            return found
     return None
+
+
+def _objection(outcome: Outcome, lowered: Lowered | RunFailed) -> Objection | None:
+    if isinstance(lowered, RunFailed):
+        return outcome, lowered
+    races = generated_code.missing_barriers(lowered)
+    return (outcome, _race(outcome, races[0])) if races else None
+
+
+def _worth_a_second_look(
+    trial: AnswerTrial, outcomes: list[Outcome], first: Outcome, lowered: Lowered
+) -> list[Outcome]:
+    def shared(outcome: Outcome) -> int:
+        return declared_bytes(trial.program(outcome.case.args), "shared")
+
+    program, widest = trial.program(first.case.args), max(outcomes, key=shared)
+    # Which thread gets an element depends on the shape, and TileLang puts no barriers around global memory.
+    chosen = [outcomes[-1]] if generated_code.reuses_global_memory(program) or _names_threads(program) else []
+    stages = max(each.shared_bytes for each in lowered.launches) / max(shared(first), 1)
+    return [*chosen, widest] if shared(widest) * max(stages, 1) > MOST_SHARED_BYTES * 0.9 else chosen
+
+
+def _names_threads(program: ir.Program) -> bool:
+    launches = (each for each in ir.walk(program.body) if isinstance(each, ir.Launch))
+    return any(
+        isinstance(node, ir.Var) and node in launch.thread_vars
+        for launch in launches
+        for node in ir.walk(launch.body)
+    )
+
+
+def _race(outcome: Outcome, race: MissingBarrier) -> Finding:
+    if race.between_blocks:
+        headline = "Two blocks use one place in global memory, and one of them changes it."
+        question = (
+            "No barrier reaches from one block to another. Which place could each block have to itself?"
+        )
+    else:
+        headline = (
+            "One thread uses a value that another may not have written yet, or may already have replaced."
+        )
+        question = (
+            "TileLang adds barriers between statements that use shared memory. It adds none inside a statement, "
+            "and none for global memory. Where must all threads wait for each other, with `T.sync_threads()`?"
+        )
+    return Finding(
+        "data_race",
+        headline,
+        f"On {outcome.case.name}, the result depends on luck. {race}",
+        question,
+        race.line,
+    )

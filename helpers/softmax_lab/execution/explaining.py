@@ -8,7 +8,8 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from ..errors import AnswerRaised, CannotRun, DoesNotCompile, RunFailed, TimedOut, Unfinished
+from ..errors import AnswerRaised, CannotRun, DoesNotCompile, InvalidLaunch, RunFailed, TimedOut, Unfinished
+from ..simulator.launch_sizes import LaunchRefused
 from ..simulator.program import Line, SimulationError, TooLarge, TooSlow
 from ..tilelang_bridge import ArgumentError, CompileError, EmptyKernel
 from .advice import advice_for
@@ -61,6 +62,8 @@ def explain(error: BaseException) -> RunFailed:
     if isinstance(error, RunFailed):
         return error
     line, original = _learners_line(error), _original(error)
+    if isinstance(error, LaunchRefused):
+        return InvalidLaunch(str(error), error.line)
     if isinstance(error, TooLarge):
         return AnswerRaised(f"{error} Check the sizes, or try a smaller input.", error.line)
     if isinstance(error, SimulationError):

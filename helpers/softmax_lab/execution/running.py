@@ -10,8 +10,9 @@ from .. import tilelang_bridge as bridge
 from ..errors import AnswerRaised
 from ..simulator.record import Simulation
 from . import worker
+from .generated_code import simulate_with_barriers
 from .interrupts import one_line_on_interrupt
-from .launching import launch_on_gpu, moved, simulate_traced
+from .launching import launch_on_gpu, moved
 from .status import status_line
 
 NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
@@ -28,7 +29,7 @@ def require_kernel(kernel: Any) -> None:
 def _simulate(kernel: Any, args: tuple[Any, ...]) -> Simulation:
     require_kernel(kernel)
     steps.step("simulating")
-    return simulate_traced(bridge.trace(kernel, *args), args)
+    return simulate_with_barriers(bridge.trace(kernel, *args), args)
 
 
 def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | None]:
@@ -40,7 +41,7 @@ def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | 
     if device.gpu():
         print(f"This kernel was {device.where_kernels_run(traced.features)}.")
     steps.step("simulating")
-    simulation = simulate_traced(traced, args)
+    simulation = simulate_with_barriers(traced, args)
     for hazard in simulation.hazards:
         if hazard.makes_result_arbitrary:
             print(f"Warning: {hazard} On a GPU, the result could be anything.")

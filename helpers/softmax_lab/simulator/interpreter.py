@@ -13,6 +13,7 @@ from . import arithmetic, conflicts, loop_batching
 from . import program as ir
 from .conflicts import Touch
 from .executor import Executor
+from .launch_sizes import require_sizes
 from .memory import Access, Mask, Storage, both, differ, require_size
 from .record import Hazard, Marks, mark_where, merge
 
@@ -82,6 +83,7 @@ class Interpreter(Executor):
         blocks, memory = math.prod(grid), self.memory
         if min(grid) <= 0:
             return
+        require_sizes(grid, launch.threads, launch.cluster, launch.line)
         require_size(blocks, "The grid", launch.line)
         nodes = list(ir.walk(launch.body))
         sees_threads = any(

@@ -1,6 +1,7 @@
 """The only code that touches TileLang's internals, so that a version bump changes this folder alone."""
 
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
+from .lowering import Lowered, lowered
 from .tracing import (
     ArgumentError,
     EmptyKernel,
@@ -18,6 +19,7 @@ __all__ = [
     "ArgumentError",
     "CompileError",
     "EmptyKernel",
+    "Lowered",
     "Traced",
     "as_data",
     "can_lower",
@@ -25,6 +27,7 @@ __all__ = [
     "from_data",
     "is_kernel",
     "lower_to_cuda",
+    "lowered",
     "plain_function",
     "redecorator",
     "to_program",

@@ -42,10 +42,10 @@ def _lower(traced: Traced, arch: str, stage: Callable[[Any, Any], Any], *instrum
         return stage(traced.function, target)
 
 
-def _cuda_source(function: Any, target: Any) -> str:
+def _all_passes(function: Any, target: Any) -> Any:
     import tilelang
 
-    return str(tilelang.lower(function, target=target).kernel_source)
+    return tilelang.lower(function, target=target)
 
 
 def _infer_layouts(function: Any, target: Any) -> None:
@@ -57,12 +57,16 @@ def _infer_layouts(function: Any, target: Any) -> None:
         module = getattr(transform, name)()(module)
 
 
-def lower_to_cuda(traced: Traced, arch: str = "sm_90") -> str:
-    """Needs neither a GPU nor nvcc."""
+def lower_fully(traced: Traced, arch: str) -> Any:
+    """TileLang's CompiledArtifact. Needs neither a GPU nor nvcc."""
     try:
-        return str(_lower(traced, arch, _cuda_source))
+        return _lower(traced, arch, _all_passes)
     except Exception as error:
         raise CompileError(str(error)) from error
+
+
+def lower_to_cuda(traced: Traced, arch: str = "sm_90") -> str:
+    return str(lower_fully(traced, arch).kernel_source)
 
 
 def without_long_unrolls(source: str) -> str:
@@ -124,5 +128,5 @@ def parallel_loop_layouts(traced: Traced, arch: str) -> list[Any]:
 
     # A kernel that fails earlier has no layouts, and the caller assumes the worst.
     with contextlib.suppress(Exception):
-        _lower(traced, arch, _cuda_source if can_lower() else _infer_layouts, StopAfterLayouts())
+        _lower(traced, arch, _all_passes if can_lower() else _infer_layouts, StopAfterLayouts())
     return loops

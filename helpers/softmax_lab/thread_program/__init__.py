@@ -1,0 +1,1 @@
+"""The program of one thread, as TileLang generates it: its addresses, its barriers and its launch."""

@@ -1,0 +1,102 @@
+"""A kernel after all of TileLang's passes: its CUDA, and the program that each thread runs."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..thread_program.program import Space, TensorMap, ThreadLaunch
+from . import compiling
+from .source_lines import SourceLines, nodes
+from .thread_translating import ThreadTranslator
+from .tracing import Traced, output_positions
+
+_REMEMBERED = 32
+
+_artifacts: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Lowered:
+    source: str
+    launches: tuple[ThreadLaunch, ...]
+    shapes: dict[str, tuple[int, ...]]  # of the global tensors, by name
+    integers: dict[str, np.ndarray]  # the integer inputs that have values, flat
+
+
+def lowered(traced: Traced, args: tuple[Any, ...], arch: str) -> Lowered:
+    """Raises CompileError. A kernel that has not changed is not lowered again."""
+    artifact, function = _artifact(traced, arch), traced.function
+    numbers, integers = _arguments(traced, traced.inputs(args))
+    sizes = ThreadTranslator(numbers)
+    buffers = [*function.buffer_map.values(), *_workspaces(function)]
+    shapes = {str(each.name): tuple(map(sizes.number, each.shape)) for each in buffers}
+    spaces = {
+        str(each.name): Space(
+            str(each.name), "global", int(np.prod(shapes[each.name], dtype=np.int64)) * each.dtype.bits // 8
+        )
+        for each in buffers
+    }
+    kernels = {str(name.name_hint): each for name, each in artifact.device_mod.functions.items()}
+    lines = SourceLines(function)
+    tensor_maps: dict[str, TensorMap] = {}
+    launches: list[ThreadLaunch] = []
+    for name, call in _host_calls(artifact.host_mod):
+        if name == "__tvm_tensormap_create_tiled":
+            rank, layout = int(call[2]), [sizes.number(each) for each in call[4:]]
+            shape, strides, box = (tuple(layout[part * rank : (part + 1) * rank]) for part in range(3))
+            tensor = next(each for each in nodes(call[3], "Var") if each.name in spaces)
+            tensor_maps[str(call[0].name)] = TensorMap(spaces[tensor.name], shape, strides, box)
+        elif name in kernels:
+            line = lines.launches[min(len(launches), len(lines.launches) - 1)]
+            launches.append(
+                ThreadTranslator(numbers, spaces, tensor_maps, lines).launch(name, kernels[name], line)
+            )
+    return Lowered(str(artifact.kernel_source), tuple(launches), shapes, integers)
+
+
+def _artifact(traced: Traced, arch: str) -> Any:
+    from tilelang import tvm
+
+    # Unlike the fingerprint, this holds the names and the line numbers, which a report shows.
+    text = repr((tvm.ir.save_json(traced.function), traced.options, arch))
+    key = hashlib.sha256(text.encode()).hexdigest()
+    if key not in _artifacts:
+        _artifacts[key] = compiling.lower_fully(traced, arch)
+        if len(_artifacts) > _REMEMBERED:
+            del _artifacts[next(iter(_artifacts))]
+    return _artifacts[key]
+
+
+def _arguments(traced: Traced, inputs: Sequence[Any]) -> tuple[dict[str, int], dict[str, np.ndarray]]:
+    """By name: the `T.dynamic` sizes and integer arguments; the integer tensors."""
+    function, outputs = traced.function, output_positions(traced)
+    parameters = [each for position, each in enumerate(function.params) if position not in outputs]
+    numbers: dict[str, int] = {}
+    integers: dict[str, np.ndarray] = {}
+    for parameter, value in zip(parameters, inputs, strict=True):
+        if isinstance(value, torch.Tensor):
+            buffer = function.buffer_map[parameter]
+            sizes = zip(buffer.shape, value.shape, strict=False)
+            numbers |= {str(size.name): actual for size, actual in sizes if hasattr(size, "name")}
+            if not value.is_meta and not value.is_floating_point():
+                integers[str(buffer.name)] = value.cpu().numpy().astype(np.int64).ravel()
+        elif isinstance(value, int):
+            numbers[str(parameter.name)] = value
+    return numbers, integers
+
+
+def _workspaces(function: Any) -> list[Any]:
+    buffers = [each for block in nodes(function.body, "SBlock") for each in block.alloc_buffers]
+    buffers += [each.buffer for each in nodes(function.body, "AllocBuffer")]
+    return [each for each in buffers if each.scope() == "global"]
+
+
+def _host_calls(module: Any) -> Iterator[tuple[str, list[Any]]]:
+    for function in module.functions.values():
+        for call in nodes(function.body, "Call"):
+            if "call_packed" in getattr(call.op, "name", ""):
+                yield str(call.args[0].value), list(call.args)[1:]
