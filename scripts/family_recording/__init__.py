@@ -1,0 +1,1 @@
+"""The parts of scripts/record_kernel_families.py."""
