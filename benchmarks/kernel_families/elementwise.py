@@ -4,7 +4,6 @@ import operator
 
 import tilelang
 import tilelang.language as T
-import torch
 
 from .family import (
     BANDWIDTH,
@@ -79,7 +78,7 @@ def _iterated(a, MULTIPLY_ADDS, EXPS):
     x = a / 16
     y = (1 - x ** (MULTIPLY_ADDS + 1)) / (1 - x)
     for _ in range(EXPS):
-        y = torch.exp2(x - y)
+        y = 2 ** (x - y)
     return y
 
 

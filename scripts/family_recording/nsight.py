@@ -33,7 +33,9 @@ def read_counters(text: str) -> dict[str, dict[str, int | None]]:
 
     rows = csv.DictReader(line for line in text.splitlines() if line.startswith('"'))
     return {
-        row["Kernel Name"]: {name: number(row.get(metric)) for name, metric in METRICS.items()}
+        row["Kernel Name"].partition("(")[0]: {
+            name: number(row.get(metric)) for name, metric in METRICS.items()
+        }
         for row in rows
         if row["ID"].isdigit()  # the second row holds the units
     }

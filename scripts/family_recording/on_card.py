@@ -28,7 +28,7 @@ COUNTER_METHOD = (
 )
 
 _DEVICE = "cuda"
-_SECONDS_FOR_A_POINT = 15
+_SECONDS_FOR_A_POINT = 20
 _COPY_SIZES = [2**power for power in range(10, 30)]
 _PROPERTIES = (
     *("name", "major", "minor", "multi_processor_count", "total_memory", "L2_cache_size"),
