@@ -1,6 +1,7 @@
 from .checking.report import CheckFailed
 from .execution.packed_answer import unpack_answer
 from .execution.running import cuda_source, run, simulate
+from .kernel_profile import profile
 from .kernel_views import show_cuda, stages, step_through
 from .kernels.dispatch import softmax
 from .ninetoothed_bridge.library import rebuild_kernel
@@ -13,6 +14,7 @@ __all__ = [
     "cuda_source",
     "hint",
     "load_answer",
+    "profile",
     "progress",
     "rebuild_kernel",
     "run",

@@ -63,6 +63,10 @@ class Exercise:
     judge: Callable[[Case, Any], str | None] | None = None
     # For a kernel with right values: its Simulation -> what is wrong with its reads and writes, or None.
     judge_traffic: Callable[[Any], str | None] | None = None
+    # For a kernel: arguments of a size worth timing, with meta tensors. A passing report ends with its speed there.
+    full_size: tuple[Any, ...] | None = None
+    # For a kernel with right values: its Analysis at `full_size` -> a Finding on its counts, or None.
+    judge_counts: Callable[[Any], Any] | None = None
     forbidden: tuple[
         str, ...
     ] = ()  # torch's functions that the statement rules out, from `shortcuts.OPERATORS`

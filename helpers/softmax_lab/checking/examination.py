@@ -15,7 +15,7 @@ from ..execution.candidate import Candidate, Send
 from ..execution.explaining import explain
 from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
-from . import lowering
+from . import lowering, speed
 from .compare import NanFault
 from .contract import Case, Exercise
 from .diagnosis import diagnose
@@ -36,9 +36,13 @@ def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") ->
     return Report(exercise.id, "wrong", "did not give a result", finding)
 
 
-def examine(exercise: Exercise, send: Send, seed: int) -> Report:
+def examine(exercise: Exercise, send: Send, seed: int, with_speed: bool = False) -> Report:
     """`send` reaches the answer, in this process or another."""
-    report = _examine(AnswerTrial(exercise, Candidate(send, exercise.forbidden)), seed)
+    trial = AnswerTrial(exercise, Candidate(send, exercise.forbidden))
+    report = _examine(trial, seed)
+    if report.passed and exercise.full_size and (with_speed or exercise.judge_counts):
+        with _silenced():
+            return speed.at_full_size(trial, report)
     if report.mistake == TorchShortcut.mistake:
         # An answer that is wrong as well learns more from the name of its mistake.
         with _silenced():

@@ -30,7 +30,7 @@ def _maker_of(answer: Any) -> Callable[[], Any]:
 
 
 def _examine(exercise: Exercise, make: Callable[[], Any], seed: int, own_answer: OwnAnswer) -> Report:
-    return examine(exercise, in_this_process(make, own_answer), seed)
+    return examine(exercise, in_this_process(make, own_answer), seed, with_speed=True)
 
 
 def judge(exercise: Exercise, answer: Any, seed: int = 0, own_answer: OwnAnswer = lambda _: None) -> Report:

@@ -17,7 +17,16 @@ from .roles import Role, role_of_file, role_of_module
 from .sandbox.policy import PACKAGE
 from .shortcuts import Shortcut, refuse
 
-_PUBLIC_THAT_SHOW = ("check", "hint", "solution", "progress", "stages", "step_through", "show_cuda")
+_PUBLIC_THAT_SHOW = (
+    "check",
+    "hint",
+    "solution",
+    "progress",
+    "profile",
+    "stages",
+    "step_through",
+    "show_cuda",
+)
 
 OwnAnswer = Callable[[str], Any]  # an exercise's ID -> the learner's answer to it, or None
 

@@ -83,10 +83,10 @@ def simulate_with_barriers(traced: bridge.Traced, args: tuple[Any, ...]) -> Simu
     return simulation
 
 
-def launchable(traced: bridge.Traced, args: tuple[Any, ...]) -> bridge.Lowered:
+def launchable(traced: bridge.Traced, args: tuple[Any, ...], arch: str | None = None) -> bridge.Lowered:
     """Raises CompileError, and LaunchRefused."""
     steps.step("lowering to CUDA", steps.COMPILE_SECONDS, compiling=True)
-    lowered = bridge.lowered(traced, args, target_arch(traced))
+    lowered = bridge.lowered(traced, args, arch or target_arch(traced))
     for launch in lowered.launches:
         limits.require_resources(launch)
     return lowered

@@ -15,7 +15,7 @@ class Role(Enum):
 
 
 _HOLD_ANSWERS = ("benchmark", "catalog", "checking", "kernels", "notebooks", "timing")
-_SHOW = ("figures", "widgets", "kernel_views", "tutor")
+_SHOW = ("figures", "widgets", "kernel_profile", "kernel_views", "tutor")
 
 
 def _role(parts: Sequence[str]) -> Role:

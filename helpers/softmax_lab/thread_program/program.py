@@ -10,6 +10,7 @@ from typing import Literal
 from ..simulator.program import Body, Expr, If, Op, Serial, Statement, Var, While
 
 WARP = 32
+EXTERNAL = "external"  # in `Work`, a function whose accesses cannot be seen; its name stands as the type
 UNKNOWN = Op("unknown", (), "int64")  # a floating-point value, or anything made from one
 
 
@@ -132,6 +133,15 @@ def statements(body: Body) -> list[Statement]:
         for each in body
         for found in (each, *(inner for part in inner_bodies(each) for inner in statements(part)))
     ]
+
+
+def enclosing(body: Body, outer: Body = ()) -> dict[Statement, Body]:
+    """For each statement, the loops and branches around it, from the outside in."""
+    found = dict.fromkeys(body, outer)
+    for each in body:
+        for part in inner_bodies(each):
+            found |= enclosing(part, (*outer, each))
+    return found
 
 
 def pruned(body: Body, keep: Callable[[Statement], bool]) -> Body:

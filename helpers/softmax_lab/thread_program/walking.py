@@ -55,6 +55,7 @@ class Walk:
     most_lanes: int
     integers: Mapping[str, np.ndarray] = field(default_factory=dict)  # the integer tensors at hand, flat
     in_order: bool = False  # whether accesses must come on the right side of each barrier
+    first_turns: bool = False  # sample a long loop by its beginning, which keeps neighbouring turns together
     sampled: bool = False
     unfinished: Line | None = None  # a loop whose length depends on data, or is past `MOST_STEPS`
     _steps: int = 0
@@ -215,8 +216,8 @@ class Walk:
         room = self.most_lanes // (rows * lanes.active.shape[1])
         count = min(extent, max(room // _turns_inside(body), min(room, _LEAST_SAMPLE), 1))
         position = np.tile(np.arange(count), rows)
-        if count < extent:
-            self.sampled = True
+        self.sampled |= count < extent
+        if count < extent and not self.first_turns:
             # An irrational step never falls in with a period of the addresses.
             offset = (0.5 + _GOLDEN * np.arange(rows * count)) % 1
             position = ((position + offset) * (extent / count)).astype(np.int64)

@@ -12,7 +12,7 @@ from ..simulator import program as ir
 from ..simulator.arithmetic import OPERATIONS
 from ..thread_program import program as thread
 from ..thread_program.program import UNKNOWN, WARP, Space, TensorMap
-from ..thread_program.simplifying import simplified
+from ..thread_program.simplifying import simplified, variables_in
 from .source_lines import SourceLines, loaded_in, nodes, own_line
 
 Kind = Literal["load", "store", "atomic"]
@@ -76,7 +76,7 @@ class ThreadTranslator:
     ) -> None:
         self.lines = lines
         self.numbers, self.tensors, self.tensor_maps = numbers, tensors or {}, tensor_maps or {}
-        self.variables: dict[Any, ir.Var] = {}
+        self.variables: dict[Any, ir.Expr] = {}
         self.pointers: dict[Any, tuple[Space, ir.Expr]] = {}
         self.scalars: dict[Any, ir.Var] = {}  # a thread's own integers
         self.read_only: set[Any] = set()
@@ -247,8 +247,10 @@ class ThreadTranslator:
             return
         self.effects_of_statement(value)
         if var.dtype.lanes == 1 and (known := self.value(value)) is not UNKNOWN:
-            self.variables[var] = ir.Var(str(var.name))
-            self.emitted.append(ir.Let(self.line, self.variables[var], known))
+            if variables_in(known) & set(self.scalars.values()):  # those may change before it is used
+                self.emitted.append(ir.Let(self.line, named := ir.Var(str(var.name)), known))
+                known = named
+            self.variables[var] = known
 
     def pointer(self, node: Any, lane: int = 0) -> _Pointer | None:
         """Where an element or a pointer is, unless that is in a thread's own memory."""
@@ -287,7 +289,7 @@ class ThreadTranslator:
     def effects_of_statement(self, value: Any, store: Any = None) -> None:
         self.effects(value)
         if self.work:
-            operations = tuple((name, dtype, count) for (name, dtype), count in self.work.items())
+            operations = tuple((name, dtype, count) for (name, dtype), count in self.work.items() if count)
             self.emitted.append(thread.Work(self.line, operations))
             self.work = Counter()
         if store is not None:
@@ -309,8 +311,10 @@ class ThreadTranslator:
             parts = ("a", "b") if kind in _BINARY else _OPERANDS.get(kind, ())
             for part in parts:
                 self.effects(getattr(node, part), counted)
-            fused = kind in ("Add", "Sub") and "Mul" in (_kind(node.a), _kind(node.b))
-            if counted and (kind in _BINARY or kind == "Cast") and not fused:
+            if counted and kind in ("Add", "Sub") and "Mul" in (_kind(node.a), _kind(node.b)):
+                self.count("mul", node, -1)  # nvcc makes one instruction of the two
+                self.count("fma", node)
+            elif counted and (kind in _BINARY or kind == "Cast"):
                 self.count(kind.lower(), node)
 
     def choice(self, node: Any, condition: Any, yes: Any, no: Any, counted: bool) -> None:
@@ -360,6 +364,8 @@ class ThreadTranslator:
             self.bulk_copy(name, args)
         elif name.startswith(("ptx_mma", "ptx_wgmma")):
             self.matrix_product(name, args)
+        elif call.op.name.endswith("_extern") and any(str(each.dtype) == "handle" for each in args[1:]):
+            self.work[thread.EXTERNAL, name] += 1
         else:
             return False
         return True

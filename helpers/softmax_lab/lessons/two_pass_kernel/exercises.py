@@ -99,6 +99,7 @@ EXERCISES = [
         reference=lambda a, block_n, block_m: torch.softmax(a, dim=1),
         detectors=(softmax_mistakes(adapters.kernel),),
         remarks=(spike_remark(adapters.kernel),),
+        full_size=(torch.empty(8192, 4096, device="meta"), 16, 256),
         hints=(
             "One `T.Kernel` holds both passes, one after the other. What does the first leave in a fragment "
             "that the second needs?",

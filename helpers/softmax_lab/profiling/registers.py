@@ -1,0 +1,74 @@
+"""A kernel's registers and spills, from NVIDIA's own compiler and without a GPU."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from ..tilelang_bridge import CompileError
+from ..tilelang_bridge.nvrtc_input import for_nvrtc, header_options
+from . import nvrtc
+from .ptxas import CompilerFigures, read_report
+
+MOST_STATEMENTS = 10_000
+
+_LOOP = re.compile(r"for \(int \w+ = 0; \w+ < (\d+);")
+
+
+class TooLongToCompile(CompileError):
+    pass
+
+
+def unrolled_statements(cuda_source: str) -> int:
+    """About how many there are once each loop under `#pragma unroll` is written out."""
+    loops: list[tuple[int, int]] = []  # the indentation of each open one, and its copies of the body
+    statements, previous = 0, ""
+    for line in cuda_source.splitlines():
+        text = line.strip()
+        indentation = len(line) - len(line.lstrip())
+        if text == "}":
+            loops = [loop for loop in loops if loop[0] < indentation]
+        elif previous == "#pragma unroll" and (found := _LOOP.match(text)):
+            loops.append((indentation, int(found[1])))
+        elif text.endswith(";") and ("=" in text or "(" in text):
+            statements += math.prod(copies for _, copies in loops)
+        previous = text
+    return statements
+
+
+def _global_loads(ptx: str) -> dict[str, int]:
+    """By kernel, for those in which no loop is left."""
+    _, *parts = re.split(r"\.entry (\w+)", ptx)
+    return {
+        name: len(re.findall(r"\bld\.global", body))
+        for name, body in zip(parts[::2], parts[1::2], strict=True)
+        if not any(
+            body.find(f"{jump[1]}:") < jump.start() for jump in re.finditer(r"\bbra\S*\s+(\S+);", body)
+        )
+    }
+
+
+@lru_cache(maxsize=256)
+def _figures(cuda_source: str, arch: str, flags: tuple[str, ...]) -> dict[str, CompilerFigures]:
+    options = [*header_options(nvrtc.headers()), f"--gpu-architecture={arch}", "--ptxas-options=-v", *flags]
+    log, ptx = nvrtc.compile_source(for_nvrtc(cuda_source), options)
+    loads = _global_loads(ptx)
+    return {name: replace(found, global_loads=loads.get(name)) for name, found in read_report(log).items()}
+
+
+def compiler_figures(
+    cuda_source: str, arch: str, flags: Sequence[str] = ()
+) -> dict[str, CompilerFigures] | None:
+    """By kernel name; None where the platform has no NVRTC. Raises `CompileError` if NVRTC refuses the source.
+
+    On Hopper, TileLang's `arch` is "sm_90a". `flags` are the kernel's `compiler_flags`.
+    """
+    if not nvrtc.headers():
+        return None
+    if (statements := unrolled_statements(cuda_source)) > MOST_STATEMENTS:
+        raise TooLongToCompile(
+            f"With its loops unrolled, one thread's program has about {statements:,} statements. "
+            f"Registers are counted for up to {MOST_STATEMENTS:,}."
+        )
+    return dict(_figures(cuda_source, arch, tuple(flags)))
