@@ -1,9 +1,13 @@
 """The inputs that a softmax must get right.
 
 A GPU compiles once per shape, so the cases that are about values share a few shapes.
+
+Too many blocks or tiles change no result. So a constant in place of a size shows only if the size lies on both
+sides of it, and one size in place of another only if each is the larger in some case.
 """
 
 import math
+from dataclasses import replace
 
 import torch
 
@@ -11,6 +15,7 @@ from .contract import Case, Tolerance
 
 BLOCK_N, BLOCK_M = 16, 256
 RAGGED = (17, 513)
+TALL, TALL_TILE = (35, 5), (32, 2)  # more rows than columns, in the matrix and in the tile
 _UNDERFLOW = 2e-38  # below the smallest normal fp32 value, a GPU may give 0
 
 
@@ -26,6 +31,26 @@ def level_1_tolerance(x: torch.Tensor) -> Tolerance:
 def staircase(rows: int, tiles: int, step: float, generator: torch.Generator) -> torch.Tensor:
     steps = torch.arange(tiles).repeat_interleave(BLOCK_M) * step
     return torch.rand(rows, tiles * BLOCK_M, generator=generator) + steps
+
+
+def row_levels(rows: int) -> torch.Tensor:
+    """A column to add to scores, so that no row can borrow its neighbour's maximum."""
+    return (torch.arange(rows) % 3 * -150.0)[:, None]
+
+
+def tall_cases(generator: torch.Generator) -> list[Case]:
+    """The second needs each row's own maximum, which lies in the partial tile."""
+    rising = row_levels(TALL[0]) + torch.arange(TALL[1]) // TALL_TILE[1] * 100
+    inputs = {"35 random rows of 5": 0, "35 rows of 5 that lie far apart and rise by 100 a tile": rising}
+    return [
+        in_tiles_of(Case(name, (torch.randn(TALL, generator=generator) + offset,)), *TALL_TILE)
+        for name, offset in inputs.items()
+    ]
+
+
+def in_tiles_of(case: Case, block_n: int, block_m: int) -> Case:
+    name = f"{case.name} with BLOCK_N={block_n}, BLOCK_M={block_m}"
+    return Case(name, (*case.args, block_n, block_m), case.tolerance)
 
 
 def level_1_matrices(generator: torch.Generator) -> list[Case]:
@@ -51,8 +76,14 @@ def with_block_sizes(cases: list[Case]) -> list[Case]:
 
 def level_1(generator: torch.Generator) -> list[Case]:
     x = torch.tensor([[-1000.0, 0, 1000, 1]])
-    one_tile = Case("[[-1000, 0, 1000, 1]] with BLOCK_N=1, BLOCK_M=4", (x, 1, 4), level_1_tolerance(x))
-    return [*with_block_sizes(level_1_matrices(generator)), one_tile]
+    one_tile = in_tiles_of(Case("[[-1000, 0, 1000, 1]]", (x,), level_1_tolerance(x)), 1, 4)
+    *usual, rising, falling = level_1_matrices(generator)
+    return [
+        *with_block_sizes(usual),
+        *(in_tiles_of(case, 1, 2 * BLOCK_M) for case in (rising, falling)),
+        one_tile,
+        *(replace(case, tolerance=level_1_tolerance(case.args[0])) for case in tall_cases(generator)),
+    ]
 
 
 # Subtracting first makes the error independent of the scores' size: only x - m, at most 88, is rounded.
@@ -81,7 +112,10 @@ def level_2_matrices(generator: torch.Generator) -> list[Case]:
         "random scores near 1e6": normal() + 1e6,
         "scores that all equal -1e9": two_tiles(-1e9, -1e9),
         "scores that all equal fp32's lowest number": two_tiles(lowest, lowest),
-        "768 of -inf with a 0 in column 300": planted(torch.full((3, 768), -math.inf), everywhere, 300, 0),
+        "17×513 scores that all equal fp32's lowest number": torch.full(RAGGED, lowest),
+        "768 of -inf with -500 in column 300": planted(
+            torch.full((3, 768), -math.inf), everywhere, 300, -500
+        ),
         "rows that fall by 10 every 256 columns, 15 times": staircase(64, 16, -10, generator),
         "[[-200000, -200001]]": torch.tensor([[-200000.0, -200001.0]]),
         "a mix of 100 and -100": normal().sign() * 100,
@@ -120,7 +154,7 @@ def as_wide_as_gpt2(generator: torch.Generator) -> Case:
 def in_other_tiles(generator: torch.Generator) -> Case:
     """Several blocks and tiles of another size: the lessons go on to turn both knobs."""
     x = torch.randn(5, 14, generator=generator)
-    return Case("a random 5×14 matrix with BLOCK_N=2, BLOCK_M=4", (x, 2, 4), level_1_tolerance(x))
+    return in_tiles_of(Case("a random 5×14 matrix", (x,), level_1_tolerance(x)), 2, 4)
 
 
 HALVES = {"float16": torch.float16, "bfloat16": torch.bfloat16}

@@ -20,7 +20,11 @@ from .loop_runs import WatchedThenCompiled, on_arrays
 _SUMS = Tolerance(1e-4, 1e-4)
 # Near 1000, fp32 scores lie 6e-5 apart, and a score's error is its weight's relative error.
 _LARGE_SCORES = Tolerance(2e-3, 2e-3)
-_HIGH, _LOW, _APART = "scores near 1000", "scores near -1000", "rows of scores near 1000 and near -1000"
+_HIGH, _LOW, _APART = (
+    "scores near 0 and near 1000",
+    "scores near -1000",
+    "rows of scores near 1000 and near -1000",
+)
 # The one product that overflows the toy cache, and so the one whose traffic is judged.
 _CROWDED = (8, 32, 32)
 
@@ -68,19 +72,21 @@ def _attention_cases(generator: torch.Generator) -> list[Case]:
         shapes = [(batch, heads, tokens, features) for tokens in (queries, keys, keys)]
         return tuple(torch.randn(shape, generator=generator) for shape in shapes)
 
-    def offset(name: str, *signs: int) -> Case:
+    def offset(name: str, *signs: int, keys: tuple[int, ...] = (50, 50, 50, 50)) -> Case:
         q, k, v = qkv(1, 1, 4, 4, 4)
-        q[..., 0], k[..., 0] = 40 * torch.tensor(signs), 50
+        q[..., 0], k[..., 0] = 40 * torch.tensor(signs), torch.tensor(keys)
         return Case(name, (q, k, v), _LARGE_SCORES)
 
     return [
         Case("one head of 3 tokens", qkv(1, 1, 3, 3, 2)),
-        offset(_HIGH, 1, 1, 1, 1),
+        offset(_HIGH, 1, 1, 1, 1, keys=(0, 50, 50, 0)),
         offset(_LOW, -1, -1, -1, -1),
         offset(_APART, 1, -1, 1, -1),
         Case("3 queries and 7 keys", qkv(1, 1, 3, 7, 5)),
         Case("one head of 23 tokens", qkv(1, 1, 23, 23, 3)),
-        Case("2 passages, 3 heads and 5 tokens", qkv(2, 3, 5, 5, 4)),
+        # If H and N had no common factor, `step % H` and `step % N` would reach every query by luck.
+        Case("2 passages, 3 heads, 6 queries and 5 keys", qkv(2, 3, 6, 5, 4)),
+        Case("3 passages, 2 heads, 4 queries and 5 keys", qkv(3, 2, 4, 5, 7)),
     ]
 
 

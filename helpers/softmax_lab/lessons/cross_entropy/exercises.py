@@ -12,7 +12,7 @@ from ...checking.contract import Case, Exercise, Tolerance
 from ...checking.diagnosis.adapters import Call
 from ...checking.diagnosis.evidence import Detector, slip
 from ...checking.diagnosis.softmax import softmax_mistakes
-from ...checking.softmax_cases import BLOCK_M
+from ...checking.softmax_cases import BLOCK_M, row_levels
 from ...execution.shortcuts import SOFTMAX
 from ...simulator.record import Simulation
 
@@ -94,6 +94,7 @@ def _log_softmax_cases(generator: torch.Generator) -> list[Case]:
         Case("5 random rows of 40", (normal(),)),
         Case("scores near -150, like GPT-2's", (normal() - 150,)),
         Case("scores near 1e6", (normal() + 1e6,)),
+        Case("rows that lie 150 apart", (normal() + row_levels(5),)),
         # Adding so many terms one by one in fp32 loses digits, which is not this exercise's point.
         Case("a row as wide as GPT-2's", (torch.randn(1, VOCABULARY, generator=generator),), Tolerance(1e-3)),
     ]
@@ -101,14 +102,14 @@ def _log_softmax_cases(generator: torch.Generator) -> list[Case]:
 
 def _fused_cases(generator: torch.Generator) -> list[Case]:
     """Scales are powers of two, so that a scaled score is exact. A GPU compiles once for each scale and shape."""
-    few, some = torch.tensor([True, False, True]), torch.rand(201, generator=generator) < 0.7
+    few, some = torch.tensor([True, False, True]), torch.rand(601, generator=generator) < 0.7
 
     def normal() -> Tensor:
-        return torch.randn(3, 201, generator=generator) * 3
+        return torch.randn(3, 601, generator=generator) * 3
 
     small = {"[[1, 2, 3]]": [1.0, 2.0, 3.0], "[[0, 500, -400]]": [0.0, 500.0, -400.0]}
     wide = {
-        "3 random rows of 201": normal(),
+        "3 random rows of 601": normal(),
         "scores near -150, like GPT-2's": normal() - 150,
         "scores near 1e6": normal() + 1e6,
     }
@@ -117,8 +118,11 @@ def _fused_cases(generator: torch.Generator) -> list[Case]:
             Case(f"{name}, at scale 0.5 with the middle masked", (torch.tensor([row]), few, 0.5, 128))
             for name, row in small.items()
         ),
-        *(Case(f"{name}, at scale 2 with some masked", (a, some, 2.0, 256)) for name, a in wide.items()),
-        Case("negative scores, with none masked", (-1 - normal().abs(), torch.ones_like(some), 2.0, 256)),
+        *(Case(f"{name}, at scale 2 with some masked", (a, some, 2.0, 1024)) for name, a in wide.items()),
+        Case(
+            "5 rows of 3 negative scores, at scale 4 with none masked",
+            (-1 - normal()[0, :15].reshape(5, 3).abs(), torch.ones_like(few), 4.0, 128),
+        ),
     ]
 
 
@@ -184,9 +188,10 @@ def _dtype_name(a: Tensor) -> str:
 def _batches(generator: torch.Generator) -> list[tuple[str, Tensor, Tensor, int]]:
     """(name, scores, targets, BLOCK_M), in three shapes or types only, since a GPU compiles once for each."""
     column, targets = torch.arange(701), torch.tensor([300, 700, 511])
+    small_targets = torch.tensor([4, 0, 3, 1, 2, 0, 1])
 
     def small() -> Tensor:
-        return torch.randn(2, 10, generator=generator)
+        return torch.randn(7, 5, generator=generator)
 
     def wide() -> Tensor:
         return torch.randn(3, 701, generator=generator) * 3
@@ -197,13 +202,13 @@ def _batches(generator: torch.Generator) -> list[tuple[str, Tensor, Tensor, int]
         "rows that fall by 200 a tile": wide() - 200 * (column // BLOCK_M),
         "scores near -150, like GPT-2's": wide() - 150,
         "scores near 1e6": wide() + 1e6,
-        "rows whose first tile is masked": wide().masked_fill(column < BLOCK_M, -math.inf),
-        "bf16 scores": wide().bfloat16(),
+        "rows whose first tile is masked": (wide() - 150).masked_fill(column < BLOCK_M, -math.inf),
     }
     return [
-        ("2 rows of 10, in tiles of 4", small(), torch.tensor([0, 9]), 4),
-        ("2 rows of 10 negative scores, in tiles of 4", -1 - small().abs(), torch.tensor([5, 2]), 4),
+        ("7 rows of 5, in tiles of 2", small(), small_targets, 2),
+        ("7 rows of 5 negative scores, in tiles of 2", -1 - small().abs(), small_targets.flip(0), 2),
         *((name, a, targets, BLOCK_M) for name, a in wide_inputs.items()),
+        ("bf16 scores, in tiles of 512", wide().bfloat16(), targets, 512),
     ]
 
 
@@ -212,8 +217,8 @@ def _loss_cases(generator: torch.Generator) -> list[Case]:
         Case(name, (a, targets, block_m, THREADS, _dtype_name(a)))
         for name, a, targets, block_m in _batches(generator)
     ]
-    widest = torch.randn(2, VOCABULARY, generator=generator), torch.tensor([7, VOCABULARY - 1])
-    return [*cases, Case("rows as wide as GPT-2's, in tiles of 2048", (*widest, 2048, 256, "float32"))]
+    widest = torch.randn(2, VOCABULARY, generator=generator).half(), torch.tensor([7, VOCABULARY - 1])
+    return [*cases, Case("fp16 rows as wide as GPT-2's, in tiles of 2048", (*widest, 2048, 256, "float16"))]
 
 
 def _loss_with(log_of: LogOf, a: Tensor, targets: Tensor, *_settings: Any) -> tuple[Tensor, ...]:
@@ -249,7 +254,7 @@ def _loss_backward_cases(generator: torch.Generator) -> list[Case]:
     cases = []
     for name, a, targets, block_m in _batches(generator):
         _, m, s = _loss(a, targets)
-        g = torch.tensor([0.5, -2.0, 1.5])[: len(a)]
+        g = torch.tensor([0.5, -2.0, 1.5, 0.25, -1.0, 0.75, -0.5])[: len(a)]
         tolerance = BF16_GRADIENTS if a.dtype == torch.bfloat16 else GRADIENTS
         cases.append(Case(name, (a, targets, m, s, g, block_m, _dtype_name(a)), tolerance))
     return cases
@@ -301,16 +306,18 @@ _WRONG_GRADIENTS: tuple[tuple[str, Callable[..., Tensor], tuple[str, str]], ...]
 
 def _softmax_backward_cases(generator: torch.Generator) -> list[Case]:
     def normal() -> Tensor:
-        return torch.randn(3, 201, generator=generator)
+        return torch.randn(3, 601, generator=generator)
 
-    masked = normal().masked_fill(torch.arange(201) >= 50, -math.inf)
+    masked = normal().masked_fill(torch.arange(601) >= 50, -math.inf)
+    scores, g = torch.randn(2, 5, 3, generator=generator)
     y = torch.tensor([[0.5, 0.25, 0.25]])
     return [
         Case("Y = [[0.5, 0.25, 0.25]] and G = [[1, 0, 4]]", (y, torch.tensor([[1.0, 0.0, 4.0]]), 128)),
         Case("Y = [[0.5, 0.25, 0.25]] and G = [[5, 5, 5]]", (y, torch.full((1, 3), 5.0), 128)),
-        Case("3 random rows of 201", (normal().softmax(1), normal(), 256)),
-        Case("rows with one weight near 1", ((normal() * 20).softmax(1), normal(), 256)),
-        Case("rows whose masked weights are 0", (masked.softmax(1), normal(), 256)),
+        Case("5 random rows of 3", (scores.softmax(1), g.clone(), 128)),
+        Case("3 random rows of 601", (normal().softmax(1), normal(), 1024)),
+        Case("rows with one weight near 1", ((normal() * 20).softmax(1), normal(), 1024)),
+        Case("rows whose masked weights are 0", (masked.softmax(1), normal(), 1024)),
     ]
 
 

@@ -7,13 +7,14 @@ import torch
 
 from ...checking.contract import Case, Exercise, Tolerance
 from ...checking.diagnosis.evidence import slip
+from ...checking.softmax_cases import tall_cases
 from .diagnosis import row_maximum_mistakes
 
 
 def _exp_cases(generator: torch.Generator) -> list[Case]:
     return [
         Case("three scores", (torch.tensor([1.0, 2.0, -3.0]),)),
-        Case("more scores than the block has threads", (torch.randn(300, generator=generator),)),
+        Case("more scores than the block has threads", (torch.randn(1100, generator=generator),)),
     ]
 
 
@@ -23,20 +24,21 @@ def _add_cases(generator: torch.Generator) -> list[Case]:
         return Case(name, (a.clone(), b.clone(), block_n))
 
     return [
-        case("8 elements in blocks of 4", 8, 4),
+        case("8 elements in blocks of 2", 8, 2),
         case("10 elements in blocks of 4", 10, 4),
         case("a single element", 1, 128),
         case("2048 elements in blocks of 256", 2048, 256),
-        case("5001 elements in blocks of 1024", 5001, 1024),
+        case("5001 elements in blocks of 2048", 5001, 2048),
     ]
 
 
 def _row_sum_cases(generator: torch.Generator) -> list[Case]:
     return [
         Case("rows of one tile", (torch.arange(1.0, 9.0).reshape(2, 4), 2, 4)),
-        Case("rows of two whole tiles", (torch.arange(1.0, 33.0).reshape(4, 8), 2, 4)),
+        Case("rows of two whole tiles", (torch.arange(1.0, 33.0).reshape(4, 8), 1, 4)),
         Case("rows that end inside a tile", (torch.arange(1.0, 31.0).reshape(3, 10), 2, 4)),
-        Case("17 random rows of 513", (torch.randn(17, 513, generator=generator), 16, 256)),
+        Case("17 random rows of 513", (torch.randn(17, 513, generator=generator), 8, 512)),
+        tall_cases(generator)[0],
     ]
 
 
@@ -46,14 +48,15 @@ def _row_max_cases(generator: torch.Generator) -> list[Case]:
 
     rising = torch.arange(1.0, 31.0).reshape(3, 10)
     return [
-        Case("a row of positive scores", (torch.tensor([[1.0, 3.0, 2.0]]), 1, 4)),
-        Case("a row of negative scores", (torch.tensor([[-2.0, -1.0, -3.0]]), 1, 4)),
+        Case("rows of positive scores", (torch.tensor([[1.0, 3.0, 2.0], [6.0, 4.0, 5.0]]), 1, 4)),
+        Case("rows of negative scores", (torch.tensor([[-2.0, -1.0, -3.0], [-6.0, -5.0, -4.0]]), 1, 4)),
         Case("rows whose maximum comes last", (rising, 2, 4)),
         Case("rows whose maximum comes first", (rising.flip(1), 2, 4)),
         Case("negative rows whose maximum comes last", (rising - 40, 2, 4)),
         Case("rows of scores below -1e30", (rising * -2e30, 2, 4)),
-        Case("17 random rows of 513", (noise(), 16, 256)),
-        Case("scores between -160 and -140, like GPT-2's", (noise() * 20 - 160, 16, 256)),
+        Case("17 random rows of 513", (noise(), 8, 512)),
+        Case("scores between -160 and -140, like GPT-2's", (noise() * 20 - 160, 8, 512)),
+        *tall_cases(generator),
     ]
 
 

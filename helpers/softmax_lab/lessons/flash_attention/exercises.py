@@ -101,10 +101,15 @@ def _cpu_cases(generator: torch.Generator) -> list[Case]:
         case("4 tokens in a single tile", _qkv(generator, 1, 1, 4, 4, 2), 4, 4),
         case("8 tokens in tiles of 4×4", _qkv(generator, 1, 1, 8, 8, 2), 4, 4),
         case("5 queries and 11 keys in tiles of 2×4", _qkv(generator, 1, 1, 5, 11, 3), 2, 4),
-        case("2 passages, 3 heads and 37 tokens in tiles of 16×8", _qkv(generator, 2, 3, 37, 37, 16), 16, 8),
+        case(
+            "3 passages, 2 heads, 37 queries and 21 keys in tiles of 16×8",
+            _qkv(generator, 3, 2, 37, 21, 12),
+            16,
+            8,
+        ),
         case(
             "scores near -200",
-            _far_below_zero(*_qkv(generator, 1, 2, 9, 20, 4)),
+            _far_below_zero(*_qkv(generator, 1, 3, 9, 20, 5)),
             4,
             8,
             tolerance=large_scores,
@@ -183,11 +188,15 @@ _TILE_MISTAKES = (
 
 
 def _scores_cases(generator: torch.Generator) -> list[Case]:
-    """Two shapes only, since a GPU compiles once for each."""
+    """Three shapes only, since a GPU compiles once for each. Only the square tile lets a missing transpose run."""
+    sizes = ((64, 128, 64, 64, 64), (100, 300, 32, 32, 128), (150, 100, 128, 64, 32))
     return [
-        Case(f"{queries} queries and {keys} keys", (q.half(), k.half(), 64, 64))
-        for queries, keys in ((64, 128), (100, 150))
-        for q, k, _ in [_qkv(generator, queries, keys, 64)]
+        Case(
+            f"{queries} queries and {keys} keys (D={features}, tiles of {block_n}×{block_m})",
+            (q.half(), k.half(), block_n, block_m),
+        )
+        for queries, keys, features, block_n, block_m in sizes
+        for q, k, _ in [_qkv(generator, queries, keys, features)]
     ]
 
 
@@ -219,24 +228,27 @@ def _kernel_cases(generator: torch.Generator) -> list[Case]:
         name: str, tensors: list[torch.Tensor], causal: bool, dtype: str, block_m: int = 64, block_n: int = 64
     ) -> Case:
         kind = getattr(torch, dtype)
+        mask, features = "causal" if causal else "no mask", tensors[0].shape[-1]
         return Case(
-            f"{name} ({'causal' if causal else 'no mask'}, {dtype}, tiles of {block_n}×{block_m})",
+            f"{name} ({mask}, {dtype}, D={features}, tiles of {block_n}×{block_m})",
             (*(each.to(kind) for each in tensors), causal, dtype, block_n, block_m),
             ATTENTION_TOLERANCES[kind],
         )
 
-    def random(queries: int, keys: int, heads: tuple[int, int] = (1, 1)) -> list[torch.Tensor]:
-        return _qkv(generator, *heads, queries, keys, 64)
+    def random(
+        queries: int, keys: int, heads: tuple[int, int] = (1, 1), features: int = 64
+    ) -> list[torch.Tensor]:
+        return _qkv(generator, *heads, queries, keys, features)
 
     return [
         case("one token", random(1, 1), True, "float16"),
-        case("37 tokens", random(37, 37), False, "float16"),
-        case("128 tokens", random(128, 128), False, "float16"),
+        case("3 heads and 37 tokens", random(37, 37, (1, 3), features=32), False, "float16"),
+        case("128 tokens", random(128, 128, features=32), False, "float16"),
         case("scores near -200", _far_below_zero(*random(130, 130)), True, "float16"),
         case("70 queries and 201 keys", random(70, 201), False, "bfloat16", 128),
-        case("200 tokens", random(200, 200), True, "bfloat16"),
-        case("150 queries and 70 keys", random(150, 70), False, "bfloat16", block_n=128),
-        case("2 passages, 2 heads and 150 tokens", random(150, 150, (2, 2)), True, "float16"),
+        case("200 tokens", random(200, 200, features=128), True, "bfloat16", 32),
+        case("150 queries and 70 keys", random(150, 70), True, "bfloat16", block_n=128),
+        case("3 passages, 2 heads, 100 queries and 150 keys", random(100, 150, (3, 2)), True, "float16"),
         case("GPT-2's head", _gpt2_head(), True, "float16"),
     ]
 

@@ -19,7 +19,10 @@ from ...checking.softmax_cases import (
     HALVES,
     RAGGED,
     ROUNDED_ONCE,
+    TALL,
+    TALL_TILE,
     reference_softmax,
+    row_levels,
     two_tiles,
 )
 
@@ -117,6 +120,9 @@ def _exp_cases(generator: torch.Generator) -> list[Case]:
         with_maxima("[[30, 0.3]] in bf16", [[30.0, 0.3]], torch.bfloat16),
         with_maxima("[[-inf, 5]] in fp16", [[-math.inf, 5.0]], torch.float16),
         with_maxima("a row that is all -inf", [[-math.inf] * 3], torch.float16),
+        with_maxima(
+            "[[-inf, -inf], [-300, -301]] in fp32", [[-math.inf] * 2, [-300.0, -301.0]], torch.float32
+        ),
         with_maxima("a row with a NaN, which must not be hidden", [[1.0, math.nan, 2.0]], torch.float16),
         with_maxima("three scores of -3e38", [[-3e38] * 3], torch.bfloat16),
         with_maxima("random rows in bf16", torch.randn(4, 9, generator=generator) * 8, torch.bfloat16),
@@ -155,7 +161,7 @@ _EXP_SLIPS: tuple[Detector, ...] = (
 
 def _kernel_cases(generator: torch.Generator) -> list[Case]:
     """Few shapes, since a GPU compiles once for each shape, tile and type."""
-    masked = torch.randn(RAGGED, generator=generator)
+    masked = torch.randn(RAGGED, generator=generator) - 200
     masked[0, :BLOCK_M] = masked[1, BLOCK_M:] = masked[2] = -math.inf
     long_tail = two_tiles(-17.5, -17.5, rows=1).repeat(1, 128)
     long_tail[0, 0] = 0
@@ -180,7 +186,18 @@ def _kernel_cases(generator: torch.Generator) -> list[Case]:
         for label, dtype in HALVES.items()
     ]
     wide = torch.randn(4, 1024, generator=generator)  # as the lesson counts its bytes
-    return [*halves, Case("4×1024 random scores in float32", (wide, 1, BLOCK_M, "float32"))]
+    spiked = torch.randn(TALL, generator=generator) + row_levels(TALL[0])
+    spiked[1::4, 0] += 100
+    spiked[3::4, -1] += 100
+    return [
+        *halves,
+        Case(
+            "35 rows of 5 that lie far apart, some with a spike, in float16 and tiles of 32×2",
+            (spiked.half(), *TALL_TILE, "float16"),
+            ROUNDED_ONCE["float16"],
+        ),
+        Case("4×1024 random scores in float32", (wide, 1, BLOCK_M, "float32")),
+    ]
 
 
 _STALLED = "It gives what a plain serial sum gives."

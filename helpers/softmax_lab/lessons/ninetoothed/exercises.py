@@ -37,7 +37,14 @@ def _softmax_cases(tiled: bool, generator: torch.Generator) -> list[Case]:
         inputs[f"2×513 scores between {low} and {high}"] = between(low, high)
     inputs["rows that rise by 10 every 256 columns"] = staircase(2, 4, 10, generator)
     inputs["rows that fall by 40 every 256 columns"] = staircase(2, 4, -40, generator)
-    return [Case(name, (x, BLOCK_M) if tiled else (x,), level_1_tolerance(x)) for name, x in inputs.items()]
+    cases = [Case(name, (x,), level_1_tolerance(x)) for name, x in inputs.items()]
+    return list(map(_in_tiles, cases)) if tiled else cases
+
+
+def _in_tiles(case: Case) -> Case:
+    """Two widths only, since each makes a kernel anew."""
+    width = 4 if case.args[0].shape[1] == 7 else BLOCK_M
+    return Case(f"{case.name}, in tiles of {width}", (*case.args, width), case.tolerance)
 
 
 def _padded_with_zeros(x: torch.Tensor) -> torch.Tensor:

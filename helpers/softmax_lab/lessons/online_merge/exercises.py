@@ -49,6 +49,7 @@ def _pairs_of_partial_results(generator: torch.Generator) -> list[Case]:
         "a second maximum 200 above the first": ([-100.0], [2.0], [100.0], [3.0]),
         "an empty first part": ([-math.inf], [0.0], [-2.0], [3.0]),
         "an empty second part": ([-2.0], [3.0], [-math.inf], [0.0]),
+        "two rows that lie 300 apart": ([150.0, -150.0], [2.0, 1.0], [149.0, -148.0], [3.0, 4.0]),
         "two rows whose larger maxima are on different sides": (
             [0.0, 5.0],
             [2.0, 1.0],

@@ -57,16 +57,18 @@ def _row_cases(generator: torch.Generator) -> list[Case]:
     def normal(*shape: int) -> torch.Tensor:
         return torch.randn(shape or RAGGED, generator=generator)
 
-    masked, undefined = normal(), normal()
+    masked, undefined, spiked = normal(), normal(), normal()
+    spiked[::2, 0] = spiked[1::2, -1] = 200
     masked[0, :256] = masked[1, 256:] = -math.inf
     undefined[1], undefined[3, 300], undefined[5, 300] = -math.inf, math.inf, math.nan
     inputs = {
         "[[-1, -2, -3]]": (torch.tensor([[-1.0, -2.0, -3.0]]), 256, 128, "float32"),
-        "rows that fill their tile": (normal(3, 256), 256, 128, "float32"),
+        "rows that fill their tile": (normal(70, 64), 64, 32, "float32"),
         "17×513 random scores": (normal(), 1024, 128, "float32"),
         "scores near -150, like GPT-2's": (normal() - 150, 1024, 128, "float32"),
         "scores near 1e6": (normal() + 1e6, 1024, 128, "float32"),
         "scores that all equal -1e9": (torch.full(RAGGED, -1e9), 1024, 128, "float32"),
+        "rows with a spike of 200 at one end": (spiked, 1024, 128, "float32"),
         "masked rows": (masked, 1024, 128, "float32"),
         "rows with no softmax (torch gives NaN)": (undefined, 1024, 128, "float32"),
         "17×513 random scores in bfloat16": (normal() * 3, 1024, 128, "bfloat16"),

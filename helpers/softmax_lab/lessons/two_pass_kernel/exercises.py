@@ -8,7 +8,7 @@ from ...checking.contract import Case, Exercise, Tolerance
 from ...checking.diagnosis import adapters
 from ...checking.diagnosis.bases import wrong_bases
 from ...checking.diagnosis.softmax import softmax_mistakes, spike_remark
-from ...checking.softmax_cases import in_other_tiles, level_1
+from ...checking.softmax_cases import in_other_tiles, level_1, tall_cases
 
 LOG2_E = math.log2(math.e)
 
@@ -18,8 +18,9 @@ def _base_2_lse(scores: torch.Tensor) -> torch.Tensor:
 
 
 def _row_cases(generator: torch.Generator) -> list[Case]:
-    """Three shapes only, since a GPU compiles once for each."""
+    """Four shapes only, since a GPU compiles once for each."""
     tile_number = torch.arange(10) // 4
+    one_tile = torch.tensor([[1.0, 2.0, 3.0, 4.0], [2.0, 0.0, 5.0, 1.0]])
 
     def small() -> torch.Tensor:
         return torch.randn(3, 10, generator=generator)
@@ -28,13 +29,14 @@ def _row_cases(generator: torch.Generator) -> list[Case]:
         return torch.randn(17, 513, generator=generator)
 
     return [
-        Case("a row of one tile", (torch.tensor([[1.0, 2.0, 3.0, 4.0]]), 1, 4)),
-        Case("scores near 100", (torch.tensor([[100.0, 101.0, 102.0, 103.0]]), 1, 4)),
+        Case("rows of one tile", (one_tile, 1, 4)),
+        Case("scores near 100", (one_tile + 99, 1, 4)),
         Case("rows that end inside their third tile", (small(), 2, 4)),
         Case("rows that rise by 100 per tile", (small() + 100 * tile_number, 2, 4)),
         Case("rows that fall by 100 per tile", (small() - 100 * tile_number, 2, 4)),
-        Case("17 random rows of 513", (large(), 16, 256)),
-        Case("scores near -150, like GPT-2's", (large() - 150, 16, 256)),
+        Case("17 random rows of 513", (large(), 8, 512)),
+        Case("scores near -150, like GPT-2's", (large() - 150, 8, 512)),
+        *tall_cases(generator),
     ]
 
 
@@ -78,7 +80,7 @@ EXERCISES = [
         kind="kernel",
         cases=_weights_cases,
         reference=lambda a, lse, block_n, block_m: torch.exp2(a * LOG2_E - lse[:, None]),
-        # Exponents reach 300 before the subtraction, where fp32 values lie 3e-5 apart.
+        # Exponents reach 440 before the subtraction, where fp32 values lie 3e-5 apart.
         tolerance=Tolerance(1e-4, 2e-38),
         detectors=wrong_bases(lambda a, lse, *block_sizes: (a, lse[:, None])),
         hints=(

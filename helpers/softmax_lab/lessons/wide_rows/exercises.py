@@ -13,7 +13,7 @@ from ...checking.diagnosis.adapters import Call
 from ...checking.diagnosis.evidence import Evidence, slip
 from ...checking.diagnosis.softmax import softmax_mistakes
 from ...checking.small_cases import spelled_out
-from ...checking.softmax_cases import BLOCK_M, LEVEL_2_TOLERANCE, reference_softmax
+from ...checking.softmax_cases import BLOCK_M, LEVEL_2_TOLERANCE, reference_softmax, row_levels
 
 Pair = tuple[torch.Tensor, torch.Tensor]
 Merge = Callable[[torch.Tensor, torch.Tensor], Pair]
@@ -46,33 +46,34 @@ def _weights(a: torch.Tensor, m: torch.Tensor, s: torch.Tensor) -> torch.Tensor:
 
 
 def _score_cases(generator: torch.Generator) -> list[Case]:
-    """Two shapes only, since a GPU compiles once for each. Both make four slices, the last one partly empty."""
+    """Two shapes only, since a GPU compiles once for each. They make three slices and five, the last partly empty."""
 
     def small() -> torch.Tensor:
-        return torch.randn(2, 14, generator=generator)
+        return torch.randn(7, 5, generator=generator)
 
     def wide() -> torch.Tensor:
-        return torch.randn(3, 1001, generator=generator) * 3
+        return torch.randn(3, 2301, generator=generator) * 3
 
-    slice_number = torch.arange(1001) // BLOCK_M
+    slice_number = torch.arange(2301) // 512
 
     def masked(where: torch.Tensor) -> torch.Tensor:
         return wide().masked_fill(where, -math.inf)
 
     wide_inputs = {
-        "3 random rows of 1001": wide(),
+        "3 random rows of 2301, in slices of 512": wide(),
+        "rows that sit at 0, -150 and -300": wide() + row_levels(3),
         "rows that rise by 100 a slice": wide() + 100 * slice_number,
         "rows that fall by 100 a slice": wide() - 100 * slice_number,
         "scores near -150, like GPT-2's": wide() - 150,
         "scores near 1e6": wide() + 1e6,
-        "scores that all equal -1e9": torch.full((3, 1001), -1e9),
+        "scores that all equal -1e9": torch.full((3, 2301), -1e9),
         "rows whose first slice is masked": masked(slice_number == 0),
-        "scores near -500, with the last two slices masked": masked(slice_number >= 2) - 500,
+        "scores near -500, with the last two slices masked": masked(slice_number >= 3) - 500,
     }
     return [
-        Case("2 rows of 14, in slices of 4", (small(), 4)),
-        Case("2 rows of 14 negative scores, in slices of 4", (-1 - small().abs(), 4)),
-        *(Case(name, (a, BLOCK_M)) for name, a in wide_inputs.items()),
+        Case("7 rows of 5, in slices of 2", (small(), 2)),
+        Case("7 rows of 5 negative scores, in slices of 2", (-1 - small().abs(), 2)),
+        *(Case(name, (a, 512)) for name, a in wide_inputs.items()),
     ]
 
 
@@ -103,11 +104,17 @@ def _finish_cases(generator: torch.Generator) -> list[Case]:
 
 
 def _cluster_cases(generator: torch.Generator) -> list[Case]:
-    cases = [Case(case.name, (case.args[0], 4, case.args[1])) for case in _score_cases(generator)]
-    spare = torch.randn(2, 1301, generator=generator)
+    def in_cluster(case: Case) -> Case:
+        """The next power of two, which leaves some blocks with no score."""
+        a, block_m = case.args
+        size = 1 << (math.ceil(a.shape[1] / block_m) - 1).bit_length()
+        return Case(f"{case.name} (a cluster of {size})", (a, size, block_m))
+
+    spiked = torch.randn(5, 301, generator=generator)
+    spiked[1, 0] = spiked[2, -1] = 200
     return [
-        *cases,
-        Case("2 rows of 1301 in a cluster of 8, where two blocks get no score", (spare, 8, BLOCK_M)),
+        *map(in_cluster, _score_cases(generator)),
+        in_cluster(Case("5 rows of 301 in slices of 256, two of them with a spike", (spiked, BLOCK_M))),
     ]
 
 
