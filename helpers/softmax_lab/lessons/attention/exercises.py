@@ -86,7 +86,7 @@ def _attention_cases(generator: torch.Generator) -> list[Case]:
         Case("one head of 23 tokens", qkv(1, 1, 23, 23, 3)),
         # If H and N had no common factor, `step % H` and `step % N` would reach every query by luck.
         Case("2 passages, 3 heads, 6 queries and 5 keys", qkv(2, 3, 6, 5, 4)),
-        Case("3 passages, 2 heads, 4 queries and 5 keys", qkv(3, 2, 4, 5, 7)),
+        Case("3 passages, 2 heads, 2 queries and 3 keys", qkv(3, 2, 2, 3, 7)),
     ]
 
 

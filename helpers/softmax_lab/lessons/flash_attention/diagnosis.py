@@ -74,7 +74,13 @@ FLASH_WORDING = {
 
 
 def tiled_attention(
-    q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool, block_m: int, mistake: str = ""
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    causal: bool,
+    block_m: int,
+    mistake: str = "",
+    block_n: int = 1,
 ) -> torch.Tensor:
     """The online algorithm in float64, with the named mistake in it."""
     scale = 1 / math.sqrt(q.shape[-1])
@@ -84,10 +90,10 @@ def tiled_attention(
         scores = scores.masked_fill(~visible(*scores.shape[-2:]), -math.inf)
     m, s = torch.full_like(scores[..., :1], -math.inf), torch.zeros_like(scores[..., :1])
     o = torch.zeros_like(q, dtype=torch.float64)
-    keys = k.shape[-2]
+    keys, block_ends = k.shape[-2], (torch.arange(q.shape[-2])[:, None] // block_n + 1) * block_n
     for start in range(0, keys - keys % block_m if mistake == "dropped_tail_columns" else keys, block_m):
         tile = scores[..., start : start + block_m]
-        unseen = tile.isinf().all(dim=-1, keepdim=True)  # a kernel does not visit such a tile
+        unseen = (start >= block_ends) & causal  # a block does not visit such a tile
         new_m = torch.maximum(m, tile.amax(dim=-1, keepdim=True))
         factor, terms = (m - new_m).exp(), (tile - new_m).exp()
         if mistake == "unscaled_factor":
@@ -165,7 +171,9 @@ def _overflows(evidence: Evidence) -> Finding | None:
 def _falls_badly(evidence: Evidence, case: Case) -> bool:
     """Whether a spike in the first tile fails, while the same spike in the second passes."""
     q, k, v, *settings = case.args
-    keys = [0] * 2 * settings[-1]  # the last setting is BLOCK_M
+    # BLOCK_N and BLOCK_M. A causal block that is taller than its tile would also meet fully masked rows.
+    settings[-2:] = [max(settings[-2:])] * 2
+    keys = [0] * 2 * settings[-1]
 
     def passes(spike: int) -> bool:
         queries, spiked, values = (each[:1, :1, keys] * 0 + 1 for each in (q, k, v))

@@ -188,8 +188,8 @@ _TILE_MISTAKES = (
 
 
 def _scores_cases(generator: torch.Generator) -> list[Case]:
-    """Three shapes only, since a GPU compiles once for each. Only the square tile lets a missing transpose run."""
-    sizes = ((64, 128, 64, 64, 64), (100, 300, 32, 32, 128), (150, 100, 128, 64, 32))
+    """Three shapes only, since a GPU compiles once for each. A square tile of keys lets a missing transpose run."""
+    sizes = ((140, 70, 32, 128, 32), (40, 150, 64, 32, 128), (100, 170, 64, 64, 64))
     return [
         Case(
             f"{queries} queries and {keys} keys (D={features}, tiles of {block_n}×{block_m})",
@@ -256,7 +256,7 @@ def _kernel_cases(generator: torch.Generator) -> list[Case]:
 def _kernel_model(
     q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool, *settings: Any, mistake: str = ""
 ) -> torch.Tensor:
-    return tiled_attention(q, k, v, causal, settings[-1], mistake)
+    return tiled_attention(q, k, v, causal, settings[-1], mistake, block_n=settings[-2])
 
 
 NUMBER = "14"
