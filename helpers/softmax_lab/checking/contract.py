@@ -29,6 +29,11 @@ TOLERANCES = {
 }
 
 
+def meta(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """A tensor with a shape and no values."""
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
 @dataclass(frozen=True)
 class Case:
     name: str  # reads well after "On", as in "On rows that rise by 10 a tile"

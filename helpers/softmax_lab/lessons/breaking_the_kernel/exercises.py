@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ...checking.contract import Case, Exercise
+from ...checking.contract import Case, Exercise, meta
 from ...checking.diagnosis import adapters
 from ...checking.diagnosis.softmax import softmax_mistakes
 from ...checking.softmax_cases import in_other_tiles, level_2, reference_softmax
@@ -109,6 +109,7 @@ EXERCISES = [
         function="tl_softmax",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), 16, 256),
         cases=lambda generator: [*level_2(generator), in_other_tiles(generator)],
         reference=reference_softmax,
         detectors=(softmax_mistakes(adapters.kernel),),

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from ...checking.contract import Case, Exercise, Tolerance
+from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis.adapters import Call
 from ...checking.diagnosis.evidence import Detector, slip
 from ...checking.diagnosis.softmax import softmax_mistakes
@@ -380,6 +380,7 @@ EXERCISES = [
         function="tl_log_softmax",
         parameters=("A", "ALLOWED", "SCALE", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), torch.ones(4096, dtype=torch.bool), 2.0, 4096),
         cases=_fused_cases,
         reference=_fused,
         tolerance=LOGARITHMS,
@@ -398,6 +399,7 @@ EXERCISES = [
         function="tl_cross_entropy",
         parameters=("A", "TARGETS", "BLOCK_M", "THREADS", "dtype"),
         kind="kernel",
+        full_size=(meta(2048, 32768), meta(2048, dtype=torch.int64), 2048, 256, "float32"),
         cases=_loss_cases,
         reference=_loss,
         tolerance=LOGARITHMS,
@@ -433,6 +435,15 @@ EXERCISES = [
         function="tl_cross_entropy_backward",
         parameters=("A", "TARGETS", "MAXES", "SUMS", "G", "BLOCK_M", "dtype"),
         kind="kernel",
+        full_size=(
+            meta(2048, 32768),
+            meta(2048, dtype=torch.int64),
+            meta(2048),
+            meta(2048),
+            meta(2048),
+            2048,
+            "float32",
+        ),
         cases=_loss_backward_cases,
         reference=partial(_gradient_with, lambda y, hit, g, s: (y - hit) * g),
         detectors=(
@@ -463,6 +474,7 @@ EXERCISES = [
         function="tl_softmax_backward",
         parameters=("Y", "G", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), meta(8192, 4096), 4096),
         cases=_softmax_backward_cases,
         reference=lambda y, g, block_m: y * (g - _average(y, g)),
         tolerance=GRADIENTS,

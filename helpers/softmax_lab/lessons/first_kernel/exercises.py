@@ -5,7 +5,7 @@ A GPU compiles a kernel once for each shape and block size, so cases that differ
 
 import torch
 
-from ...checking.contract import Case, Exercise, Tolerance
+from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis.evidence import slip
 from ...checking.softmax_cases import tall_cases
 from .diagnosis import row_maximum_mistakes
@@ -68,6 +68,7 @@ EXERCISES = [
         function="tl_exp",
         parameters=("A",),
         kind="kernel",
+        full_size=(meta(2**16),),
         cases=_exp_cases,
         reference=torch.exp,
         detectors=(slip("mixed_log_bases", torch.exp2),),
@@ -85,6 +86,7 @@ EXERCISES = [
         function="tl_add_1d",
         parameters=("A", "B", "BLOCK_N"),
         kind="kernel",
+        full_size=(meta(2**26, dtype=torch.float16), meta(2**26, dtype=torch.float16), 1024),
         cases=_add_cases,
         reference=lambda a, b, block_n: a + b,
         hints=(
@@ -102,6 +104,7 @@ EXERCISES = [
         function="tl_row_sum",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), 16, 256),
         cases=_row_sum_cases,
         reference=lambda a, block_n, block_m: a.sum(dim=1),
         # Hundreds of terms of both signs can cancel to nearly zero, and their roundings do not.
@@ -120,6 +123,7 @@ EXERCISES = [
         function="tl_row_max",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), 16, 256),
         cases=_row_max_cases,
         reference=lambda a, block_n, block_m: a.amax(dim=1),
         detectors=(row_maximum_mistakes,),

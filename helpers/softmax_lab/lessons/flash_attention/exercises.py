@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ...checking import compare
-from ...checking.contract import Case, Exercise, Tolerance
+from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis.evidence import Evidence, slip
 from ...checking.diagnosis.wording import WORDING
 from ...checking.report import Finding
@@ -330,6 +330,7 @@ EXERCISES = [
         function="tl_scores",
         parameters=("Q", "K", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 64, dtype=torch.float16), meta(4096, 64, dtype=torch.float16), 64, 64),
         cases=_scores_cases,
         reference=lambda q, k, *_tile: q @ k.T,
         tolerance=Tolerance(1e-4, 1e-3),
@@ -369,6 +370,7 @@ EXERCISES = [
         function="tl_flash_attention",
         parameters=("Q", "K", "V", "causal", "dtype", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(*[meta(4, 16, 4096, 64, dtype=torch.float16)] * 3, True, "float16", 64, 64),
         cases=_kernel_cases,
         reference=lambda q, k, v, causal, *_settings: reference_attention(q, k, v, causal),
         detectors=flash_mistakes(_kernel_model, "unscaled_factor", "unscaled_terms", "mixed_log_bases"),

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ...checking import compare
-from ...checking.contract import Case, Exercise, Tolerance
+from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis.evidence import Detector, Evidence, slip
 from ...checking.diagnosis.precision import ROUNDED_EARLY, low_precision_sum, rounded_early
 from ...checking.diagnosis.softmax import softmax_mistakes
@@ -301,6 +301,7 @@ EXERCISES = [
         function="tl_softmax_16",
         parameters=("A", "BLOCK_N", "BLOCK_M", "dtype"),
         kind="kernel",
+        full_size=(meta(8192, 4096, dtype=torch.float16), 1, 1024, "float16"),
         cases=_kernel_cases,
         reference=reference_softmax,
         detectors=(

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ...checking.contract import Case, Exercise, Tolerance
+from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis.evidence import Evidence, slip
 from ...checking.diagnosis.precision import low_precision_sum, rounded_early
 from ...checking.diagnosis.softmax import softmax_mistakes
@@ -163,6 +163,7 @@ EXERCISES = [
         function="tl_row_softmax",
         parameters=("A", "BLOCK_M", "THREADS", "dtype"),
         kind="kernel",
+        full_size=(meta(8192, 4096, dtype=torch.float16), 4096, 128, "float16"),
         cases=_row_cases,
         reference=reference_softmax,
         judge_traffic=_extra_traffic,

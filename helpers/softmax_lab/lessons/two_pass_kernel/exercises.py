@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from ...checking.contract import Case, Exercise, Tolerance
+from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis import adapters
 from ...checking.diagnosis.bases import wrong_bases
 from ...checking.diagnosis.softmax import softmax_mistakes, spike_remark
@@ -56,6 +56,7 @@ EXERCISES = [
         function="tl_row_lse",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), 16, 256),
         cases=_row_cases,
         reference=lambda a, block_n, block_m: _base_2_lse(a),
         # An absolute error in an LSE is a relative error in the weights, so the absolute tolerance matters most.
@@ -78,6 +79,7 @@ EXERCISES = [
         function="tl_weights",
         parameters=("A", "LSE", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), meta(8192), 16, 256),
         cases=_weights_cases,
         reference=lambda a, lse, block_n, block_m: torch.exp2(a * LOG2_E - lse[:, None]),
         # Exponents reach 440 before the subtraction, where fp32 values lie 3e-5 apart.
@@ -97,11 +99,11 @@ EXERCISES = [
         function="tl_softmax",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), 16, 256),
         cases=lambda generator: [*level_1(generator), in_other_tiles(generator)],
         reference=lambda a, block_n, block_m: torch.softmax(a, dim=1),
         detectors=(softmax_mistakes(adapters.kernel),),
         remarks=(spike_remark(adapters.kernel),),
-        full_size=(torch.empty(8192, 4096, device="meta"), 16, 256),
         hints=(
             "One `T.Kernel` holds both passes, one after the other. What does the first leave in a fragment "
             "that the second needs?",

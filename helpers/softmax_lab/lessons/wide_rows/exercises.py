@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ...checking import compare
-from ...checking.contract import Case, Exercise
+from ...checking.contract import Case, Exercise, meta
 from ...checking.diagnosis.adapters import Call
 from ...checking.diagnosis.evidence import Evidence, slip
 from ...checking.diagnosis.softmax import softmax_mistakes
@@ -205,6 +205,7 @@ EXERCISES = [
         function="tl_slice_stats",
         parameters=("A", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(32, 2**20), 2048),
         cases=_score_cases,
         reference=_pairs,
         tolerance=LEVEL_2_TOLERANCE,
@@ -259,6 +260,7 @@ EXERCISES = [
         function="tl_finish",
         parameters=("A", "MAXES", "SUMS", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(512, 2**16), meta(512, 32), meta(512, 32), 2048),
         cases=_finish_cases,
         reference=reference_softmax,
         tolerance=LEVEL_2_TOLERANCE,
@@ -284,6 +286,7 @@ EXERCISES = [
         function="tl_cluster_softmax",
         parameters=("A", "P", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(2048, 16384), 8, 2048),
         cases=_cluster_cases,
         reference=reference_softmax,
         judge=_judge_weights,
