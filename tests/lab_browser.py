@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -35,6 +36,7 @@ def serving(home, *arguments):
         "JUPYTER_CONFIG_DIR": str(home / "config"),
         "JUPYTER_DATA_DIR": str(home / "data"),
         "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
+        "IPYTHONDIR": str(home / "ipython"),
         "SOFTMAX_LAB_DEVICE": "cpu",
     }
     options = ["--no-browser", "--LabApp.extension_manager=readonly"]  # the default one asks PyPI
@@ -43,7 +45,8 @@ def serving(home, *arguments):
         process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not (description := read_when_whole(home / "runtime" / f"jpserver-{process.pid}.json")):
+        runtime_file = home / "runtime" / f"jpserver-{process.pid}.json"
+        while not ((description := read_when_whole(runtime_file)) and is_listening(description)):
             assert process.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
             time.sleep(0.2)
         yield description
@@ -53,11 +56,20 @@ def serving(home, *arguments):
 
 
 def read_when_whole(path):
-    """Jupyter logs that it is running before it writes this file, and does not write it in one step."""
+    """Jupyter writes neither its description nor a notebook in one step."""
     try:
-        return json.loads(path.read_text())
-    except (FileNotFoundError, json.JSONDecodeError):
+        return json.loads(path.read_text(encoding="utf-8"))
+    except (FileNotFoundError, ValueError):
         return None
+
+
+def is_listening(server):
+    """Jupyter writes its description before it opens its port."""
+    try:
+        with socket.create_connection((server["hostname"], server["port"])):
+            return True
+    except OSError:
+        return False
 
 
 def find_browser():
@@ -78,6 +90,24 @@ def browser_page(width=1280, height=720):
         browser.close()
 
 
+def eventually(page, condition, failure):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < deadline, failure
+        page.wait_for_timeout(100)
+    return result
+
+
+def wait_until_saved(page, notebook, text):
+    """Gives the whole of the notebook that holds `text`."""
+
+    def saved():
+        whole = json.dumps(read_when_whole(notebook), ensure_ascii=False)
+        return text in whole and whole
+
+    return eventually(page, saved, f"{text!r} was never saved")
+
+
 def wait_for_kernel(page):
     # The toolbar's indicator says "idle" even before there is a kernel, and Run All then does nothing.
     expect(page.get_by_role("button", name=re.compile(r"Python.* \| Idle"))).to_be_visible()
@@ -91,10 +121,17 @@ def run_all(page):
 
 def slider_changes_picture(panel):
     picture = panel.locator("img.widget-image")
+    wait_until_loaded(picture)
     before = picture.screenshot()
     address = picture.get_attribute("src")
     handle, track = panel.locator(".noUi-handle").first, panel.locator(".noUi-base").first
     handle.drag_to(track, target_position={"x": 3, "y": 1})
     expect(picture).not_to_have_attribute("src", address)
-    picture.evaluate("image => image.decode()")
+    wait_until_loaded(picture)
     return picture.screenshot() != before
+
+
+def wait_until_loaded(picture):
+    # `decode()` would raise if a newer picture arrived meanwhile.
+    is_loaded = "image => image.complete && image.naturalWidth > 0"
+    eventually(picture.page, lambda: picture.evaluate(is_loaded), "the picture never loaded")

@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from lab_browser import eventually
+
 SMALLEST_CODE_PIXELS = 13
 
 MEASURE = """() => {
@@ -44,13 +46,20 @@ def step(page, key="PageDown"):
     page.wait_for_function(f"before => ({ACTIVE})() != before", arg=before, timeout=20_000)
 
 
+def is_at_rest(page):
+    """An editor measures its lines once it shows, and only then can the slide be fitted to the screen."""
+    before = page.evaluate(MEASURE)
+    for _ in range(3):
+        page.evaluate(NEXT_FRAMES)
+    return page.evaluate(MEASURE) == before
+
+
 def slides(page):
     """Gives each slide's number while all of it is on the screen."""
     while True:
         while page.locator(".jp-deck-mod-onscreen:not(.deck-shown)").count():
             step(page)
-        for _ in range(3):
-            page.evaluate(NEXT_FRAMES)
+        eventually(page, lambda: is_at_rest(page), "the slide never stopped moving")
         number, total = map(int, page.locator("#deck-status").inner_text().split("/"))
         yield number
         if number == total:

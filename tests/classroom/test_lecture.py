@@ -2,14 +2,13 @@
 
 import json
 import string
-import time
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from playwright.sync_api import expect
 
-from lab_browser import PATIENCE_SECONDS, serving
+from lab_browser import PATIENCE_SECONDS, eventually, serving, wait_until_saved
 from slide_walk import ACTIVE, open_deck, step, wait_until_ready
 from softmax_lab.classroom.lecture import deck
 from softmax_lab.classroom.shipped import find_lesson
@@ -76,13 +75,6 @@ def go_to(page, index):
     press(page, "Escape", "Home")
     while place(page) < index:
         step(page)
-
-
-def wait_until_saved(page, path, text):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while text not in path.read_text():
-        assert time.monotonic() < deadline, f"{text!r} was never saved"
-        page.wait_for_timeout(100)
 
 
 def a_clicker_turns_the_slides(page):
@@ -206,6 +198,7 @@ def a_reload_keeps_the_place_and_the_edit(page, path):
 
 def test_a_lecture_key_by_key(tmp_path, page):
     write_talk(tmp_path)
+    widget = deck.read(tmp_path / COPY).cells[WIDGET].id
     interruptions = []
     page.on("dialog", lambda dialog: (interruptions.append(dialog.type), dialog.accept()))
     with lecture(tmp_path) as server:
@@ -216,13 +209,14 @@ def test_a_lecture_key_by_key(tmp_path, page):
         typing_stays_in_the_editor(page, tmp_path / COPY)
         the_notebook_is_a_key_away(page)
         a_reload_keeps_the_place_and_the_edit(page, tmp_path / COPY)
-        with page.expect_response(lambda r: "deck-place" in r.url and r.request.method == "PUT"):
+        with page.expect_response(lambda r: "deck-place" in r.url and widget in (r.request.post_data or "")):
             press(page, "PageDown")
         page.goto("about:blank")
     assert interruptions == []
 
-    with lecture(tmp_path) as server, page.context.browser.new_page(viewport=page.viewport_size) as tomorrow:
-        tomorrow.set_default_timeout(PATIENCE_SECONDS * 1000)
+    tomorrow = page.context.browser.new_page(viewport=page.viewport_size)  # left open for a failure's report
+    tomorrow.set_default_timeout(PATIENCE_SECONDS * 1000)
+    with lecture(tmp_path) as server:
         open_deck(tomorrow, server)
         assert place(tomorrow) == WIDGET
         expect(tomorrow.locator(".widget-readout")).to_have_text("50")
@@ -248,7 +242,18 @@ def write_kernels(folder):
 
 def retype(page, line, old, new):
     """Replaces the end of a line of the active cell."""
-    page.locator(".jp-Cell.jp-mod-active .cm-line", has_text=line).click()
+    editor = page.locator(".jp-Cell.jp-mod-active .cm-scroller")
+    wanted = editor.locator(".cm-line", has_text=line)
+
+    def scroll_on():
+        """An editor draws only the lines near those that show, and how many varies from run to run."""
+        if not wanted.count():
+            editor.evaluate("box => box.scrollBy(0, box.clientHeight / 4)")
+        return wanted.count()
+
+    eventually(page, scroll_on, f"the active cell has no line with {line!r}")
+    wanted.click()
+    expect(editor.locator(".cm-content")).to_be_focused()
     press(page, "End", *["Backspace"] * len(old))
     page.keyboard.type(new)
 
@@ -256,7 +261,7 @@ def retype(page, line, old, new):
 def expect_on_screen(page, index, text):
     output = cell(page, index).locator(".jp-OutputArea")
     expect(page.locator("#deck-status")).not_to_have_attribute("data-busy", "true")
-    assert text in output.inner_text()
+    expect(output).to_contain_text(text, use_inner_text=True)  # a traceback is drawn over several frames
     expect(output).to_be_visible()
     expect(output).to_be_in_viewport(ratio=0.99)
 

@@ -14,11 +14,11 @@ from softmax_lab.classroom.notebooks import as_text, solution_notebook
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    home = tmp_path_factory.mktemp("jupyter")
-    show_every_cell(home)
-    with serving(home, "start", home / "my lessons") as description:
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.delenv("SOFTMAX_LAB_HOME")  # as for a learner, progress lies beside the notebooks
+    show_every_cell(tmp_path)
+    with serving(tmp_path, "start", tmp_path / "my lessons") as description:
         yield description
 
 

@@ -1,17 +1,16 @@
 """Two days of lesson 03 in a real browser, key by key, with JupyterLab stopped in between."""
 
-import time
-
 import pytest
 from playwright.sync_api import expect
 
 from lab_browser import (
-    PATIENCE_SECONDS,
+    eventually,
     run_all,
     serving,
     show_every_cell,
     slider_changes_picture,
     wait_for_kernel,
+    wait_until_saved,
 )
 from softmax_lab.cli import main
 
@@ -30,28 +29,31 @@ def cell(page, text):
     return page.locator(".jp-CodeCell", has=page.locator(".cm-content", has_text=text)).first
 
 
+def open_editor(page, exercise):
+    editor = cell(page, f"# Exercise: {exercise}").locator(".cm-content")
+    editor.click()
+    expect(editor).to_be_focused()
+
+
 def retype(page, exercise, *lines):
     """Leaves the cursor in the exercise's cell. The editor indents after a colon, as it does for a person."""
-    cell(page, f"# Exercise: {exercise}").locator(".cm-content").click()
+    open_editor(page, exercise)
     page.keyboard.press("Control+a")
     page.keyboard.type("\n".join([f"# Exercise: {exercise}", *lines]))
 
 
 def run_with_its_check(page, exercise):
+    check = cell(page, f'check("{exercise}"')
     page.keyboard.press("Shift+Enter")
+    expect(check).to_be_focused()  # JupyterLab moves the focus a moment after the key
     page.keyboard.press("Shift+Enter")
-    return cell(page, f'check("{exercise}"').locator(".jp-OutputArea")
+    expect(check).not_to_be_focused()
+    expect(page.locator(".jp-Cell.jp-mod-active")).to_be_focused()
+    return check.locator(".jp-OutputArea")
 
 
 def settle(page):
     expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
 
 
 def open_lesson(page, server):
@@ -62,11 +64,14 @@ def open_lesson(page, server):
 def first_day(page, notebook):
     run_all(page)
     expect(cell(page, 'check("weights_from_lse2"')).to_contain_text("not attempted")
+    settle(page)
 
-    retype(page, "merge_stats", "def merge_stats(*pairs):", "while True: pass")
+    retype(
+        page, "merge_stats", "def merge_stats(*pairs):", 'open("looping", "w").close()', "while True: pass"
+    )
     report = run_with_its_check(page, "merge_stats")
     expect(cell(page, 'check("merge_stats"').locator(".jp-InputPrompt")).to_contain_text("*")
-    page.wait_for_timeout(2000)
+    eventually(page, notebook.with_name("looping").exists, "the check never called the answer")
     page.keyboard.press("Escape")
     page.keyboard.type("ii")
     expect(report).to_have_text(
@@ -79,8 +84,7 @@ def first_day(page, notebook):
     expect(run_with_its_check(page, "three_pass_softmax")).to_contain_text("✗ three_pass_softmax")
     settle(page)
     page.keyboard.press("Control+s")
-    eventually(lambda: "✗ three_pass_softmax" in notebook.read_text(encoding="utf-8"))
-    assert "widget-view" in notebook.read_text(encoding="utf-8")
+    assert "widget-view" in wait_until_saved(page, notebook, "✗ three_pass_softmax")
 
 
 def second_day(page, tmp_path):
@@ -97,12 +101,12 @@ def second_day(page, tmp_path):
     report = run_with_its_check(page, "merge_lse")
     expect(report).to_contain_text("NameError")
     expect(banner).to_contain_text("earlier cells have not run")
-    cell(page, "# Exercise: merge_lse").locator(".cm-content").click()
+    open_editor(page, "merge_lse")
     banner.get_by_role("button", name="Run All Above Selected Cell").click()
     expect(stepper).to_contain_text("Using your answer to merge_stats")  # past yesterday's wrong answer
     expect(banner).to_have_count(0)
     settle(page)
-    cell(page, "# Exercise: merge_lse").locator(".cm-content").click()
+    open_editor(page, "merge_lse")
     expect(run_with_its_check(page, "merge_lse")).to_contain_text("✓ merge_lse")
     assert slider_changes_picture(stepper.locator(".widget-vbox"))
 
@@ -112,11 +116,11 @@ def reset_while_open(page, notebook, capsys):
     assert main(["reset", "03", str(notebook.parent)]) == 2
     assert "Save it, close its tab" in capsys.readouterr().err
     page.keyboard.press("Control+s")
-    eventually(lambda: "# not saved yet" in notebook.read_text(encoding="utf-8"))
+    wait_until_saved(page, notebook, "# not saved yet")
     tab = page.locator(".lm-DockPanel-tabBar .lm-TabBar-tab", has_text=LESSON)
     expect(tab.and_(page.locator(".jp-mod-dirty"))).to_have_count(0)
     tab.locator(".lm-TabBar-tabCloseIcon").click()
-    eventually(lambda: main(["reset", "03", str(notebook.parent)]) == 0)
+    eventually(page, lambda: main(["reset", "03", str(notebook.parent)]) == 0, "the notebook stayed open")
     assert "# not saved yet" in notebook.with_suffix(".old1.ipynb").read_text(encoding="utf-8")
     assert "# not saved yet" not in notebook.read_text(encoding="utf-8")
 
