@@ -39,7 +39,7 @@ def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") ->
 def examine(exercise: Exercise, send: Send, seed: int, with_speed: bool = False) -> Report:
     """`send` reaches the answer, in this process or another."""
     trial = AnswerTrial(exercise, Candidate(send, exercise.forbidden))
-    report = _examine(trial, seed)
+    report = _examine(trial, seed, with_speed)
     if report.passed and exercise.full_size and (with_speed or exercise.judge_counts):
         with _silenced():
             return speed.at_full_size(trial, report)
@@ -52,7 +52,7 @@ def examine(exercise: Exercise, send: Send, seed: int, with_speed: bool = False)
     return report
 
 
-def _examine(trial: AnswerTrial, seed: int) -> Report:
+def _examine(trial: AnswerTrial, seed: int, with_speed: bool = False) -> Report:
     exercise = trial.exercise
     cases = sorted(exercise.cases(torch.Generator().manual_seed(seed)), key=lambda case: case.size)
     outcomes = _until_stuck(trial.attempt, cases)
@@ -67,7 +67,9 @@ def _examine(trial: AnswerTrial, seed: int) -> Report:
         # On a GPU a race is mostly lucky, so it is looked for in the CUDA there too.
         if all(outcome.passed for outcome in outcomes) and bridge.can_lower():
             looks = not on_gpu or generated_code.needs_a_look(trial.program(outcomes[-1].case.args))
-            if looks and (objection := lowering.objection(trial, outcomes)):
+            with _silenced(), speed.lowering_meanwhile(trial) if with_speed else contextlib.nullcontext():
+                objection = lowering.objection(trial, outcomes) if looks else None
+            if objection:
                 return _report_of_objection(exercise, *objection)
         if on_gpu:
             outcomes = _on_gpu(trial, cases, outcomes)

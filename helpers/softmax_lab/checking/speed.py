@@ -1,16 +1,30 @@
 """A right kernel at full size: whether its counts are what the exercise asks for, and a line on its speed."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import torch
 
 from .. import tilelang_bridge as bridge
+from ..errors import RunFailed
 from ..execution.explaining import explain
 from ..profiling.analysis import NO_CUDA_PASSES, analyse
 from ..profiling.cards import model_for
 from ..profiling.summary import speed_line
 from .report import Finding, Report
 from .trial import AnswerTrial
+
+
+@contextmanager
+def lowering_meanwhile(trial: AnswerTrial) -> Iterator[None]:
+    """Lowers the kernel at full size on a second core, so that `at_full_size` finds it done."""
+    with ThreadPoolExecutor(1) as pool:
+        if args := trial.exercise.full_size:
+            with suppress(RunFailed):  # `at_full_size` meets any error again, and reports it
+                pool.submit(bridge.lowered, trial.traced(args), args, model_for().arch)
+        yield
 
 
 def at_full_size(trial: AnswerTrial, passed: Report) -> Report:

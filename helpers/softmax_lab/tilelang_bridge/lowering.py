@@ -66,8 +66,8 @@ def _artifact(traced: Traced, arch: str) -> Any:
     key = hashlib.sha256(text.encode()).hexdigest()
     if key not in _artifacts:
         _artifacts[key] = compiling.lower_fully(traced, arch)
-        if len(_artifacts) > _REMEMBERED:
-            del _artifacts[next(iter(_artifacts))]
+        for oldest in list(_artifacts)[:-_REMEMBERED]:
+            _artifacts.pop(oldest, None)
     return _artifacts[key]
 
 
