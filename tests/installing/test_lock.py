@@ -62,6 +62,7 @@ def test_the_locked_compiler_and_headers_are_of_one_release():
     parts = (
         "cuda-toolkit",
         "nvidia-cuda-nvcc",
+        "nvidia-cuda-nvrtc",
         "nvidia-nvvm",
         "nvidia-cuda-crt",
         "nvidia-cuda-cccl",
