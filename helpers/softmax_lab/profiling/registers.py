@@ -11,7 +11,8 @@ from ..tilelang_bridge.nvrtc_input import for_nvrtc, header_options
 from . import nvrtc
 from .ptxas import CompilerFigures, read_report
 
-MOST_STATEMENTS = 10_000
+# NVRTC takes up to 0.8 ms for each, beside 1.2 s for the headers in a process's first two compilations.
+MOST_STATEMENTS = 2500
 
 _LOOP = re.compile(r"for \(int \w+ = 0; \w+ < (\d+);")
 
@@ -58,17 +59,18 @@ def _figures(cuda_source: str, arch: str, flags: tuple[str, ...]) -> dict[str, C
 
 
 def compiler_figures(
-    cuda_source: str, arch: str, flags: Sequence[str] = ()
+    cuda_source: str, arch: str, flags: Sequence[str] = (), most_statements: int = MOST_STATEMENTS
 ) -> dict[str, CompilerFigures] | None:
-    """By kernel name; None where the platform has no NVRTC. Raises `CompileError` if NVRTC refuses the source.
+    """By kernel name; None where the platform has no NVRTC.
 
+    Raises `TooLongToCompile` at once beyond `most_statements`, and `CompileError` if NVRTC refuses the source.
     On Hopper, TileLang's `arch` is "sm_90a". `flags` are the kernel's `compiler_flags`.
     """
     if not nvrtc.headers():
         return None
-    if (statements := unrolled_statements(cuda_source)) > MOST_STATEMENTS:
+    if (statements := unrolled_statements(cuda_source)) > most_statements:
         raise TooLongToCompile(
             f"With its loops unrolled, one thread's program has about {statements:,} statements. "
-            f"Registers are counted for up to {MOST_STATEMENTS:,}."
+            f"Registers are counted for up to {most_statements:,}."
         )
     return dict(_figures(cuda_source, arch, tuple(flags)))
