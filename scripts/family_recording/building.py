@@ -46,7 +46,6 @@ def _compile_batch(run: Run, names: list[str]) -> None:
         row = {"fingerprint": traced.fingerprint}
         if found := figures.get(f"{point.symbol}_kernel"):  # not if an interrupted run left it in the cache
             row |= asdict(found) | launch_figures(job.result())
-            del row["global_loads"]  # read from PTX, which nvcc does not keep here
         write_atomically(run.built(point.symbol), json.dumps({"row": row, "traced": data}))
 
 

@@ -51,7 +51,6 @@ def test_a_row_that_fits_stays_in_registers(dtype):
     [found] = figures_of(traced_with(32, 128, dtype)).values()
     words = 32 * getattr(torch, dtype).itemsize // 4
     assert words < found.registers < 96 and found.spill_bytes == found.stack_bytes == 0
-    assert found.global_loads == words // 4
 
 
 @needs_nvrtc
@@ -77,18 +76,6 @@ def test_nvcc_gives_the_same_figures(tmp_path, monkeypatch):
 
 def test_the_kernels_own_flags_are_passed_on():
     assert compiler_flags(traced_with(32, 128)) == ("--use_fast_math",)
-
-
-@needs_nvrtc
-def test_loads_are_counted_after_repeats_are_dropped_and_not_in_a_loop():
-    source = """
-    extern "C" __global__ void twice(const float* __restrict__ a, float* __restrict__ b) {
-      b[0] = a[0]; b[1] = a[0] + 1;
-    }
-    extern "C" __global__ void looped(const float* a, float* b, int n) { while (n--) b[n] = a[n]; }
-    """
-    loads = {name: found.global_loads for name, found in compiler_figures(source, ARCH).items()}
-    assert loads == {"twice": 1, "looped": None}
 
 
 @needs_nvrtc

@@ -5,12 +5,11 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import psutil
 from platformdirs import user_cache_path
@@ -66,8 +65,8 @@ def _precompiled_header_options(process: int) -> list[str]:
     return ["--pch", f"--pch-dir={folder}"]
 
 
-def compile_source(source: str, options: Sequence[str]) -> tuple[str, str]:
-    """The compiler's log and the PTX. Other threads run meanwhile."""
+def compile_source(source: str, options: Sequence[str]) -> str:
+    """The compiler's log. Other threads run meanwhile."""
     from cuda.bindings import nvrtc
 
     release = version() or (0, 0)
@@ -82,15 +81,11 @@ def compile_source(source: str, options: Sequence[str]) -> tuple[str, str]:
         _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
         try:
             [status] = nvrtc.nvrtcCompileProgram(program, len(options), [each.encode() for each in options])
-            log = _text(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
+            buffer = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+            nvrtc.nvrtcGetProgramLog(program, buffer)
+            log = buffer.decode(errors="replace").rstrip("\0")
             if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
                 raise CompileError(log)
-            return log, _text(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
+            return log
         finally:
             nvrtc.nvrtcDestroyProgram(program)
-
-
-def _text(program: Any, get_size: Callable[..., Any], fill: Callable[..., Any]) -> str:
-    buffer = bytearray(get_size(program)[1])
-    fill(program, buffer)
-    return buffer.decode(errors="replace").rstrip("\0")

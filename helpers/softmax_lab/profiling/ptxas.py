@@ -10,7 +10,6 @@ class CompilerFigures:
     spill_bytes: int  # in its spill stores, each counted once however often a loop repeats it
     stack_bytes: int  # local memory: the spills' slots, and arrays that are indexed at run time
     static_shared_bytes: int  # TileLang asks for its tiles at the launch, so they are not in this
-    global_loads: int | None = None  # load instructions in the PTX; known only if no loop is left there
 
 
 def read_report(report: str) -> dict[str, CompilerFigures]:

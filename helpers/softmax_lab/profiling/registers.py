@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 from ..tilelang_bridge import CompileError
@@ -12,7 +11,7 @@ from . import nvrtc
 from .ptxas import CompilerFigures, read_report
 
 # NVRTC takes up to 0.8 ms for each, beside 1.2 s for the headers in a process's first two compilations.
-MOST_STATEMENTS = 2500
+MOST_STATEMENTS = 10_000
 
 _LOOP = re.compile(r"for \(int \w+ = 0; \w+ < (\d+);")
 
@@ -38,39 +37,25 @@ def unrolled_statements(cuda_source: str) -> int:
     return statements
 
 
-def _global_loads(ptx: str) -> dict[str, int]:
-    """By kernel, for those in which no loop is left."""
-    _, *parts = re.split(r"\.entry (\w+)", ptx)
-    return {
-        name: len(re.findall(r"\bld\.global", body))
-        for name, body in zip(parts[::2], parts[1::2], strict=True)
-        if not any(
-            body.find(f"{jump[1]}:") < jump.start() for jump in re.finditer(r"\bbra\S*\s+(\S+);", body)
-        )
-    }
-
-
 @lru_cache(maxsize=256)
 def _figures(cuda_source: str, arch: str, flags: tuple[str, ...]) -> dict[str, CompilerFigures]:
     options = [*header_options(nvrtc.headers()), f"--gpu-architecture={arch}", "--ptxas-options=-v", *flags]
-    log, ptx = nvrtc.compile_source(for_nvrtc(cuda_source), options)
-    loads = _global_loads(ptx)
-    return {name: replace(found, global_loads=loads.get(name)) for name, found in read_report(log).items()}
+    return read_report(nvrtc.compile_source(for_nvrtc(cuda_source), options))
 
 
 def compiler_figures(
-    cuda_source: str, arch: str, flags: Sequence[str] = (), most_statements: int = MOST_STATEMENTS
+    cuda_source: str, arch: str, flags: Sequence[str] = ()
 ) -> dict[str, CompilerFigures] | None:
     """By kernel name; None where the platform has no NVRTC.
 
-    Raises `TooLongToCompile` at once beyond `most_statements`, and `CompileError` if NVRTC refuses the source.
+    Raises `TooLongToCompile` at once beyond `MOST_STATEMENTS`, and `CompileError` if NVRTC refuses the source.
     On Hopper, TileLang's `arch` is "sm_90a". `flags` are the kernel's `compiler_flags`.
     """
     if not nvrtc.headers():
         return None
-    if (statements := unrolled_statements(cuda_source)) > most_statements:
+    if (statements := unrolled_statements(cuda_source)) > MOST_STATEMENTS:
         raise TooLongToCompile(
             f"With its loops unrolled, one thread's program has about {statements:,} statements. "
-            f"Registers are counted for up to {most_statements:,}."
+            f"Registers are counted for up to {MOST_STATEMENTS:,}."
         )
     return dict(_figures(cuda_source, arch, tuple(flags)))
