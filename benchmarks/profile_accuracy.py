@@ -54,6 +54,12 @@ def accuracy(card_name: str, half: str, listed: bool) -> None:
         "Sectors per request within 10% of Nsight's": share(
             sectors_agree(found, counted[point.name]) for point, _, found in results if point.name in counted
         ),
+        "Load requests within 10% of Nsight's": share(
+            abs(found.load_requests - counted[point.name]["load_requests"])
+            <= 0.1 * counted[point.name]["load_requests"]
+            for point, _, found in results
+            if point.name in counted
+        ),
         "Registers within 20%": share(
             abs((found.registers or 0) / row["registers"] - 1) <= 0.2 for _, row, found in results
         ),

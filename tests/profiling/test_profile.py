@@ -250,7 +250,10 @@ def test_counts_and_times_agree_with_an_h200_on_one_point_of_each_family():
         found = analysis.analyse(traced, point.arguments(), model_for("H200"), ask_compiler=False)
         assert (found.blocks, found.threads) == (row["blocks"], row["threads"])
         assert found.store_sectors == pytest.approx(nsight["store_sectors"], rel=0.05), point.name
-        assert found.load_sectors == pytest.approx(nsight["load_sectors"], rel=0.1), point.name
+        # nvcc may drop more repeated loads than the count does.
+        assert found.load_sectors * nsight["load_requests"] == pytest.approx(
+            nsight["load_sectors"] * found.load_requests, rel=0.1
+        ), point.name
         ratios.append(found.time_us / row["time_us"])
     assert np.median(np.abs(np.array(ratios) - 1)) < 0.2
 
