@@ -43,11 +43,13 @@ def described(name: str, recording: Recording) -> cards.CardModel:
         warps=card["max_threads_per_multi_processor"] // 32,
         rates=START,
         typical_error=1.0,
+        typical_error_guessing=1.0,
         recorded=recording.provenance.date,
     )
 
 
-def demand_of(point: Point, row: Row, card: cards.CardModel) -> Demand:
+def demands_of(point: Point, row: Row, card: cards.CardModel) -> list[Demand]:
+    """With the recorded registers, and with guessed ones."""
     traced = point.trace()
     if traced.fingerprint != row["fingerprint"]:
         raise SystemExit(f"{point.name} has changed since it was recorded. Record the card again.")
@@ -55,7 +57,8 @@ def demand_of(point: Point, row: Row, card: cards.CardModel) -> Demand:
     compiled = CompilerFigures(
         row["registers"], row["spill_bytes"], row["stack_bytes"], row["static_shared_bytes"]
     )
-    return analyse_launch(count(lowered.launches[0], {}), lowered, compiled, card).demand
+    counts = count(lowered.launches[0], {})
+    return [analyse_launch(counts, lowered, figures, card).demand for figures in (compiled, None)]
 
 
 def main() -> None:
@@ -65,19 +68,24 @@ def main() -> None:
     if not (path := folder / "timings.json").exists():
         parser.error(f"{folder} holds no timings.json")
     card = described(folder.name, Recording.load(path))
-    halves: dict[str, list[tuple[Demand, float]]] = {"fit": [], "report": []}
+    halves: dict[str, list[tuple[Demand, float]]] = {"fit": [], "report": [], "guessing": []}
     for point, row in tqdm(recorded_points(path), "counting", disable=None):
-        halves[point.family.half].append((demand_of(point, row, card), row["time_us"]))
+        known, guessed = demands_of(point, row, card)
+        halves[point.family.half].append((known, row["time_us"]))
+        if point.family.half == "report":
+            halves["guessing"].append((guessed, row["time_us"]))
     card = replace(card, rates=fit(card, halves["fit"]))
     errors = {
         half: median_error([estimate(work, card).time_us for work, _ in timed], [time for _, time in timed])
         for half, timed in halves.items()
     }
-    card = replace(card, typical_error=round(errors["report"], 3))
-    known = (cards.cards() if cards.PATH.exists() else {}) | {card.name: card}
+    card = replace(
+        card, typical_error=round(errors["report"], 3), typical_error_guessing=round(errors["guessing"], 3)
+    )
+    all_cards = (cards.cards() if cards.PATH.exists() else {}) | {card.name: card}
     stored = {
         "format_version": cards.FORMAT_VERSION,
-        "cards": [asdict(known[name]) for name in sorted(known)],
+        "cards": [asdict(all_cards[name]) for name in sorted(all_cards)],
     }
     write_atomically(cards.PATH, json.dumps(stored, indent=2) + "\n")
     print(

@@ -161,6 +161,26 @@ def test_two_launches_add_up_and_the_copy_does_not():
     assert found.time_us == pytest.approx(2 * found.copy_us, rel=0.15)
 
 
+@tilelang.jit
+def doubled_twice(A):
+    N, M = T.const("N, M")
+    A: T.Tensor((N, M), T.float32)
+    B = T.empty((N, M), T.float32)
+    with T.Kernel(N, threads=128) as row:
+        for k in T.serial(M // 1024):
+            for j in T.Parallel(1024):
+                B[row, k * 1024 + j] = A[row, k * 1024 + j] * 2
+        for k in T.serial(M // 1024):
+            for j in T.Parallel(1024):
+                B[row, k * 1024 + j] *= 2
+    return B
+
+
+def test_reading_its_own_result_does_not_lengthen_the_copy_that_a_kernel_is_held_to():
+    found = quickly(doubled_twice, meta(4096, 32768))
+    assert found.useful_bytes == 2 * 4 * 4096 * 32768 and found.bottleneck == "repeated_reads"
+
+
 @without_gpu
 def test_an_estimate_is_labelled_wherever_it_shows():
     kernel = catalog.course_answer("two_pass_kernel")

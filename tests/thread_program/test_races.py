@@ -215,3 +215,41 @@ def test_the_simulator_refuses_more_shared_memory_than_any_card_has():
     assert torch.equal(simulate(through_shared, fits).result, fits)
     with pytest.raises(InvalidLaunch, match="no card gives more than 232,448"):
         simulate(through_shared, torch.rand(228 * 256))
+
+
+@tilelang.jit
+def halving(A, barrier_under_the_if):
+    A: T.Tensor((128,), T.float32)
+    with T.Kernel(1, threads=128):
+        t = T.get_thread_binding()
+        for level in T.serial(7):
+            if t < (64 >> level):
+                A[t] += A[t + (64 >> level)]
+                if barrier_under_the_if:
+                    T.sync_threads()
+            T.sync_threads()
+
+
+def test_every_thread_must_get_to_a_barrier():
+    assert "of a block's 128 threads get to the barrier" in str(races(halving, torch.rand(128), True)[0])
+    assert not races(halving, torch.rand(128), False)
+
+
+@tilelang.jit
+def one_buffer_for_all_turns(A):
+    A: T.Tensor((4, 128), T.float32)
+    B, S = T.empty((4, 128), T.float32), T.empty((128,), T.float32)
+    with T.Kernel(1, threads=128):
+        t = T.get_thread_binding()
+        for k in T.serial(4):
+            S[t] = A[k, t]
+            T.sync_threads()
+            B[k, t] = S[127 - t]
+    return B, S
+
+
+def test_a_race_with_the_next_turn_is_told_in_its_order():
+    (race,) = races(one_buffer_for_all_turns, torch.rand(4, 128))
+    assert (
+        "reads S[" in str(race) and "in a later turn of the loop" in str(race) and "S[t] =" in race.line.text
+    )

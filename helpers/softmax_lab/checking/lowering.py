@@ -13,6 +13,22 @@ from .trial import AnswerTrial, Outcome
 
 Objection = tuple[Outcome, RunFailed | Finding]
 
+_WORDING = {
+    "threads": (
+        "One thread uses a value that another may not have written yet, or may already have replaced.",
+        "TileLang adds barriers between statements that use shared memory, but none inside one statement, between "
+        "the turns of a `while` loop, or for global memory. Where must all threads wait, with `T.sync_threads()`?",
+    ),
+    "blocks": (
+        "Two blocks use one place in global memory, and one of them changes it.",
+        "No barrier reaches from one block to another. Which place could each block have to itself?",
+    ),
+    "divergence": (
+        "Some threads of a block wait at a barrier that the others never get to.",
+        "Every thread has to get to `T.sync_threads()`. Which condition around it differs between threads?",
+    ),
+}
+
 
 def standing_for_all(outcomes: list[Outcome]) -> Outcome:
     """Lowering takes about a second, so few shapes are tried. This is the largest that no tile fits evenly."""
@@ -70,19 +86,7 @@ def _names_threads(program: ir.Program) -> bool:
 
 
 def _race(outcome: Outcome, race: MissingBarrier) -> Finding:
-    if race.between_blocks:
-        headline = "Two blocks use one place in global memory, and one of them changes it."
-        question = (
-            "No barrier reaches from one block to another. Which place could each block have to itself?"
-        )
-    else:
-        headline = (
-            "One thread uses a value that another may not have written yet, or may already have replaced."
-        )
-        question = (
-            "TileLang adds barriers between statements that use shared memory. It adds none inside a statement, "
-            "and none for global memory. Where must all threads wait for each other, with `T.sync_threads()`?"
-        )
+    headline, question = _WORDING[race.kind_of_fault]
     return Finding(
         "data_race",
         headline,

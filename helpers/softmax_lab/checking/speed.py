@@ -32,6 +32,10 @@ def at_full_size(trial: AnswerTrial, passed: Report) -> Report:
     exercise, args = trial.exercise, trial.exercise.full_size
     assert args
     size = "×".join(map(str, next(each for each in args if isinstance(each, torch.Tensor)).shape))
+    settings = [
+        f"{name}={value}" for name, value in zip(exercise.parameters, args, strict=True) if type(value) is int
+    ]
+    size += f" with {', '.join(settings)}" if settings else ""
     if not bridge.can_lower():
         if exercise.judge_counts:
             why = f"Its values are right, but this exercise is about its counts. {NO_CUDA_PASSES}"

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from ..simulator import program as ir
 from ..simulator.arithmetic import numpy_type
 from ..simulator.record import Hazard, Simulation
 from ..thread_program import limits
-from ..thread_program.program import Touch
-from ..thread_program.races import Race, find_races
+from ..thread_program.program import Barrier, ThreadLaunch, Touch
+from ..thread_program.races import Race, divergent_barrier, find_races
 from .launching import simulate_traced, target_arch
 
 _LARGE_FRAGMENT_BYTES = 256 * 1024
@@ -25,7 +25,7 @@ _VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
 @dataclass
 class MissingBarrier(Hazard):
     sentence: str = ""
-    between_blocks: bool = False
+    kind_of_fault: Literal["threads", "blocks", "divergence"] = "threads"
 
     def __str__(self) -> str:
         return self.sentence
@@ -93,33 +93,66 @@ def launchable(traced: bridge.Traced, args: tuple[Any, ...], arch: str | None = 
 
 
 def missing_barriers(lowered: bridge.Lowered) -> list[MissingBarrier]:
-    races = [race for launch in lowered.launches for race in find_races(launch, lowered.integers)]
-    return [_as_hazard(race, lowered.shapes) for race in races]
+    found = []
+    for launch in lowered.launches:
+        if divergent := divergent_barrier(launch, lowered.integers):
+            found.append(_of_divergence(launch, *divergent))
+        found += [_of_race(each, launch, lowered.shapes) for each in find_races(launch, lowered.integers)]
+    return found
 
 
-def _as_hazard(race: Race, shapes: dict[str, tuple[int, ...]]) -> MissingBarrier:
-    write, other = race.write, race.other
+def _of_divergence(launch: ThreadLaunch, barrier: Barrier, present: int) -> MissingBarrier:
+    sentence = (
+        f"Only {present} of a block's {launch.block_size} threads get to the barrier at line {barrier.line}. CUDA "
+        "does not say what happens then."
+    )
+    return MissingBarrier(
+        "data_race",
+        "",
+        (),
+        barrier.line,
+        1,
+        reaches_output=True,
+        sentence=sentence,
+        kind_of_fault="divergence",
+    )
+
+
+def _of_race(race: Race, launch: ThreadLaunch, shapes: dict[str, tuple[int, ...]]) -> MissingBarrier:
+    first, second = race.first, race.second
     hazard = MissingBarrier(
         "data_race",
-        write.buffer,
-        _index(write, race.address, shapes),
-        max(write.line, other.line),
+        first.buffer,
+        _index(first, race.address, shapes),
+        second.line,
         count=1,
         reaches_output=True,
-        scope=write.space.scope,
-        between_blocks=race.between_blocks,
+        scope=first.space.scope,
+        kind_of_fault="blocks" if race.between_blocks else "threads",
     )
-    actor, place = "block" if race.between_blocks else "thread", hazard.element
-    if not hazard.index:
-        place = f"an element of {place}"
-    same = "it" if write.buffer == other.buffer else f"the same bytes, as {other.buffer},"
-    where = "on the same line" if write.line == other.line else f"at line {other.line}"
-    order = "Blocks run in no order." if race.between_blocks else "The CUDA has no barrier between the two."
+    noun, sizes = ("block", launch.grid) if race.between_blocks else ("thread", launch.threads)
+    one, other = (f"{noun} {_coordinates(each, sizes)}" for each in race.actors)
+    place = hazard.element if hazard.index else f"an element of {first.buffer}"
+    same = "it" if first.buffer == second.buffer else f"the same bytes, as {second.buffer},"
+    where = "on the same line" if first.line == second.line else f"at line {second.line}"
+    if race.between_blocks:
+        ending = ". Blocks run in no order."
+    else:
+        ending = (
+            ", in a later turn of the loop" * race.in_a_later_turn
+            + ". The CUDA has no barrier from one to the other."
+        )
     hazard.sentence = (
-        f"At line {write.line}, {actor} {race.writer} {_VERBS[write.kind]} {place}, and {actor} {race.rival} "
-        f"{_VERBS[other.kind]} {same} {where}. {order}"
+        f"At line {first.line}, {one} {_VERBS[first.kind]} {place}, and {other} {_VERBS[second.kind]} {same} "
+        f"{where}{ending}"
     )
     return hazard
+
+
+def _coordinates(number: int, sizes: tuple[int, ...]) -> str:
+    if math.prod(sizes[1:]) == 1:
+        return str(number)
+    return str(tuple(map(int, np.unravel_index(number, sizes if sizes[2] > 1 else sizes[:2], order="F"))))
 
 
 def _index(touch: Touch, address: int, shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:

@@ -49,8 +49,8 @@ class LaunchAnalysis:
         if sum(each.sectors for each in guessed) > _GUESSED_SHARE * sum(each.sectors for each in sites):
             touch = max(guessed, key=lambda each: each.sectors).touch
             return (
-                f"Where or whether line {touch.line} uses {touch.buffer} depends on the data. It is counted as if "
-                "it always did, at neighbouring places."
+                f"The data decide which elements of {touch.buffer} line {touch.line} uses. The counts take it that "
+                "every thread uses one, next to its neighbour's."
             )
         atomics = [each for each in counts.sites if each.touch.kind == "atomic"]
         if _ATOMIC_NS * sum(each.requests for each in atomics) / 1000 > self.estimate.time_us / 2:

@@ -45,6 +45,7 @@ class CardModel:
     warps: int
     rates: Rates
     typical_error: float  # the median, as a share, on the families of kernels that it was not fitted to
+    typical_error_guessing: float  # the same, where registers are guessed and not asked of the compiler
     recorded: str  # the date
 
     def copy_us(self, moved_bytes: float) -> float:

@@ -25,7 +25,7 @@ from .requests import CACHE_LINE, IDLE, SECTOR, bank_passes, distinct
 MOST_LANES = 2**16  # that are followed through one statement; past this, a sample stands for all
 
 
-@dataclass
+@dataclass(eq=False)
 class Site:
     """One load or store of the program, summed over the launch."""
 

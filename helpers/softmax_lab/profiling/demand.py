@@ -112,8 +112,12 @@ def _reads(counts: Counts, reuses: list[Reuse], held: Occupancy, card: CardModel
         size = each.space.size or each.footprint
         used = min(size, sum(site.useful_bytes for site in each.sites), each.footprint)
         once = min(size, each.footprint * each.fetched_per_byte)
-        useful, wasted = useful + used, wasted + once - used
-        reread += each.footprint * (each.sweeps - 1) * _missed(between, card.l2_bytes)
+        missed = 0 if each.written == "just before" else _missed(between, card.l2_bytes)
+        if each.written == "never before":
+            useful, wasted = useful + used, wasted + once - used
+        else:
+            reread += once * missed
+        reread += each.footprint * (each.sweeps - 1) * missed
         if each.blocks_in_round > resident:
             reread += once * (each.rounds - 1) * _missed(once, card.l2_bytes)
         reaches_l2 = (1 + (each.sweeps - 1) * past_l1) / each.sweeps

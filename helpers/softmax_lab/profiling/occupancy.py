@@ -14,6 +14,7 @@ _SCHEDULERS = 4  # each has its own quarter of the registers
 _REGISTER_STEP, _SHARED_STEP = 8, 128
 _SHARED_BYTES_OF_THE_SYSTEM = 1024
 _REGISTERS_FOR_INDICES = 24
+_REGISTERS_WITH_PRODUCERS = 240
 
 
 @dataclass(frozen=True)
@@ -45,5 +46,7 @@ def occupancy(launch: ThreadLaunch, registers: int, card: CardModel) -> Occupanc
 def guessed_registers(launch: ThreadLaunch, card: CardModel) -> tuple[int, int]:
     """A thread's registers and spilled bytes, from the size of its fragments, for when no compiler is asked."""
     most = min(MOST_REGISTERS, card.registers // _rounded_up(launch.block_size, WARP))
+    if launch.producers:  # TileLang then takes all that there are
+        return min(most // _REGISTER_STEP * _REGISTER_STEP, _REGISTERS_WITH_PRODUCERS), 0
     wanted = launch.local_bytes // 4 + _REGISTERS_FOR_INDICES
     return min(wanted, most), 4 * max(0, wanted - most)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class Reuse:
     sweeps: float  # how many of a block's sweeps go over the same bytes
     rounds: int  # how many groups of blocks, one after the other, read the same bytes
     blocks_in_round: int
+    written: Literal[
+        "never before", "just before", "long before"
+    ]  # by this launch; "just" is in the same loop
 
     @property
     def footprint(self) -> float:
@@ -130,7 +134,22 @@ def _of_tensor(
         sweeps,
         1 if axis is None else grid[axis],
         math.prod(grid[:axis]),
+        _when_written(counts, sites[0], around),
     )
+
+
+def _when_written(
+    counts: Counts, first_read: Site, around: Mapping[Statement, tuple[Statement, ...]]
+) -> Literal["never before", "just before", "long before"]:
+    stores = [
+        each.touch
+        for each in counts.sites[: counts.sites.index(first_read)]
+        if each.touch.space is first_read.touch.space
+    ]
+    if not stores:
+        return "never before"
+    loops = {each for each in around[first_read.touch] if isinstance(each, Loop)}
+    return "just before" if loops & set(around[stores[-1]]) else "long before"
 
 
 def _deciding(touch: Touch, around: tuple[Statement, ...]) -> set[Var]:

@@ -27,7 +27,8 @@ def time_in_words(microseconds: float) -> str:
 def origin(analysis: Analysis) -> str:
     if analysis.measured:
         return f"measured on {analysis.measured_on}"
-    return f"estimated for an {analysis.card.name}; typical error {analysis.card.typical_error:.0%}"
+    error = analysis.card.typical_error_guessing if analysis.missing else analysis.card.typical_error
+    return f"estimated for an {analysis.card.name}; typical error {error:.0%}"
 
 
 def times_a_copy(analysis: Analysis) -> str:
@@ -57,7 +58,10 @@ def speed_line(analysis: Analysis, size: str) -> str:
 
 def figures(analysis: Analysis) -> dict[str, str]:
     def traffic(requests: int, sectors: int) -> str:
-        return f"{requests:,} requests of {sectors / requests:.3g} sectors" if requests else "none by warps"
+        if not requests:
+            return "none by warps"
+        each = f"{sectors / requests:.3g} sector{'s' * (sectors > requests)}"
+        return f"{requests:,} request{'s' * (requests > 1)} of {each}"
 
     def known(value: int | None, unit: str = "") -> str:
         return "missing" if value is None else f"{value:,}{unit}"
@@ -94,6 +98,13 @@ def remarks(analysis: Analysis) -> list[str]:
         )
     if analysis.measured and analysis.card.name not in analysis.measured_on:
         said.append(f"The occupancy and the bottleneck are those of an {analysis.card.name}.")
+    slowest = analysis.slowest
+    if added := slowest.counts.launch.producers:
+        said.append(f"TileLang added {added} threads to each block, to fetch the tiles of `T.Pipelined`.")
+    if (filled := analysis.blocks / (slowest.demand.occupancy.blocks * analysis.card.multiprocessors)) < 0.5:
+        said.append(
+            f"The occupancy is what would fit. This grid fills only {filled:.{0 if filled > 0.01 else 2}%} of that."
+        )
     if len(analysis.launches) > 1:
         said.append(
             f"Times and requests are sums over {len(analysis.launches)} launches. The rest is of the slowest, at "

@@ -84,6 +84,9 @@ class Barrier(Statement):
     """The threads that get here, of one warp or of one block, wait for each other."""
 
     reach: Literal["warp", "block"]
+    needs_all: bool = (
+        False  # the learner's own `T.sync_threads()`, where TileLang left it one for the whole block
+    )
 
 
 @dataclass(frozen=True, eq=False)

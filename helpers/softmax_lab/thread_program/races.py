@@ -19,11 +19,11 @@ _MOST_PLACES = 64  # of those that several threads use between two barriers, how
 
 @dataclass(frozen=True)
 class Race:
-    write: Touch
-    other: Touch
+    first: Touch
+    second: Touch
     address: int  # in bytes
-    writer: int  # the threads' numbers, or the blocks'
-    rival: int
+    actors: tuple[int, int]  # the threads' numbers, or the blocks'
+    in_a_later_turn: bool  # of a loop around both
     between_blocks: bool = False
 
 
@@ -41,6 +41,7 @@ class _Use(NamedTuple):
     touch: Touch
     actor: int
     meetings: int
+    position: int  # among the visits
 
 
 def find_races(launch: ThreadLaunch, integers: Mapping[str, np.ndarray]) -> list[Race]:
@@ -67,11 +68,27 @@ def find_races(launch: ThreadLaunch, integers: Mapping[str, np.ndarray]) -> list
         for its_uses in by_block.values():
             races += [replace(each, between_blocks=True) for each in _Judge(order, [], 0).races(its_uses)]
     # Threads of two warps make the plainest example.
-    races.sort(key=lambda each: each.writer // WARP == each.rival // WARP)
+    races.sort(key=lambda each: each.actors[0] // WARP == each.actors[1] // WARP)
     by_lines: dict[tuple[int, int], Race] = {}
     for each in races:
-        by_lines.setdefault((each.write.line, each.other.line), each)
+        by_lines.setdefault(
+            (min(each.first.line, each.second.line), max(each.first.line, each.second.line)), each
+        )
     return list(by_lines.values())
+
+
+def divergent_barrier(launch: ThreadLaunch, integers: Mapping[str, np.ndarray]) -> tuple[Barrier, int] | None:
+    """A barrier of the whole block that only some threads get to, and how many do."""
+    body = pruned(
+        launch.body,
+        lambda each: each.needs_all if isinstance(each, Barrier) else not isinstance(each, Touch | Work),
+    )
+    for visit in Walk(replace(launch, body=body), _MOST_LANES, integers).visits(_some_blocks(launch.grid)):
+        if isinstance(barrier := visit.statement, Barrier) and barrier.needs_all and not visit.lanes.guessed:
+            present = visit.lanes.active.sum(axis=1)
+            if (partial := present[(present > 0) & (present < launch.block_size)]).size:
+                return barrier, int(partial[0])
+    return None
 
 
 def _spaces_used_again(launch: ThreadLaunch) -> set[Space]:
@@ -159,11 +176,13 @@ class _Judge:
         contested = np.flatnonzero((np.bincount(group, writes) > 0) & varies(actors) & varies(lines))
         for chosen in contested[:: -(-len(contested) // _MOST_PLACES) or 1]:
             here = [
-                _Use(uses[source[each]].touch, int(actors[each]), uses[source[each]].meetings)
+                _Use(uses[source[each]].touch, int(actors[each]), uses[source[each]].meetings, source[each])
                 for each in np.flatnonzero(group == chosen)
             ]
             if pair := self._unordered_pair(here):
-                yield Race(pair[0].touch, pair[1].touch, int(places[chosen]), pair[0].actor, pair[1].actor)
+                first, second = sorted(pair, key=lambda each: each.position)
+                later = self.order[second.touch] < self.order[first.touch]
+                yield Race(first.touch, second.touch, int(places[chosen]), (first.actor, second.actor), later)
 
     def _unordered_pair(self, uses: list[_Use]) -> tuple[_Use, _Use] | None:
         writes = [each for each in uses if each.touch.kind != "load"]

@@ -49,8 +49,17 @@ class SourceLines:
         loops = [each for each in nodes(function.body, "For") if int(each.kind) == _THREAD_BINDING]
         outermost = [each for each in loops if not any(other.body.same_as(each) for other in loops)]
         self.launches = [own_line(each) or Line(0) for each in outermost] or [Line(0)]
-        found = ((own_line(each), each) for each in nodes(function.body, "BufferStore", "Evaluate"))
-        self._written = [_Written(line, *_buffers_of(each)) for line, each in found if line]
+        found = [
+            (line, each)
+            for each in nodes(function.body, "BufferStore", "Evaluate")
+            if (line := own_line(each))
+        ]
+        self._written = [_Written(line, *_buffers_of(each)) for line, each in found]
+        self._barriers = [line for line, each in found if _calls(each, ".tvm_storage_sync")]
+
+    def barrier_from(self, line: Line) -> Line | None:
+        """The first `T.sync_threads()` at or below `line`."""
+        return min((each for each in self._barriers if each >= line), default=None)
 
     def guess(self, stored: set[str], loaded: set[str], after: Line) -> Line:
         """The statement whose buffers are most like these. Of equals, the first that is not above `after`."""
@@ -63,11 +72,15 @@ class SourceLines:
         return min(related, key=unlikeness).line if related else after
 
 
+def _calls(root: Any, ending: str) -> list[Any]:
+    return [each for each in nodes(root, "Call") if getattr(each.op, "name", "").endswith(ending)]
+
+
 def _buffers_of(statement: Any) -> tuple[set[str], set[str]]:
     """Those that it stores to, and those that it loads from."""
     if type(statement).__name__ == "BufferStore":
         return {str(statement.buffer.data.name)}, loaded_in(statement)
-    regions = [each for each in nodes(statement, "Call") if getattr(each.op, "name", "").endswith(".region")]
+    regions = _calls(statement, ".region")
     stored, loaded = (
         {str(each.args[0].buffer.data.name) for each in regions if int(each.args[1]) & use}
         for use in (_WRITES, _READS)

@@ -342,7 +342,14 @@ class ThreadTranslator:
         """Emit what a call does to memory or to other threads. False for plain arithmetic."""
         if name == "tvm_storage_sync" or name == "sync_warp" or name.startswith(_BLOCK_BARRIERS):
             within_warp = name == "sync_warp" or (name == "tvm_storage_sync" and args[0].value == "warp")
-            self.emitted.append(thread.Barrier(self.line, "warp" if within_warp else "block"))
+            # `T.sync_threads()` names the scope "shared", and the barriers that TileLang adds mostly "shared.dyn".
+            plain = name == "tvm_storage_sync" and [str(getattr(each, "value", "")) for each in args] == [
+                "shared"
+            ]
+            written = self.lines.barrier_from(self.line) if plain and self.lines else None
+            self.emitted.append(
+                thread.Barrier(written or self.line, "warp" if within_warp else "block", bool(written))
+            )
         elif name in ("loop_break", "break_loop", "continue_loop"):
             self.emitted.append(ir.Jump(self.line, "continue" if name == "continue_loop" else "break"))
         elif found := re.match(r"tl::AllReduce<[^,]+, (\d+), (\d+)", name):
