@@ -59,6 +59,8 @@ class Exercise:
     result_dtype: torch.dtype | None = None  # None: that of the first floating tensor argument
     # For a function: (Candidate, *arguments) -> its result, where a plain call will not do.
     caller: Callable[..., Any] = operator.call
+    # The same for a variant of the answer, in the answer's process: (function, *arguments). None: no search.
+    variant_caller: Callable[..., Any] | None = operator.call
     # Replaces the comparison with `reference`: (case, result) -> what is wrong, in a sentence, or None.
     judge: Callable[[Case, Any], str | None] | None = None
     # For a kernel with right values: its Simulation -> what is wrong with its reads and writes, or None.

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .. import device
+from .. import device, steps
 from .. import tilelang_bridge as bridge
 from ..errors import CannotRun, RunFailed, TimedOut, Unfinished
 from ..execution import launching
@@ -20,6 +20,7 @@ from .compare import NanFault
 from .contract import Case, Exercise
 from .diagnosis import diagnose
 from .diagnosis.evidence import Evidence
+from .diagnosis.function_slips import Keep, with_slip
 from .report import Finding, Report
 from .tile_map import tile_map
 from .trial import AnswerTrial, Outcome
@@ -36,19 +37,19 @@ def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") ->
     return Report(exercise.id, "wrong", "did not give a result", finding)
 
 
-def examine(exercise: Exercise, send: Send, seed: int) -> Report:
-    """`send` reaches the answer, in this process or another."""
-    report = _examine(AnswerTrial(exercise, Candidate(send, exercise.forbidden)), seed)
+def examine(exercise: Exercise, send: Send, seed: int, keep: Keep = steps.send) -> Report:
+    """`send` reaches the answer, in this process or another. `keep` gets the report that stands if either dies."""
+    report = _examine(AnswerTrial(exercise, Candidate(send, exercise.forbidden)), seed, keep)
     if report.mistake == TorchShortcut.mistake:
         # An answer that is wrong as well learns more from the name of its mistake.
         with _silenced():
-            allowed = _examine(AnswerTrial(exercise, Candidate(send)), seed)
+            allowed = _examine(AnswerTrial(exercise, Candidate(send)), seed, lambda _: keep(report))
         if allowed.status == "wrong" and allowed.mistake != "unknown":
             return replace(allowed, notes=(report.finding.headline,) if report.finding else ())
     return report
 
 
-def _examine(trial: AnswerTrial, seed: int) -> Report:
+def _examine(trial: AnswerTrial, seed: int, keep: Keep) -> Report:
     exercise = trial.exercise
     cases = sorted(exercise.cases(torch.Generator().manual_seed(seed)), key=lambda case: case.size)
     outcomes = _until_stuck(trial.attempt, cases)
@@ -65,7 +66,8 @@ def _examine(trial: AnswerTrial, seed: int) -> Report:
     if failures:
         summary = f"{len(outcomes) - len(failures)} of {len(cases)} cases pass{where}"
         counted = len(outcomes) == len(cases) > 1
-        return _report_of_failure(trial, outcomes, summary if counted else f"not right yet{where}")
+        report = _report_of_failure(trial, outcomes, summary if counted else f"not right yet{where}")
+        return with_slip(Evidence(trial, outcomes), cases, report, keep)
     if trial.is_kernel and not on_gpu:
         if not bridge.can_lower():
             notes.append(

@@ -35,8 +35,9 @@ def _examine(exercise: Exercise, make: Callable[[], Any], seed: int, own_answer:
 
 def judge(exercise: Exercise, answer: Any, seed: int = 0, own_answer: OwnAnswer = lambda _: None) -> Report:
     """`own_answer` serves an answer that calls `load_answer`. One of the course's answers is checked as it is."""
+    reached: list[Report] = []  # before the search for a slip began
     try:
-        report: Report = in_worker(_examine, exercise, _maker_of(answer), seed, own_answer)
+        report: Report = in_worker(_examine, exercise, _maker_of(answer), seed, own_answer, keep=reached.append)
     except RunFailed as error:
-        return report_of_error(exercise, error)
+        return reached[0] if reached else report_of_error(exercise, error)
     return report

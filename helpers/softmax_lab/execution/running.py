@@ -60,10 +60,14 @@ def _cuda_source(kernel: Any, args: tuple[Any, ...], arch: str) -> str:
     return bridge.lower_to_cuda(traced, arch)
 
 
-def in_worker(function: Callable[..., Any], *args: Any) -> Any:
-    """With the limits on an answer, and a line that says what is taking the time."""
+def in_worker(function: Callable[..., Any], *args: Any, keep: worker.Progress = lambda _: None) -> Any:
+    """With the limits on an answer, and a line that says what is taking the time. `keep` gets partial results."""
     with one_line_on_interrupt(), status_line() as show:
-        return worker.call(function, *args, on_progress=show, memory=worker.ANSWER_MEMORY)
+
+        def on_progress(news: Any) -> None:
+            (show if isinstance(news, steps.WorkerStep) else keep)(news)
+
+        return worker.call(function, *args, on_progress=on_progress, memory=worker.ANSWER_MEMORY)
 
 
 def run(kernel: Any, *args: Any) -> Any:

@@ -5,7 +5,8 @@ Most probes compare the answer with itself on two inputs, so that a second mista
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -22,6 +23,20 @@ W = BLOCK_M
 LOG2_E, LN_2 = math.log2(math.e), math.log(2)
 WRONG_BASES = (LN_2, LOG2_E, LN_2**2, LOG2_E**2)  # what an exponent gets multiplied by
 EXTREME = 60  # scores beyond this can overflow or underflow
+_OF_A_MERGE = {
+    "no_max_shift": (
+        "The exponential was taken of a value that had not been shifted.",
+        "What could you subtract first, so that no exponent is above 0?",
+    ),
+    "merge_overflow": (
+        "The merge shifted by the second part's value, even when the first part's was larger.",
+        "Which shift keeps both exponents at most 0?",
+    ),
+    "masked_tile_nan": (
+        "An empty part gave NaN, because -inf - (-inf) is NaN.",
+        "While the maximum is still -inf, every weight so far is 0. What could you shift by in that case?",
+    ),
+}
 
 
 def _stores_result(statement: Any) -> bool:
@@ -42,7 +57,8 @@ def wrong_axis(probe: Prober) -> Finding | None:
         after = (probe.matrix(_bumped(x, (other, slice(0, W, 2)), by))[row] for by in (5.0, 300.0))
         return any(not unchanged(before[row], each) for each in after)
 
-    if not (moves(0, 1) and moves(1, 0)):
+    # A wrong index joins a few rows, and unwritten memory changes from one call to the next.
+    if not (moves(0, 1) and moves(1, 0) and moves(0, BLOCK_N - 1) and unchanged(before, probe.matrix(x))):
         return None
     line = probe.evidence.only_line(lambda node: isinstance(node, ir.Reduce) and node.axis == 0)
     return probe.evidence.finding(
@@ -181,6 +197,8 @@ def missing_rescale(probe: Prober) -> Finding | None:
     rose, fell = _old_sum_factors(probe)
     if not (near(rose, 1, 0.02) or near(fell, 1, 0.02)):
         return None
+    if not near(probe.level(0, 0), probe.level(0) / 2, 0.02):
+        return None  # equal maxima need no rescaling, so something else is wrong with the sum
     first, second = (0, 1) if near(rose, 1, 0.02) else (1, 0)
     total = number(probe.row(levels(first, second)).sum())
     observed = (
@@ -196,6 +214,8 @@ def no_max_shift(probe: Prober) -> Finding | None:
     flat = probe.level(0)
     if not near(probe.level(2), flat, 0.02) or any(0 < probe.level(far) < math.inf for far in (2000, -2000)):
         return None
+    if not all(near(probe.level(within_range), flat, 0.02) for within_range in (50, -50)):
+        return None  # exp can take these, so the exponent is something larger than the score
     observed = "Equal scores work near 0, but not at 2000 or -2000, where exp overflows or underflows."
     return probe.evidence.finding("no_max_shift", observed, probe.where_overflow_began(levels(2000)))
 
@@ -278,8 +298,14 @@ ORDINARY: tuple[Probe, ...] = (
 OF_RANGE: tuple[Probe, ...] = (no_max_shift, finite_sentinel)
 OF_ROBUSTNESS: tuple[Probe, ...] = (merge_overflow, masked_tile_nan, cancellation)
 
+# The mistakes that can be made in each kind of answer.
+IN_TILES = (*ORDINARY, *OF_RANGE, *OF_ROBUSTNESS)
+IN_ONE_ROW: tuple[Probe, ...] = (mixed_log_bases, no_max_shift, cancellation)
+IN_WHOLE_ROWS = (wrong_axis, *IN_ONE_ROW)
+IN_ONE_TILE = (*IN_WHOLE_ROWS, zero_padding, one_wrong_base, finite_sentinel)
 
-def softmax_mistakes(as_softmax: AsSoftmax) -> Detector:
+
+def softmax_mistakes(as_softmax: AsSoftmax, possible: Collection[Probe] = IN_TILES) -> Detector:
     def detect(evidence: Evidence) -> Finding | None:
         probe = Prober(evidence, as_softmax)
         probes = ORDINARY
@@ -289,11 +315,27 @@ def softmax_mistakes(as_softmax: AsSoftmax) -> Detector:
             with contextlib.suppress(NoEvidence):
                 if _right_on_ordinary_scores(probe):
                     probes += OF_ROBUSTNESS if largest > 1e4 else (merge_overflow,)
-        for each in probes:
+        for each in filter(possible.__contains__, probes):
             with contextlib.suppress(NoEvidence):
                 if finding := each(probe):
                     return finding
         return None
+
+    return detect
+
+
+def merge_mistakes(as_softmax: AsSoftmax) -> Detector:
+    """For a function that merges two parts of a row. It has no tiles, no padding and no running state."""
+    possible = (*IN_WHOLE_ROWS, missing_rescale, merge_overflow, masked_tile_nan)
+
+    def detect(evidence: Evidence) -> Finding | None:
+        found = softmax_mistakes(as_softmax, possible)(evidence)
+        if found is None:
+            return None
+        # The probes speak of rows of scores, which this function never sees.
+        plain = evidence.finding(found.mistake, line=found.line)
+        headline, question = _OF_A_MERGE.get(found.mistake, (plain.headline, plain.question))
+        return replace(plain, headline=headline, question=question)
 
     return detect
 

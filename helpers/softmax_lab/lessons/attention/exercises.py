@@ -11,7 +11,7 @@ from ...checking.contract import Case, Exercise, Tolerance
 from ...checking.diagnosis.evidence import Evidence, slip
 from ...checking.diagnosis.wording import WORDING
 from ...checking.report import Finding
-from ...execution.tasks.numba_loops import Seen, numba_options
+from ...execution.tasks.numba_loops import Seen, as_written, numba_options
 from ...numba_bridge.cache_model import LINE_NUMBERS
 from .diagnosis import seen_while_watching, tiling_mistakes
 from .loop_runs import WatchedThenCompiled, on_arrays
@@ -213,6 +213,7 @@ EXERCISES = [
         reference=_attention,
         tolerance=_SUMS,
         caller=on_arrays,
+        variant_caller=as_written,
         detectors=_ATTENTION_MISTAKES,
         hints=(
             "Three steps: scores, weights, output. Write down the shape of each before its code.",
@@ -233,6 +234,7 @@ EXERCISES = [
         ],
         reference=_product,
         tolerance=_SUMS,
+        variant_caller=as_written,
         caller=WatchedThenCompiled(
             _product,
             demands=(
@@ -284,6 +286,7 @@ EXERCISES = [
         ],
         reference=_product,
         tolerance=_SUMS,
+        variant_caller=as_written,
         caller=WatchedThenCompiled(
             _product,
             demands=(
@@ -314,6 +317,7 @@ EXERCISES = [
         cases=_attention_cases,
         reference=_attention,
         tolerance=_SUMS,
+        variant_caller=as_written,
         caller=WatchedThenCompiled(_attention, (_holds_no_score_matrix, _runs_on_threads), threaded=True),
         detectors=(seen_while_watching, *_ATTENTION_MISTAKES),
         remarks=(_decorator_remark,),

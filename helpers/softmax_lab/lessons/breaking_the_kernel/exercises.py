@@ -7,7 +7,7 @@ import torch
 
 from ...checking.contract import Case, Exercise
 from ...checking.diagnosis import adapters
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import merge_mistakes, softmax_mistakes
 from ...checking.softmax_cases import in_other_tiles, level_2, reference_softmax
 from . import fault_matrix
 
@@ -93,7 +93,7 @@ EXERCISES = [
         kind="function",
         cases=_merge_cases,
         reference=_merged,
-        detectors=(softmax_mistakes(adapters.from_merged_stats),),
+        detectors=(merge_mistakes(adapters.from_merged_stats),),
         hints=(
             "Only one case goes wrong in lesson 03's merge. What does it subtract when both "
             "maxima are minus infinity?",
@@ -132,6 +132,7 @@ EXERCISES = [
         cases=lambda _: [Case(f"the {len(fault_matrix.FAULTY_KERNELS)} faulty kernels", ())],
         reference=lambda: None,
         judge=_judge_inputs,
+        variant_caller=None,  # judging one result takes dozens of simulations
         hints=(
             "Begin with the inputs that broke kernels in this lesson. A tile is 256 wide here, so a bug "
             "between tiles needs a row wider than that.",

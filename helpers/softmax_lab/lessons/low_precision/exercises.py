@@ -141,7 +141,14 @@ _EXP_SLIPS: tuple[Detector, ...] = (
     slip(
         "rounded_early", lambda x, m: (x - _guarded(m)).float().exp(), "`x - m` was rounded.", ROUNDED_EARLY
     ),
-    slip("masked_tile_nan", lambda x, m: (x.float() - m.float()).exp()),
+    slip(
+        "masked_tile_nan",
+        lambda x, m: (x.float() - m.float()).exp(),
+        wording=(
+            "A row that is all -inf gave NaN, because -inf - (-inf) is NaN.",
+            "Every term of such a row should be 0. What could you shift by in that case?",
+        ),
+    ),
     slip(
         "hidden_nan",
         lambda x, m: (x.float() - m.float()).exp().nan_to_num(),

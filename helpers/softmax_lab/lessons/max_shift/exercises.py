@@ -8,7 +8,7 @@ import torch
 from ...checking.contract import Case, Exercise, Tolerance
 from ...checking.diagnosis import adapters
 from ...checking.diagnosis.evidence import slip
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import IN_WHOLE_ROWS, softmax_mistakes
 from ...checking.small_cases import spelled_out
 from ...checking.softmax_cases import LARGE_SCORES, as_wide_as_gpt2, level_1_matrices, rows_far_apart
 from ...execution.shortcuts import LOG_SUM_EXP
@@ -94,7 +94,7 @@ EXERCISES = [
         kind="function",
         cases=_softmax_cases,
         reference=_softmax,
-        detectors=(softmax_mistakes(adapters.whole),),
+        detectors=(softmax_mistakes(adapters.whole, IN_WHOLE_ROWS),),
         forbidden=LOG_SUM_EXP,
         hints=(
             "It is the naive softmax, applied to the shifted rows.",
@@ -112,7 +112,7 @@ EXERCISES = [
         reference=_log_sum_exp,
         # m and log(s) can cancel to nearly zero.
         tolerance=Tolerance(2e-6, 1e-5),
-        detectors=(softmax_mistakes(adapters.from_lse),),
+        detectors=(softmax_mistakes(adapters.from_lse, IN_WHOLE_ROWS),),
         forbidden=LOG_SUM_EXP,
         hints=(
             "You computed both m and s in the stable softmax.",

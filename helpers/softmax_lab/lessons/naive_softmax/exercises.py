@@ -5,7 +5,7 @@ import torch
 from ...checking.contract import Case, Exercise, Tolerance
 from ...checking.diagnosis import adapters
 from ...checking.diagnosis.evidence import slip
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import IN_ONE_ROW, IN_WHOLE_ROWS, softmax_mistakes
 from ...checking.small_cases import spelled_out
 from ...execution.shortcuts import LOG_SUM_EXP, SOFTMAX
 
@@ -65,7 +65,7 @@ EXERCISES = [
         kind="function",
         cases=_one_row_cases,
         reference=_softmax,
-        detectors=(softmax_mistakes(lambda call, x: torch.stack([call(row) for row in x])),),
+        detectors=(softmax_mistakes(lambda call, x: torch.stack([call(row) for row in x]), IN_ONE_ROW),),
         forbidden=SOFTMAX,
         hints=(
             "There are two steps: make every score positive, then divide by the total.",
@@ -102,7 +102,7 @@ EXERCISES = [
         kind="function",
         cases=_matrix_cases,
         reference=_softmax,
-        detectors=(softmax_mistakes(adapters.whole),),
+        detectors=(softmax_mistakes(adapters.whole, IN_WHOLE_ROWS),),
         forbidden=LOG_SUM_EXP,
         hints=(
             "Start from your softmax of one row. Which of its two steps needs to know about rows?",
@@ -118,7 +118,7 @@ EXERCISES = [
         kind="function",
         cases=_temperature_cases,
         reference=_softmax_with_temperature,
-        detectors=(softmax_mistakes(lambda call, x: call(x, 1.0)),),
+        detectors=(softmax_mistakes(lambda call, x: call(x, 1.0), IN_WHOLE_ROWS),),
         hints=(
             "The temperature changes the scores. After that, it is the softmax that you already wrote.",
             "If you divide after `exp`, the temperature is in the total too, and cancels.",

@@ -8,7 +8,7 @@ import torch
 
 from ...checking.contract import Case, Exercise
 from ...checking.diagnosis.evidence import slip
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import IN_ONE_TILE, softmax_mistakes
 from ...checking.softmax_cases import BLOCK_M, level_1_tolerance, reference_softmax, staircase
 from ...execution.tasks import ninetoothed_kernels as tasks
 from ...ninetoothed_bridge.slips import WORDING
@@ -57,7 +57,7 @@ def _probe(*block_m: int) -> Callable[[Callable[..., Any], torch.Tensor], Any]:
 
 
 _exercise = partial(
-    Exercise, kind="function", caller=_through(tasks.call_with_kernel), remarks=(where_it_ran,)
+    Exercise, kind="function", variant_caller=None, caller=_through(tasks.call_with_kernel), remarks=(where_it_ran,)
 )
 
 NUMBER = "11"
@@ -125,7 +125,7 @@ EXERCISES = [
         parameters=("x",),
         cases=partial(_softmax_cases, False),
         reference=reference_softmax,
-        detectors=(ninetoothed_slips, slip("zero_padding", _padded_with_zeros), softmax_mistakes(_probe())),
+        detectors=(ninetoothed_slips, slip("zero_padding", _padded_with_zeros), softmax_mistakes(_probe(), IN_ONE_TILE)),
         hints=(
             "What shape is a tile that holds exactly one row? Once a block has it, this is lesson 02's softmax.",
             "A tile is 1 high, and -1 means the whole width. With one row per tile, `ntl.max` and "

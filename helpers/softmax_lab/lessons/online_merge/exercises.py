@@ -7,7 +7,7 @@ import torch
 from ...checking.contract import Case, Exercise, Tolerance
 from ...checking.diagnosis import adapters
 from ...checking.diagnosis.bases import wrong_bases
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import merge_mistakes, softmax_mistakes
 from ...checking.small_cases import spelled_out
 from ...checking.softmax_cases import LARGE_SCORES, as_wide_as_gpt2, level_1_matrices, rows_far_apart
 from ...execution.shortcuts import LOG_SUM_EXP, SOFTMAX
@@ -140,7 +140,7 @@ EXERCISES = [
         kind="function",
         cases=_merge_cases,
         reference=_merge_stats,
-        detectors=(softmax_mistakes(adapters.from_merged_stats),),
+        detectors=(merge_mistakes(adapters.from_merged_stats),),
         hints=(
             "Find the new maximum first. `torch.maximum` chooses for each row; Python's `max` cannot.",
             "A sum is rescaled by exp(its own maximum - the new maximum). Rescale both sums. The side with "
@@ -178,7 +178,7 @@ EXERCISES = [
         reference=_merge_lse,
         # A logarithm can be nearly zero, where a relative tolerance alone would allow no rounding.
         tolerance=Tolerance(2e-6, 1e-5),
-        detectors=(softmax_mistakes(adapters.from_merged_lses),),
+        detectors=(merge_mistakes(adapters.from_merged_lses),),
         forbidden=LOG_SUM_EXP,
         hints=(
             "Treat the two LSEs as a row of two scores. What are that row's m and s?",

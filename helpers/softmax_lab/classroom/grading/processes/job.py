@@ -18,6 +18,7 @@ from ..marks import Settings
 from ..reading.loading import Answer
 
 JOB_NAME, READY_NAME, MARK_NAME = "job.pickle", "ready", "mark.json"
+EARLY_MARK_NAME = "early mark.json"  # a wrong answer's, from before the search for its slip
 _LARGEST_WRITE = 256 * 2**20
 _PR_SET_CHILD_SUBREAPER = 36
 

@@ -4,19 +4,21 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import cloudpickle
 
 from .... import catalog
 from ....checking.examination import examine, report_of_error
+from ....checking.report import Report
 from ....execution import plain_data, shipping
 from ....execution.candidate import Request
 from ....execution.explaining import explain
 from ....files import write_atomically
 from ..marking import mark_for
 from ..reading.loading import remember_sources
-from .job import MARK_NAME, READY_NAME, begin
+from .job import EARLY_MARK_NAME, MARK_NAME, READY_NAME, begin
 
 
 def run(folder: Path) -> None:
@@ -37,10 +39,13 @@ def run(folder: Path) -> None:
             shipping.write_frame(outgoing, data)
         return receive()
 
+    def write_mark(name: str, report: Report) -> None:
+        write_atomically(folder / name, json.dumps(asdict(mark_for(report, job.answer, job.answer_folder))))
+
     receive()
     (folder / READY_NAME).touch()
     try:
-        report = examine(exercise, send, job.seed)
+        report = examine(exercise, send, job.seed, keep=partial(write_mark, EARLY_MARK_NAME))
     except BaseException as error:
         report = report_of_error(exercise, explain(error))
-    write_atomically(folder / MARK_NAME, json.dumps(asdict(mark_for(report, job.answer, job.answer_folder))))
+    write_mark(MARK_NAME, report)

@@ -21,7 +21,7 @@ from ..marks import GradingError, Mark, Settings
 from ..reading.excerpts import excerpts
 from ..reading.loading import Answer
 from . import launchers
-from .job import JOB_NAME, MARK_NAME, READY_NAME, Job
+from .job import EARLY_MARK_NAME, JOB_NAME, MARK_NAME, READY_NAME, Job
 from .launchers import CANNOT_START, ROLES, Forking, Spawning
 
 Key = TypeVar("Key")
@@ -116,6 +116,9 @@ class _Run:
             )
         else:
             return None
+        early = self._judges_folder / EARLY_MARK_NAME
+        if not found.report and early.exists():  # what was stopped was a variant, not the answer
+            found = Mark(**json.loads(early.read_bytes()))
         code = found.code or excerpts(self._answer)
         return replace(found, code=code, cpu_seconds=round(meter.cpu, 3), peak_bytes=meter.peak)
 
