@@ -37,7 +37,9 @@ def judge(exercise: Exercise, answer: Any, seed: int = 0, own_answer: OwnAnswer 
     """`own_answer` serves an answer that calls `load_answer`. One of the course's answers is checked as it is."""
     reached: list[Report] = []  # before the search for a slip began
     try:
-        report: Report = in_worker(_examine, exercise, _maker_of(answer), seed, own_answer, keep=reached.append)
+        report: Report = in_worker(
+            _examine, exercise, _maker_of(answer), seed, own_answer, keep=reached.append
+        )
     except RunFailed as error:
         return reached[0] if reached else report_of_error(exercise, error)
     return report

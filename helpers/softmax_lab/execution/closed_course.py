@@ -93,7 +93,8 @@ class _StandIns:
 
 def _swap_closed_modules(incoming: dict[str, types.ModuleType]) -> dict[str, types.ModuleType]:
     """Gives those that were there. An open package holds a closed module as an attribute, too."""
-    names = [name for name in sys.modules if name.startswith(PACKAGE.name) and _is_closed(name)]
+    package = PACKAGE.name  # once, and not for each of thousands of modules
+    names = [name for name in sys.modules if name.startswith(package) and _is_closed(name)]
     outgoing = {name: sys.modules.pop(name) for name in names}
     sys.modules.update(incoming)
     for name in outgoing.keys() | incoming.keys():

@@ -3,6 +3,7 @@
 The answer's process makes and calls the variants. Only here is it known which of their results are right.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -17,7 +18,7 @@ from .evidence import Evidence
 
 # In lines run, not in seconds, so that a busy machine gives the same report.
 SCREENING_BUDGET, CONFIRMING_BUDGET = 300_000, 1_000_000
-_ROUNDS = (range(-1, 1), range(1, 2), range(2, 3))  # of ranks; a later one runs only if nothing was found
+_RANKS = (0, 1, 2)  # a later one is tried only if nothing was found
 _SMALL = 2_000  # elements in a case
 _MOST_READINGS = 6  # more kinds and lines than this single out nothing
 
@@ -71,20 +72,20 @@ class _Search:
             edits = [edit for edit in edits if tuple(edit) in passing]
         return edits
 
-    def repairs(self, ranks: range) -> list[Edit]:
+    def repairs(self, rank: int) -> list[Edit]:
         # A tiny case, such as one score, lets too many variants through.
         failing = [case for case in self.failing if any(case is each for each in self.small)]
         telling = sorted([*failing, *self.small], key=lambda case: trials.elements(case.args) < 3)
         first, *rest = {id(case): case for case in telling}.values()
         shown_by = first if any(first is each for each in failing) else self.failing[0]
-        arguments = shown_by.args, first.args, ranks, self.exercise.forbidden, self.screening
+        arguments = shown_by.args, first.args, rank, self.exercise.forbidden, self.screening
         tried = trials.Tried(*self._ask(trials.screen, *arguments))
         self.screening -= tried.cost
         edits = [Edit(*edit) for edit in self._passing(first, tried)]
         for some in (rest[:1], rest[1:3], rest[3:]):
             edits = self._surviving(edits, some)
-        for rank in ranks:
-            if confirmed := self._confirmed([edit for edit in edits if edit.rank == rank]):
+        for _, alike in itertools.groupby(sorted(edits, key=lambda edit: edit.rank), lambda edit: edit.rank):
+            if confirmed := self._confirmed([*alike]):
                 return confirmed
         return []
 
@@ -106,8 +107,8 @@ def likeliest_repairs(evidence: Evidence, cases: Sequence[Case]) -> list[Edit]:
     if not search.fails_unedited():
         return []
     try:
-        for ranks in _ROUNDS:
-            if search.screening > 0 and (found := search.repairs(ranks)):
+        for rank in _RANKS:
+            if search.screening > 0 and (found := search.repairs(rank)):
                 return found
     except _OutOfBudget:
         pass

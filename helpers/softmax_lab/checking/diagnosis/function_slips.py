@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...errors import RunFailed, Unfinished
+from ...errors import RunFailed, TimedOut, Unfinished
+from ...execution.shortcuts import Shortcut
 from ...execution.tasks.variants.own_code import Edit
 from ..contract import Case
 from ..report import Finding, Report
@@ -12,15 +13,15 @@ from ..tile_map import tile_map
 from ..trial import Outcome
 from .evidence import Evidence
 from .function_repairs import likeliest_repairs
-from .function_wording import READINGS, Reading
+from .function_wording import READINGS, UNDECIDED, Reading
 from .raised import named_error
 
 # A probe sees behaviour, and another slip can behave alike. These are the edits that undo the mistake itself.
-_UNDONE_BY = {
-    "no_max_shift": {"missing_term", "variable"},
-    "wrong_axis": {"axis", "missing_axis", "transpose"},
-    "dropped_tail_columns": {"rounding", "one_off", "operator"},
-    "dropped_tail_rows": {"rounding", "one_off", "operator"},
+_UNDONE_BY: dict[str, set[str]] = {
+    "no_max_shift": {"missing_term", "variable", "fixed_number"},
+    "wrong_axis": {"axis", "missing_axis", "transpose", "constant", "negated"},
+    "dropped_tail_columns": {"rounding", "one_off", "operator", "extra_term"},
+    "dropped_tail_rows": {"rounding", "one_off", "operator", "extra_term"},
     "zero_padding": {"lowest"},
     "missing_rescale": {"variable", "missing_factor", "order"},
     "per_tile_normalisation": {"indent", "order"},
@@ -31,11 +32,22 @@ _UNDONE_BY = {
     "finite_sentinel": {"lowest"},
     "cancellation": {"brackets"},
     "low_precision_sum": {"dtype"},
+    "uninitialised_read": {"function", "operator"},
+    "data_race": set(),
+    "shared_scratch": set(),
+    "does_not_compile": set(),
+    "output_not_tiled": set(),
+    "argument_order": {"swap", "swapped_difference"},
 }
 # Where edits of several kinds mend an answer: the one reading that is true of them all.
+_SIGNS = {"sign", "negated", "swapped_difference"}
 _COVERS = {
-    "sign": {"sign", "swapped_difference"},
+    "sign": _SIGNS,
+    "inverse": {*_SIGNS, "reciprocal", "swapped_quotient"},
     "index": {"index", "one_off", "swapped_indices", "offset", "size"},
+    "constant": {"constant", "one_off", "lowest", "negated"},
+    "base": {"base", "missing_factor", "extra_term"},
+    "missing_term": {"missing_term", "offset", "one_off"},
 }
 _LONGEST_EXPRESSION = 60
 
@@ -43,13 +55,14 @@ Keep = Callable[[Report], None]
 
 
 def _is_worth_a_search(evidence: Evidence, report: Report) -> bool:
-    """Not after a timeout, a shortcut or another error with a name of its own."""
+    """Not after a timeout, a shortcut or an error with its own name and line."""
     if evidence.trial.is_kernel:
         return False
     error = evidence.outcomes[-1].error
     if isinstance(error, Unfinished):
-        return "returned nothing" in error.message and evidence.outcomes[0].passed
-    return report.status == "wrong" and (error is None or error.mistake == "unknown")
+        return "returned nothing" in error.message  # perhaps because a condition never held
+    is_placed = error and error.mistake != "unknown" and error.line
+    return report.status == "wrong" and not is_placed and not isinstance(error, TimedOut | Shortcut)
 
 
 def with_slip(evidence: Evidence, cases: Sequence[Case], report: Report, keep: Keep) -> Report:
@@ -61,7 +74,13 @@ def with_slip(evidence: Evidence, cases: Sequence[Case], report: Report, keep: K
     try:
         edits = likeliest_repairs(evidence, cases) if evidence.trial.exercise.variant_caller else []
         finding = _finding(evidence, found, edits) if edits else found
-    except (RunFailed, TypeError, ValueError, LookupError, AttributeError):  # the answer's process may send anything
+    except (
+        RunFailed,
+        TypeError,
+        ValueError,
+        LookupError,
+        AttributeError,
+    ):  # the answer's process may send anything
         finding = found
     if first.error and (named := named_error(first.error, finding)):
         finding = named
@@ -74,21 +93,15 @@ def _finding(evidence: Evidence, found: Finding, edits: list[Edit]) -> Finding:
     if found.mistake not in ("unknown", "unfinished"):
         fitting = [edit for edit in edits if edit.kind in _UNDONE_BY.get(found.mistake, READINGS)]
         if fitting:
-            others = _other_lines(fitting)
-            return replace(found, line=fitting[0].line, evidence=f"{found.evidence} {others}".strip())
-    reading = _common_reading(edits)
-    if reading is None:
-        return found
-    first = evidence.failures[0]
-    expressions = {edit.expression for edit in edits if edit.line == edits[0].line}
-    where = expressions.pop() if len(expressions) == 1 else "\n"
-    is_short = "\n" not in where and len(where) <= _LONGEST_EXPRESSION
-    change = reading.change.format(f"`{where}`" if is_short else "this line")
+            mended = _mended_by(_common_reading(fitting), fitting)
+            return replace(found, line=fitting[0].line, evidence=f"{found.evidence} {mended}")
+    first, reading = evidence.failures[0], _common_reading(edits)
+    mistake, headline, question, _ = reading or UNDECIDED
     return Finding(
-        reading.mistake,
-        reading.headline,
-        f"{_what_happened(first, edits[0])} Every case would pass with {change}. {_other_lines(edits)}".strip(),
-        reading.question,
+        mistake,
+        headline,
+        f"{_what_happened(first, edits[0])} {_mended_by(reading, edits)}",
+        question,
         edits[0].line,
         first.error.original if first.error else "",
         tile_map(evidence.trial.exercise, first),
@@ -99,13 +112,25 @@ def _common_reading(edits: list[Edit]) -> Reading | None:
     kinds = {edit.kind for edit in edits}
     if len({READINGS[kind].mistake for kind in kinds}) == 1:
         return READINGS[edits[0].kind]
+    if "comparison" in kinds and len({edit.line for edit in edits}) == 1:
+        return READINGS["branch"]
+    if kinds <= _COVERS["base"] and "base" not in kinds:
+        return None
     return next((READINGS[kind] for kind, covered in _COVERS.items() if kinds <= covered), None)
 
 
-def _other_lines(edits: list[Edit]) -> str:
-    first = edits[0].line
-    others = dict.fromkeys(int(edit.line) for edit in edits if edit.line.text != first.text or edit.line != first)
-    return f"A change to line {' or '.join(map(str, others))} would do as well." if others else ""
+def _mended_by(reading: Reading | None, edits: list[Edit]) -> str:
+    line = edits[0].line
+    expressions = {edit.expression for edit in edits if edit.line == line}
+    where = max(expressions, key=len)
+    is_plain = (
+        all(each in where for each in expressions) and "\n" not in where and len(where) <= _LONGEST_EXPRESSION
+    )
+    change = (reading or UNDECIDED).change.format(f"`{where}`" if is_plain else "this line")
+    others = " or ".join(dict.fromkeys(str(edit.line) for edit in edits if edit.line != line))
+    return f"Every case would pass with {change}." + (
+        f" A change to line {others} would do as well." if others else ""
+    )
 
 
 def _what_happened(outcome: Outcome, edit: Edit) -> str:

@@ -26,8 +26,29 @@ _KEEPDIM = (
     "Broadcasting matches the last dimensions. Which shape does this value have, and which does it need?",
 )
 
+UNDECIDED = Reading(
+    "unknown",
+    "The answer is one small change away, but several different changes would do.",
+    "Work that input out by hand: at which step does your code first differ?",
+    "one change to {}",
+)
 READINGS = {
     "operator": _shared("wrong_operator", "another operator in {}"),
+    "reciprocal": _shared("wrong_operator", "another operator in {}"),
+    "negated": Reading("wrong_sign", "A value has the wrong sign.", _SIGN, "one sign changed in {}"),
+    "swapped_quotient": _shared("swapped_operands", "another order in {}"),
+    "inverse": Reading(
+        "inverted_factor",
+        "A factor works the wrong way round: it multiplies where it should divide, or the reverse.",
+        "Work this line out by hand for that input. Which part should make the result larger, and which smaller?",
+        "one part of {} turned round",
+    ),
+    "branch": Reading(
+        "wrong_comparison",
+        "A condition and its outcomes do not match.",
+        "Try this line on a value for which the condition holds, and on one for which it does not. What happens?",
+        "another choice made in {}",
+    ),
     "sign": Reading("wrong_sign", "A value has the wrong sign.", _SIGN, "one sign changed in {}"),
     "update": Reading(
         "wrong_operator",
@@ -65,12 +86,18 @@ READINGS = {
         "Try sizes that do not divide evenly. What should happen to the remainder?",
         "another rounding of {}",
     ),
-    "axis": Reading("wrong_axis", "A step works along the wrong dimension.", _SHAPES, "another dimension in {}"),
+    "axis": Reading(
+        "wrong_axis", "A step works along the wrong dimension.", _SHAPES, "another dimension in {}"
+    ),
     "missing_axis": Reading(
         "wrong_axis", "A step is not told which dimension to work along.", _SHAPES, "a dimension given to {}"
     ),
-    "size": Reading("wrong_axis", "A size is taken from the wrong dimension.", _SHAPES, "another dimension in {}"),
-    "transpose": Reading("wrong_axis", "Rows and columns have changed places.", _SHAPES, "{} laid out another way"),
+    "size": Reading(
+        "wrong_axis", "A size is taken from the wrong dimension.", _SHAPES, "another dimension in {}"
+    ),
+    "transpose": Reading(
+        "wrong_axis", "Rows and columns have changed places.", _SHAPES, "{} laid out another way"
+    ),
     "keepdim": Reading("missing_keepdim", *_KEEPDIM, "another shape for the result of {}"),
     "column": Reading("missing_keepdim", "A value lacks a dimension.", _KEEPDIM[1], "another shape for {}"),
     "dtype": Reading(
@@ -89,7 +116,9 @@ READINGS = {
     "missing_factor": Reading(
         "missing_operation", "A factor or a divisor is missing.", _MISSING, "one more operation on {}"
     ),
-    "missing_call": Reading("missing_operation", "A function was left out.", _MISSING, "a function applied to {}"),
+    "missing_call": Reading(
+        "missing_operation", "A function was left out.", _MISSING, "a function applied to {}"
+    ),
     "limit": Reading(
         "missing_operation",
         "A position or a count can pass its limit.",
@@ -102,8 +131,12 @@ READINGS = {
         "Which values must each step hand on to the next? Does it?",
         "one more assignment in this loop",
     ),
-    "extra_term": Reading("extra_operation", "A line does one operation too many.", _EXTRA, "a part left out of {}"),
-    "extra_call": Reading("extra_operation", "A line does one operation too many.", _EXTRA, "a part left out of {}"),
+    "extra_term": Reading(
+        "extra_operation", "A line does one operation too many.", _EXTRA, "a part left out of {}"
+    ),
+    "extra_call": Reading(
+        "extra_operation", "A line does one operation too many.", _EXTRA, "a part left out of {}"
+    ),
     "brackets": Reading(
         "wrong_order",
         "The operations on a line happen in the wrong order.",
@@ -111,7 +144,9 @@ READINGS = {
         "other brackets in {}",
     ),
     "order": Reading("wrong_order", "A line runs too early.", _WHEN, "this line in another place"),
-    "indent": Reading("wrong_order", "A line runs at the wrong time.", _WHEN, "this line indented differently"),
+    "indent": Reading(
+        "wrong_order", "A line runs at the wrong time.", _WHEN, "this line indented differently"
+    ),
     "in_place": Reading(
         "changed_in_place",
         "A tensor was changed in place while its old values were still needed.",

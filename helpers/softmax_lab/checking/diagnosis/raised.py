@@ -67,7 +67,9 @@ _ERRORS = [
 def named_error(error: RunFailed, finding: Finding) -> Finding | None:
     """For a finding that has no name yet. A misspelt name is also better called that than a wrong variable."""
     is_misspelt = error.original.startswith("NameError: name") and finding.line == error.line
-    if not error.line or not (is_misspelt or (finding.mistake, finding.headline) == ("unknown", error.message)):
+    if not error.line or not (
+        is_misspelt or (finding.mistake, finding.headline) == ("unknown", error.message)
+    ):
         return None
     if isinstance(error, OutOfBounds):
         return _named(error, finding, *_OUT_OF_RANGE)

@@ -197,7 +197,7 @@ def missing_rescale(probe: Prober) -> Finding | None:
     rose, fell = _old_sum_factors(probe)
     if not (near(rose, 1, 0.02) or near(fell, 1, 0.02)):
         return None
-    if not near(probe.level(0, 0), probe.level(0) / 2, 0.02):
+    if not near(probe.level(0, 0), 1 / (2 * W), 0.02):
         return None  # equal maxima need no rescaling, so something else is wrong with the sum
     first, second = (0, 1) if near(rose, 1, 0.02) else (1, 0)
     total = number(probe.row(levels(first, second)).sum())

@@ -85,15 +85,17 @@ def _call_with_pieces(arrangement: Any, application: Any, lhs: torch.Tensor, rhs
     return call_with_kernel(whole, lhs, rhs)
 
 
-def _subtract(lhs, rhs, output):  # type: ignore[no-untyped-def]  # NineToothed garbles `-> None`
+def subtract(lhs, rhs, output):  # type: ignore[no-untyped-def]  # NineToothed garbles `-> None`
     output = lhs - rhs  # noqa: F841 - NineToothed turns this into a store
 
 
+def in_tiles(*vectors: Any) -> tuple[Any, ...]:
+    return tuple(each.tile((1024,)) for each in vectors)
+
+
 def call_arrangement(arrangement: Any, lhs: torch.Tensor, rhs: torch.Tensor) -> Any:
-    return _call_with_pieces(arrangement, _subtract, lhs, rhs)
+    return _call_with_pieces(arrangement, subtract, lhs, rhs)
 
 
 def call_application(application: Any, lhs: torch.Tensor, rhs: torch.Tensor) -> Any:
-    return _call_with_pieces(
-        lambda *vectors: tuple(each.tile((1024,)) for each in vectors), application, lhs, rhs
-    )
+    return _call_with_pieces(in_tiles, application, lhs, rhs)

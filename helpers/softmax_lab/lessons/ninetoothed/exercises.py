@@ -11,6 +11,7 @@ from ...checking.diagnosis.evidence import slip
 from ...checking.diagnosis.softmax import IN_ONE_TILE, softmax_mistakes
 from ...checking.softmax_cases import BLOCK_M, level_1_tolerance, reference_softmax, staircase
 from ...execution.tasks import ninetoothed_kernels as tasks
+from ...execution.tasks.variants import ninetoothed_model
 from ...ninetoothed_bridge.slips import WORDING
 from .diagnosis import ninetoothed_slips, where_it_ran
 
@@ -57,7 +58,7 @@ def _probe(*block_m: int) -> Callable[[Callable[..., Any], torch.Tensor], Any]:
 
 
 _exercise = partial(
-    Exercise, kind="function", variant_caller=None, caller=_through(tasks.call_with_kernel), remarks=(where_it_ran,)
+    Exercise, kind="function", caller=_through(tasks.call_with_kernel), remarks=(where_it_ran,)
 )
 
 NUMBER = "11"
@@ -70,6 +71,7 @@ EXERCISES = [
         cases=partial(_vectors, (2048, 2501)),
         reference=torch.sub,
         caller=_through(tasks.call_arrangement),
+        variant_caller=ninetoothed_model.call_arrangement,
         detectors=(ninetoothed_slips,),
         hints=(
             "Block k gets tile k of every tensor that you return. Which tensors does a block need a piece of?",
@@ -86,6 +88,7 @@ EXERCISES = [
         cases=partial(_vectors, (2048, 2501)),
         reference=torch.sub,
         caller=_through(tasks.call_application),
+        variant_caller=ninetoothed_model.call_application,
         detectors=(
             ninetoothed_slips,
             slip(
@@ -125,7 +128,11 @@ EXERCISES = [
         parameters=("x",),
         cases=partial(_softmax_cases, False),
         reference=reference_softmax,
-        detectors=(ninetoothed_slips, slip("zero_padding", _padded_with_zeros), softmax_mistakes(_probe(), IN_ONE_TILE)),
+        detectors=(
+            ninetoothed_slips,
+            slip("zero_padding", _padded_with_zeros),
+            softmax_mistakes(_probe(), IN_ONE_TILE),
+        ),
         hints=(
             "What shape is a tile that holds exactly one row? Once a block has it, this is lesson 02's softmax.",
             "A tile is 1 high, and -1 means the whole width. With one row per tile, `ntl.max` and "

@@ -1,4 +1,4 @@
-"""Edits that add what was left out, or take out what is too much. Rank 2 is for those with most choices."""
+"""Edits that add what was left out, or take out what is too much."""
 
 import ast
 import itertools
@@ -79,34 +79,12 @@ def missing_steps(site: Site) -> Iterator[Edit]:
         yield site.edit("dtype", 1, f"{text}.float()")
         for factor in (math.log(2), math.log2(math.e)):
             yield site.edit("base", 1, f"({text} * {factor})")
-    for module in ("torch", "np", "ntl", "math"):
-        if module in site.around.reads and not site.is_position:
-            for name in ("exp", "log", "sqrt") if site.sort is Sort.VALUE else ("log", "sqrt"):
-                yield site.edit("missing_call", 1, f"{module}.{name}{text}")
+    if not site.is_position:
+        for function in site.spellings("exp", "log", "sqrt", "abs"):
+            yield site.edit("missing_call", 1, f"{function}{text}")
     if site.sort is Sort.VALUE:
-        for name in ("exp", "log", "abs", "sum"):
-            yield site.edit("missing_call", 1 if "torch" not in site.around.reads else 2, f"{text}.{name}()")
-
-
-def missing_terms(site: Site) -> Iterator[Edit]:
-    if not site.is_operand and not (isinstance(site.node, ast.Constant) and site.node.value in (1, 2)):
-        return
-    text = f"({site.text})"
-    for name, sorts in site.variables.items():
-        unused = site.is_unused(name)
-        if site.sort in sorts or (unused and Sort.COLLECTION not in sorts):
-            rank = 1 if unused else 2
-            yield site.edit("offset" if site.is_position else "missing_term", rank, f"({text} + {name})")
-            yield site.edit("missing_term", rank, f"({text} - {name})")
-            yield from (site.edit("missing_factor", rank, f"({text} {symbol} {name})") for symbol in "*/")
-            if site.sort is Sort.POSITION:
-                yield site.edit("limit", rank, f"min({text}, {name})")
-                yield from (site.edit("missing_factor", rank, f"({text} {symbol} {name})") for symbol in ("//", "%"))
-    if not site.is_position and not isinstance(site.above, ast.BinOp):
-        yield site.edit("missing_term", 2, f"(1 - {text})")
-        yield site.edit("missing_term", 2, f"({text} + 1)")
-        for symbol, factor in itertools.product("*/", (2, 4, 8, 1e3, 1e6, 1e12)):
-            yield site.edit("missing_factor", 2, f"({text} {symbol} {factor})")
+        for name in ("sum", "max", "item"):
+            yield site.edit("missing_call", 2, f"{text}.{name}()")
 
 
 def brackets(site: Site) -> Iterator[Edit]:
@@ -126,10 +104,14 @@ def copies(site: Site) -> Iterator[Edit]:
     """Work on a copy, and not in place."""
     node = site.node
     if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-        yield site.edit("in_place", 0, f"{node.target.id} = {ast.unparse(ast.BinOp(node.target, node.op, node.value))}")
+        yield site.edit(
+            "in_place", 0, f"{node.target.id} = {ast.unparse(ast.BinOp(node.target, node.op, node.value))}"
+        )
     elif called_name(node).endswith("_") and isinstance(node.func, ast.Attribute):
         yield site.edit("in_place", 0, site.of(node.func)[:-1], node.func)
-    elif isinstance(site.above, ast.Assign) and isinstance(node, ast.Name | ast.Subscript) and site.is_operand:
+    elif (
+        isinstance(site.above, ast.Assign) and isinstance(node, ast.Name | ast.Subscript) and site.is_operand
+    ):
         yield site.edit("in_place", 1, f"({site.text} * 1)")
 
 
@@ -157,4 +139,4 @@ def statements(site: Site) -> Iterator[Edit]:
                 yield site.edit("stale", 2, f"{site.text}\n{inside}{stale} = {fresh}")
 
 
-RULES = (removals, options, conditions, missing_steps, missing_terms, brackets, copies, statements)
+RULES = (removals, options, conditions, missing_steps, brackets, copies, statements)

@@ -11,14 +11,17 @@ import math
 import re
 import types
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
+
+import torch
 
 from ....numba_bridge.functions import undecorated
 from ....simulator.program import Line
 from ...explaining import _is_learners
 from ...function_source import definition_of, global_names
 from . import purity
+from .ninetoothed_model import model_of
 
 FILENAME = "<variant>"  # followed by the piece's number
 _ANSWER = "<answer>"
@@ -72,7 +75,9 @@ class Piece:
         whole = self.file.text
         text = whole[start : edit.start] + edit.text + whole[edit.end : end] if edit else whole[start:end]
         text = _UNINITIALISED.sub(r"\1ones", text)
-        return "\n" * (self.node.lineno - 1) + (f"made = ({text})" if isinstance(self.node, ast.expr) else text)
+        return "\n" * (self.node.lineno - 1) + (
+            f"made = ({text})" if isinstance(self.node, ast.expr) else text
+        )
 
 
 @lru_cache(maxsize=512)
@@ -81,34 +86,40 @@ def _compiled(text: str, number: int) -> types.CodeType:
 
 
 class OwnCode:
-    """Raises NotPure for an answer that could do more than compute, or whose text cannot be found."""
+    """Raises CannotVary where no safe copy can be made."""
 
     def __init__(self, answer: Any) -> None:
         self.pieces: list[Piece] = []  # each after those that it needs
         self.outside: dict[str, Any] = {}  # the libraries and the data that they name
         self._meanings: dict[str, Any] = {}
         self._piece_of: dict[int, Piece] = {}
+        self._partials: dict[str, tuple[list[str], dict[str, Any]]] = {}
         self._add(_ANSWER, answer)
-        if _ANSWER in self.outside:
-            raise purity.NotPure
+        if not self.pieces:
+            raise purity.CannotVary
 
     def build(self, edit: Edit | None = None) -> Any:
         """The answer, with its own copy of every global, so that no call leaves a trace for the next."""
-        namespace = {
-            name: copy.deepcopy(value) if purity.is_data(value) else value
-            for name, value in self.outside.items()
-        }
+        namespace: dict[str, Any] = {"_torch": torch, "_math": math}  # for an edit that needs one
+        for name, value in self.outside.items():
+            namespace[name] = copy.deepcopy(value) if purity.is_data(value) else value
         namespace.update(__name__=FILENAME, print=lambda *_, **__: None)
         for number, piece in enumerate(self.pieces):
             made: dict[str, Any] = {}
-            exec(_compiled(piece.text(edit if edit and edit.piece == number else None), number), namespace, made)
+            exec(
+                _compiled(piece.text(edit if edit and edit.piece == number else None), number),
+                namespace,
+                made,
+            )
             namespace.update(dict.fromkeys(piece.names, made.popitem()[1]))
+        for name, (parts, keywords) in self._partials.items():
+            namespace[name] = partial(*(namespace[part] for part in parts), **copy.deepcopy(keywords))
         return namespace[_ANSWER]
 
     def _add(self, name: str, value: Any, named_in: SourceFile | None = None) -> None:
         if name in self._meanings:
             if self._meanings[name] is not value:
-                raise purity.NotPure  # one name for two things, in two modules
+                raise purity.CannotVary  # one name for two things, in two modules
             return
         self._meanings[name] = value
         plain = _unwrapped(value)
@@ -116,12 +127,23 @@ class OwnCode:
             self._piece_of[id(plain)].names.add(name)
         elif functions := _own_functions(plain):
             self._add_code(name, plain, functions)
+        elif isinstance(value, partial):
+            self._add_partial(name, value)
+        elif (model := model_of(value)) is not None:
+            self.outside[name] = model
         elif named_in and (expression := _expression_for(name, value, named_in)):
             self._add("math", math)
             self.pieces.append(Piece(expression, named_in, {name}))
         else:
             purity.require_of_value(value)
             self.outside[name] = value
+
+    def _add_partial(self, name: str, value: partial[Any]) -> None:
+        purity.require_of_value(value.keywords)
+        parts = {f"{name}.{place}": part for place, part in enumerate((value.func, *value.args))}
+        for each, part in parts.items():
+            self._add(each, part)
+        self._partials[name] = [*parts], value.keywords
 
     def _add_code(self, name: str, value: Any, functions: list[types.FunctionType]) -> None:
         file = SourceFile(functions[0].__code__.co_filename)
@@ -131,7 +153,7 @@ class OwnCode:
         try:
             names = global_names(piece.text(None))
         except SyntaxError:  # it says `nonlocal`
-            raise purity.NotPure from None
+            raise purity.CannotVary from None
         purity.require_of_code(node, scope)
         for each in sorted(names.needs & scope.keys()):
             self._add(each, scope[each], file)
@@ -140,16 +162,18 @@ class OwnCode:
 
 def _unwrapped(value: Any) -> Any:
     """Without a library's decorator, such as `njit` or `cache`."""
-    value = undecorated(value)
-    if isinstance(value, types.ModuleType) or _own_functions(value) or not hasattr(value, "__wrapped__"):
+    if isinstance(value, types.ModuleType) or not callable(value):
         return value
-    return _unwrapped(value.__wrapped__)
+    return inspect.unwrap(undecorated(value), stop=lambda each: bool(_own_functions(each)))
+
+
+_is_own_file = lru_cache(_is_learners)
 
 
 def _own_functions(value: Any) -> list[types.FunctionType]:
     members = vars(value).values() if isinstance(value, type) else (value,)
     functions = (each for each in members if isinstance(each, types.FunctionType))
-    return [each for each in functions if _is_learners(each.__code__.co_filename)]
+    return [each for each in functions if _is_own_file(each.__code__.co_filename)]
 
 
 def _node_of(value: Any, file: SourceFile) -> Any:
@@ -160,7 +184,7 @@ def _node_of(value: Any, file: SourceFile) -> Any:
     elif definition := definition_of(value):
         found = [definition.node]
     if len(found) != 1:
-        raise purity.NotPure
+        raise purity.CannotVary
     return found[0]
 
 

@@ -1,6 +1,7 @@
 """Only code that does nothing but compute is varied. An edit to any other could write the wrong file."""
 
 import ast
+import math
 import re
 import types
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-_LIBRARIES = {"math", "torch", "numpy", "numba", "ninetoothed", "functools", "itertools", "operator", "typing"}
+_LIBRARIES = {"math", "torch", "numpy", "numba", "functools", "itertools", "operator", "typing"}
 # Names, of builtins or within those libraries, that reach files, the process's settings, or a compiler.
 _REACHES_OUT = re.compile(
     r"open|exec|eval|input|globals|vars|[gs]etattr|delattr|breakpoint|exit|quit|help|BaseException|os|sys|hub|"
@@ -18,8 +19,8 @@ _REACHES_OUT = re.compile(
 _MOST_ELEMENTS = 100_000  # of a global, which is copied for each call
 
 
-class NotPure(Exception):
-    pass
+class CannotVary(Exception):
+    """The answer could do more than compute, or its text cannot be found, or it uses what has no model."""
 
 
 def is_data(value: Any) -> bool:
@@ -27,7 +28,7 @@ def is_data(value: Any) -> bool:
         parts = [*value, *value.values()] if isinstance(value, dict) else value
         return len(parts) < 1000 and all(map(is_data, parts))
     if isinstance(value, torch.Tensor | np.ndarray):
-        return bool(np.prod(value.shape) <= _MOST_ELEMENTS)
+        return bool(math.prod(value.shape) <= _MOST_ELEMENTS)
     return value is None or isinstance(value, int | float | str | slice | range | np.generic | np.dtype)
 
 
@@ -40,8 +41,10 @@ def require_of_value(value: Any) -> None:
     if is_data(value) or isinstance(value, torch.dtype | torch.finfo | np.ufunc):
         return
     name = getattr(value, "__name__", "__nameless__")
-    if not _is_harmless(name if isinstance(value, types.ModuleType) else f"{getattr(value, '__module__', '')}.{name}"):
-        raise NotPure
+    if not _is_harmless(
+        name if isinstance(value, types.ModuleType) else f"{getattr(value, '__module__', '')}.{name}"
+    ):
+        raise CannotVary
 
 
 def require_of_code(definition: Any, scope: dict[str, Any]) -> None:
@@ -50,7 +53,7 @@ def require_of_code(definition: Any, scope: dict[str, Any]) -> None:
     own = {node.arg for node in nodes if isinstance(node, ast.arg)}
     own |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     if any(_reaches_out(node, own, scope) for node in nodes):
-        raise NotPure
+        raise CannotVary
 
 
 def _reaches_out(node: ast.AST, own: set[str], scope: dict[str, Any]) -> bool:

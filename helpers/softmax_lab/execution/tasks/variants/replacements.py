@@ -14,6 +14,8 @@ from .sites import Site, called_name
 _ARITHMETIC = {"Add": "+", "Sub": "-", "Mult": "*", "Div": "/", "FloorDiv": "//", "Mod": "%"}
 _SYMBOLS = {**_ARITHMETIC, "MatMult": "@", "Pow": "**", "BitAnd": "&", "BitOr": "|", "BitXor": "^"}
 _SYMBOLS |= {"LShift": "<<", "RShift": ">>"}
+_OPPOSITES = {frozenset("+-"): "sign", frozenset("*/"): "reciprocal"}
+_NEUTRAL = {"+": 0, "-": 0, "*": 1, "/": 1, "//": 1, "**": 1}  # with this operand, the operator does nothing
 _COMPARISONS = {"Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">=", "Eq": "==", "NotEq": "!="}
 _REDUCTIONS = "sum mean prod amax amin max min argmax argmin cumsum logsumexp nansum"
 _WITH_AXIS = {*_REDUCTIONS.split(), "softmax", "log_softmax", "cat", "stack", "concatenate"}
@@ -54,6 +56,7 @@ _TYPES = [
 _ATTRIBUTES = [["max", "min", "tiny", "eps"], ["values", "indices"], ["T", "mT"]]
 _SPECIAL_NUMBERS = ("inf", "nan", "e", "pi")
 _OTHER_BASE = ({"exp", "exp2"}, {"log", "log2"}, {"log", "log10"}, {"log2", "log10"})
+_BASES = (2, 10, math.log2(math.e), math.log(2))
 MINUS_INFINITY = "float('-inf')"
 
 
@@ -77,8 +80,12 @@ def operators(site: Site) -> Iterator[Edit]:
             could_raise = has_constant or site.of(left).endswith(".e")
             for new in (*others, *["**"] * could_raise, *["@"] * (site.sort is Sort.VALUE)):
                 if new != old:
-                    kind = "sign" if {old, new} == {"+", "-"} else "operator"
-                    yield site.splice(kind, 0, new + suffix, *place)
+                    kind = _OPPOSITES.get(frozenset((old, new)), "operator")
+                    idle = not suffix and _NEUTRAL.get(new, math.nan) in (
+                        _number_in(site, left),
+                        _number_in(site, right),
+                    )
+                    yield site.splice(kind, 2 if idle else 0, new + suffix, *place)
             if suffix:
                 yield site.splice("operator", 0, "=", *place)
         case ast.Assign(targets=[ast.Name() | ast.Subscript() | ast.Attribute() as target], value=value):
@@ -100,7 +107,9 @@ def operators(site: Site) -> Iterator[Edit]:
 def _exchanged(site: Site, kind: str, first: Any, second: Any, rank: int = 0) -> Edit:
     file = site.around.file
     (start, inner_start), (inner_end, end) = file.span(first), file.span(second)
-    one, other = (f"({site.of(each)})" if _needs_brackets(each) else site.of(each) for each in (first, second))
+    one, other = (
+        f"({site.of(each)})" if _needs_brackets(each) else site.of(each) for each in (first, second)
+    )
     return site.splice(kind, rank, other + file.text[inner_start:inner_end] + one, start, end)
 
 
@@ -111,7 +120,7 @@ def _needs_brackets(node: Any) -> bool:
 def swaps(site: Site) -> Iterator[Edit]:
     match site.node:
         case ast.BinOp(left=left, op=op, right=right) if not isinstance(op, ast.Add | ast.Mult):
-            kind = "swapped_difference" if isinstance(op, ast.Sub) else "swap"
+            kind = {"Sub": "swapped_difference", "Div": "swapped_quotient"}.get(type(op).__name__, "swap")
             yield _exchanged(site, kind, left, right)
             if isinstance(left, ast.BinOp):  # the neighbours in `a * b - c`
                 yield _exchanged(site, "swap", left.right, right, rank=1)
@@ -122,7 +131,9 @@ def swaps(site: Site) -> Iterator[Edit]:
             for first, second in itertools.combinations(parts[:6], 2):
                 yield _exchanged(site, kind, first, second)
         case ast.Slice():
-            bounds = [site.of(each) if each else "" for each in (site.node.lower, site.node.upper, site.node.step)]
+            bounds = [
+                site.of(each) if each else "" for each in (site.node.lower, site.node.upper, site.node.step)
+            ]
             for order in itertools.permutations(bounds):
                 yield site.edit("index", 1, ":".join(order), shown=_subscript_around(site))
 
@@ -140,6 +151,16 @@ def _shown(site: Site) -> Any:
     while site.parent and isinstance(site.above, ast.UnaryOp):
         site = site.parent
     return site.above if isinstance(site.above, ast.expr | ast.keyword) else site.node
+
+
+def _is_idle(site: Site, number: float) -> bool:
+    """Whether this number here would only do what leaving the term out does."""
+    above = site.above
+    if not isinstance(above, ast.BinOp) or (
+        above.left is site.node and not isinstance(above.op, ast.Add | ast.Mult)
+    ):
+        return False
+    return number == _NEUTRAL.get(_SYMBOLS[type(above.op).__name__])
 
 
 def variables(site: Site) -> Iterator[Edit]:
@@ -163,8 +184,8 @@ def variables(site: Site) -> Iterator[Edit]:
             if name not in site.variables and name not in site.around.modules:
                 yield site.edit(kind, 1, name, shown=shown)
     elif site.is_operand:
-        for number in ("0", "1", "2", "-1", *[":"] * site.is_index):
-            yield site.edit(kind, 1, number, shown=shown)
+        numbers = [str(number) for number in (0, 1, 2, -1) if not _is_idle(site, number)]
+        yield from (site.edit(kind, 1, each, shown=shown) for each in (*numbers, *[":"] * site.is_index))
 
 
 def _number_in(site: Site, node: Any) -> float | None:
@@ -210,15 +231,22 @@ def constants(site: Site) -> Iterator[Edit]:
     others: list[float] = [0, 1, -1, 2, -old]
     if math.isfinite(old):
         near = "one_off" if site.is_position else kind
-        yield from (site.edit(near, 0, _spelled(old + step), shown=shown) for step in (1, -1))
+        nearby = (new for new in (old + 1, old - 1) if not _is_idle(site, new))
+        yield from (site.edit(near, 0, _spelled(new), shown=shown) for new in nearby)
         others += [old * 2, old // 2 if isinstance(old, int) else old / 2]
     if not site.is_position:
         others += [float(f"{old * 10.0**power:.12g}") for power in (1, -1, 3, -3, 6, -6)]
-        others += [0.0, math.inf, math.e, math.nan, 1 / old if old else 0.5]
+        others += [0.0, math.inf, math.nan, 1 / old if old else 0.5]
         yield site.edit("lowest" if math.isfinite(old) else kind, 0, MINUS_INFINITY, shown=shown)
-    yield from (site.edit(kind, 0, _spelled(new), shown=shown) for new in others if new != old)
-    rarer = (*site.around.numbers, 3, 4, 8, 16, *[math.log2(math.e), math.log(2)] * isinstance(old, float))
-    yield from (site.edit(kind, 1, _spelled(new), shown=shown) for new in rarer)
+        for new in (math.e, math.log2(math.e), math.log(2)):
+            is_a_base = (
+                any(math.isclose(old, each, rel_tol=0.01) for each in _BASES) and abs(old / new - 1) > 0.1
+            )
+            yield site.edit("base" if is_a_base else kind, 1, _spelled(new), shown=shown)
+    for rank, numbers in enumerate((others, (*site.around.numbers, 3, 4, 8, 16))):
+        for new in numbers:
+            if new != old and not _is_idle(site, new):
+                yield site.edit("negated" if new == -old else kind, rank, _spelled(new), shown=shown)
     for name, sorts in site.variables.items():
         if Sort.POSITION in sorts or (Sort.VALUE in sorts and not site.is_position):
             fixed = "index" if site.is_index else "fixed_number"
@@ -242,9 +270,9 @@ def functions(site: Site) -> Iterator[Edit]:
     for kind, families in (("function", _FAMILIES if is_called else _ATTRIBUTES), ("dtype", _TYPES)):
         for new in dict.fromkeys(name for family in families if old in family for name in family):
             finer = "base" if {old, new} in _OTHER_BASE else "rounding" if new == "ceil" else kind
-            yield site.splice(finer, 0, new + in_place, start, end, shown)
+            yield site.splice(finer, int(kind == "dtype"), new + in_place, start, end, shown)
             if not prefix and new in ("ceil", "floor"):
-                yield site.splice(finer, 0, f"__import__('math').{new}", start, end, shown)
+                yield site.splice(finer, 0, f"_math.{new}", start, end, shown)
 
 
 RULES = (operators, swaps, variables, constants, functions)

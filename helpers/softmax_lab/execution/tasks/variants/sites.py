@@ -27,6 +27,9 @@ class Surroundings:
     modules: set[str]
     reads: Counter[str]  # how often the piece reads each name
     numbers: list[float]  # that the piece spells out
+    indices: list[str]  # what it puts in square brackets
+    operations: list[ast.BinOp]
+    helpers: list[str]  # the learner's other functions
 
 
 @dataclass
@@ -60,6 +63,11 @@ class Site:
     def is_unused(self, name: str) -> bool:
         return not self.around.reads[name] and not name.startswith("_")
 
+    def spellings(self, *functions: str) -> list[str]:
+        """Of these functions, in the libraries that the code uses."""
+        modules = [name for name in ("torch", "np", "ntl", "math") if name in self.around.reads] or ["_torch"]
+        return [f"{module}.{function}" for module in modules for function in functions]
+
     def is_module(self, node: Any) -> bool:
         if isinstance(node, ast.Attribute):
             return self.is_module(node.value)
@@ -92,7 +100,14 @@ class Site:
             return False
         if isinstance(node, ast.Name):
             return bool(self.variables.get(node.id, set()) - {Sort.COLLECTION})
-        names_a_part = isinstance(node, ast.Attribute) and node.attr not in ("T", "mT", "values", "inf", "e", "max")
+        names_a_part = isinstance(node, ast.Attribute) and node.attr not in (
+            "T",
+            "mT",
+            "values",
+            "inf",
+            "e",
+            "max",
+        )
         return not names_a_part and not isinstance(above, ast.Expr)
 
     @cached_property
@@ -109,6 +124,10 @@ def _is_size(node: Any) -> bool:
     return getattr(getattr(node, "value", None), "attr", "") == "shape" or called_name(node) == "size"
 
 
+def _picks_elements(node: Any) -> bool:
+    return isinstance(node, ast.Subscript) and not _is_size(node)
+
+
 def sites_of(code: OwnCode, seen: Observation) -> Iterator[Site]:
     """Only what ran on the failing case can be why it failed."""
     outside = {name: {sort} for name, value in code.outside.items() if (sort := sort_of(value))}
@@ -116,6 +135,8 @@ def sites_of(code: OwnCode, seen: Observation) -> Iterator[Site]:
         if not isinstance(piece.node, ast.stmt | ast.Lambda):
             outside |= {name: {Sort.VALUE, Sort.POSITION} for name in piece.names}
     modules = {"math", "torch", "np"} | {name for name, value in code.outside.items() if not sort_of(value)}
+    functions = (piece for piece in code.pieces if isinstance(piece.node, ast.FunctionDef | ast.Lambda))
+    helpers = sorted(name for piece in functions for name in piece.names if name.isidentifier())
 
     def visit(node: Any, parent: Site | None, around: Surroundings) -> Iterator[Site]:
         if isinstance(node, ast.JoinedStr | ast.Raise) or called_name(node) == "print":
@@ -139,10 +160,15 @@ def sites_of(code: OwnCode, seen: Observation) -> Iterator[Site]:
 
     for number, piece in enumerate(code.pieces):
         nodes = list(ast.walk(piece.node))
-        reads = Counter(node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
+        reads = Counter(
+            node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        )
         values = (node.value for node in nodes if isinstance(node, ast.Constant))
         numbers = list(dict.fromkeys(value for value in values if type(value) in (int, float)))
-        yield from visit(piece.node, None, Surroundings(number, piece.file, modules, reads, numbers))
+        indices = list(dict.fromkeys(piece.file.of(node.slice) for node in nodes if _picks_elements(node)))
+        operations = [node for node in nodes if isinstance(node, ast.BinOp)]
+        around = Surroundings(number, piece.file, modules, reads, numbers, indices, operations, helpers)
+        yield from visit(piece.node, None, around)
 
 
 def _own_lines(node: Any) -> range:

@@ -1,5 +1,6 @@
 """The tasks of a search for a slip. They get inputs and hand back results, and never learn what is right."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -7,11 +8,11 @@ import numpy as np
 import torch
 
 from ...launching import same_bits
-from . import insertions, replacements
+from . import completions, insertions, replacements
 from .bounds import Call, bounded_call, contained
 from .observation import Observation
 from .own_code import Edit, OwnCode
-from .purity import NotPure
+from .purity import CannotVary
 from .sites import sites_of
 
 Caller = Callable[..., Any]  # (a function, *a case's arguments) -> its result
@@ -29,7 +30,7 @@ class Tried(NamedTuple):
 def elements(value: Any) -> int:
     if isinstance(value, tuple | list):
         return sum(map(elements, value))
-    return int(np.prod(value.shape)) if isinstance(value, torch.Tensor | np.ndarray) else 1
+    return math.prod(value.shape) if isinstance(value, torch.Tensor | np.ndarray) else 1
 
 
 def _call(code: OwnCode, edit: Edit | None, caller: Caller, args: Args, most_lines: int, **more: Any) -> Call:
@@ -51,16 +52,20 @@ def _identity(value: Any) -> Any:
 
 def _kept_its_inputs(call: Call, args: Args) -> bool:
     pairs = zip(args, call.args, strict=True)
-    return all(same_bits(before, after) for before, after in pairs if isinstance(before, torch.Tensor))
+    return all(a.equal(b) or same_bits(a, b) for a, b in pairs if isinstance(a, torch.Tensor))
 
 
-def _try(code: OwnCode, edits: Iterable[Edit | None], caller: Caller, args: Args, most_lines: int, budget: int) -> Tried:
+def _try(
+    code: OwnCode, edits: Iterable[Edit | None], caller: Caller, args: Args, most_lines: int, budget: int
+) -> Tried:
     results: dict[Any, tuple[Any, list[Any]]] = {}
     size, cost = elements(args), 0
     for edit in edits:
         if cost > budget:
             return Tried([*results.values()], cost, False)
         call = _call(code, edit, caller, args, most_lines)
+        if edit is None and isinstance(call.error, CannotVary):
+            raise call.error
         cost += _OVERHEAD + call.lines + size // _ELEMENTS_A_LINE
         try:
             if not call.error and elements(call.result) <= 4 * size + 100 and _kept_its_inputs(call, args):
@@ -70,17 +75,18 @@ def _try(code: OwnCode, edits: Iterable[Edit | None], caller: Caller, args: Args
     return Tried([*results.values()], cost, True)
 
 
-def _edits(code: OwnCode, seen: Observation, forbidden: Collection[str]) -> list[Edit]:
-    """Likeliest first, and each text once."""
+def _edits(code: OwnCode, seen: Observation, rank: int, forbidden: Collection[str]) -> list[Edit]:
+    """Those of this rank, each text once. Rank 0 takes in the likelier ones below it."""
     sites = list(sites_of(code, seen))
-    found = [edit for site in sites for rule in (*replacements.RULES, *insertions.RULES) for edit in rule(site)]
+    rules = (*replacements.RULES, *insertions.RULES, *((), completions.EARLY_RULES, completions.RULES)[rank])
+    found = [edit for rule in rules for site in sites for edit in rule(site)]
     distinct: dict[tuple[Any, ...], Edit] = {}
     for edit in sorted(found, key=lambda edit: edit.rank):
         old = code.pieces[edit.piece].file.text[edit.start : edit.end]
         takes_shortcut = any(name in edit.text and name not in old for name in forbidden)
         if edit.text not in (old, f"({old})") and not takes_shortcut:
             distinct.setdefault(edit[:4], edit)
-    return [*distinct.values()]
+    return [edit for edit in distinct.values() if max(edit.rank, 0) == rank]
 
 
 def _most_lines(args: Args) -> int:
@@ -90,23 +96,22 @@ def _most_lines(args: Args) -> int:
 def unedited(answer: Any, caller: Caller, args: Args) -> Tried | None:
     """None for an answer that cannot be varied."""
     try:
-        code = OwnCode(answer)
-    except NotPure:
+        with contained():
+            return _try(OwnCode(answer), [None], caller, args, _most_lines(args), 0)
+    except CannotVary:
         return None
-    with contained():
-        return _try(code, [None], caller, args, _most_lines(args), 0)
 
 
 def screen(
-    answer: Any, caller: Caller, failing: Args, args: Args, ranks: range, forbidden: Collection[str], budget: int
+    answer: Any, caller: Caller, failing: Args, args: Args, rank: int, forbidden: Collection[str], budget: int
 ) -> Tried:
-    """Tries on `args` every edit of these ranks to the code that runs on `failing`."""
+    """Tries on `args` every edit of this rank to the code that runs on `failing`."""
     code, seen = OwnCode(answer), Observation()
     with contained():
         call = _call(code, None, caller, failing, _most_lines(failing), on_line=seen.on_line)
         if call.error:
             seen.on_error(call.error)
-        edits = [edit for edit in _edits(code, seen, forbidden) if edit.rank in ranks]
+        edits = _edits(code, seen, rank, forbidden)
         return _try(code, edits, caller, args, _most_lines(args), budget)
 
 
