@@ -17,8 +17,8 @@ from ..contract import Case, Exercise
 from .evidence import Evidence
 
 # In lines run, not in seconds, so that a busy machine gives the same report.
-SCREENING_BUDGET, CONFIRMING_BUDGET = 300_000, 1_000_000
-_RANKS = (0, 1, 2)  # a later one is tried only if nothing was found
+SCREENING_BUDGETS = (250_000, 150_000, 90_000)  # by rank. A later rank is tried only if nothing was found.
+CONFIRMING_BUDGET = 1_000_000
 _SMALL = 2_000  # elements in a case
 _MOST_READINGS = 6  # more kinds and lines than this single out nothing
 
@@ -44,7 +44,7 @@ class _Search:
         self.small = [case for case in self.cases if trials.elements(case.args) <= _SMALL] or self.cases[:1]
         self.large = self.cases[len(self.small) :]
         self.failing = [each.case for each in evidence.failures]
-        self.screening, self.confirming = SCREENING_BUDGET, CONFIRMING_BUDGET
+        self.confirming = CONFIRMING_BUDGET
         self._judge = cache(lambda number: _judge_of(self.exercise, self.cases[number]))
 
     def _ask(self, task: Callable[..., Any], *args: Any) -> Any:
@@ -78,9 +78,8 @@ class _Search:
         telling = sorted([*failing, *self.small], key=lambda case: trials.elements(case.args) < 3)
         first, *rest = {id(case): case for case in telling}.values()
         shown_by = first if any(first is each for each in failing) else self.failing[0]
-        arguments = shown_by.args, first.args, rank, self.exercise.forbidden, self.screening
+        arguments = shown_by.args, first.args, rank, self.exercise.forbidden, SCREENING_BUDGETS[rank]
         tried = trials.Tried(*self._ask(trials.screen, *arguments))
-        self.screening -= tried.cost
         edits = [Edit(*edit) for edit in self._passing(first, tried)]
         for some in (rest[:1], rest[1:3], rest[3:]):
             edits = self._surviving(edits, some)
@@ -98,7 +97,7 @@ class _Search:
                 confirmed[reading] = edit
             if len(confirmed) > _MOST_READINGS:
                 break
-        return [*confirmed.values()]
+        return sorted(confirmed.values(), key=lambda edit: (edit.rank == 2) * len(edit.expression))
 
 
 def likeliest_repairs(evidence: Evidence, cases: Sequence[Case]) -> list[Edit]:
@@ -107,8 +106,8 @@ def likeliest_repairs(evidence: Evidence, cases: Sequence[Case]) -> list[Edit]:
     if not search.fails_unedited():
         return []
     try:
-        for rank in _RANKS:
-            if search.screening > 0 and (found := search.repairs(rank)):
+        for rank in range(len(SCREENING_BUDGETS)):
+            if found := search.repairs(rank):
                 return found
     except _OutOfBudget:
         pass

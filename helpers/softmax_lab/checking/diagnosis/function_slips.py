@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...errors import RunFailed, TimedOut, Unfinished
+from ...errors import TimedOut, Unfinished
 from ...execution.shortcuts import Shortcut
 from ...execution.tasks.variants.own_code import Edit
 from ..contract import Case
@@ -43,9 +43,9 @@ _UNDONE_BY: dict[str, set[str]] = {
 _SIGNS = {"sign", "negated", "swapped_difference"}
 _COVERS = {
     "sign": _SIGNS,
-    "inverse": {*_SIGNS, "reciprocal", "swapped_quotient"},
+    "inverse": {*_SIGNS, "reciprocal", "swapped_quotient", "inverted_number"},
     "index": {"index", "one_off", "swapped_indices", "offset", "size"},
-    "constant": {"constant", "one_off", "lowest", "negated"},
+    "constant": {"constant", "one_off", "lowest", "negated", "inverted_number"},
     "base": {"base", "missing_factor", "extra_term"},
     "missing_term": {"missing_term", "offset", "one_off"},
 }
@@ -74,13 +74,7 @@ def with_slip(evidence: Evidence, cases: Sequence[Case], report: Report, keep: K
     try:
         edits = likeliest_repairs(evidence, cases) if evidence.trial.exercise.variant_caller else []
         finding = _finding(evidence, found, edits) if edits else found
-    except (
-        RunFailed,
-        TypeError,
-        ValueError,
-        LookupError,
-        AttributeError,
-    ):  # the answer's process may send anything
+    except Exception:  # what comes back is from the answer's process, and may be anything
         finding = found
     if first.error and (named := named_error(first.error, finding)):
         finding = named
@@ -140,5 +134,6 @@ def _what_happened(outcome: Outcome, edit: Edit) -> str:
         return f"On {outcome.case.name}, it returned nothing."
     where = f" at line {error.line}" if error.line and error.line != edit.line else ""
     if raised := re.match(r"\w+(?=:)", error.original):
-        return f"On {outcome.case.name}, it raised {raised[0]}{where}."
+        explains = "torch.return_types" in error.original and edit.kind in ("function", "pair")
+        return f"On {outcome.case.name}, it raised {raised[0]}{where}." + f" {error.message}" * explains
     return f"On {outcome.case.name}, it went wrong{where}: {error.message[0].lower()}{error.message[1:]}"

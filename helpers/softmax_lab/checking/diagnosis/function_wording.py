@@ -65,6 +65,7 @@ READINGS = {
     "one_off": _shared("off_by_one", "a change of 1 in {}"),
     "offset": _shared("missing_offset", "something added to {}"),
     "constant": _shared("wrong_constant", "another number in {}"),
+    "inverted_number": _shared("wrong_constant", "another number in {}"),
     "lowest": _shared("wrong_constant", "another value for a constant in {}"),
     "flag": _shared("wrong_constant", "another setting in {}"),
     "fixed_number": Reading(

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 import sys
 import time
 import types
@@ -15,7 +16,7 @@ import psutil
 
 from .own_code import FILENAME
 
-_MOST_BYTES = 2**29
+_MOST_BYTES = 2**29 + (os.cpu_count() or 1) * 2**24  # the second part is for the stacks of torch's threads
 # Lines are what is counted. This is for a few lines that each take ever longer, as in `n *= n`.
 _MOST_SECONDS = 3.0
 
@@ -26,19 +27,25 @@ class _Stopped(BaseException):
 
 @contextlib.contextmanager
 def contained() -> Iterator[None]:
-    """No warnings. On Linux, a huge allocation raises an error."""
+    """No warnings, and where it can be arranged, an error for a huge allocation."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(np.errstate(all="ignore"))
-        if sys.platform == "linux":
-            import resource
-
-            before = resource.getrlimit(resource.RLIMIT_DATA)
-            limits = [psutil.Process().memory_info().data + _MOST_BYTES, *before]
-            lowest = min(each for each in limits if each != resource.RLIM_INFINITY)
-            resource.setrlimit(resource.RLIMIT_DATA, (lowest, before[1]))
-            stack.callback(resource.setrlimit, resource.RLIMIT_DATA, before)
+        with contextlib.suppress(psutil.Error, OSError):  # a confined process cannot read its own size
+            _limit_memory(stack)
         yield
+
+
+def _limit_memory(until: contextlib.ExitStack) -> None:
+    if sys.platform != "linux":
+        return
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    limits = [psutil.Process().memory_info().data + _MOST_BYTES, *before]
+    lowest = min(each for each in limits if each != resource.RLIM_INFINITY)
+    resource.setrlimit(resource.RLIMIT_DATA, (lowest, before[1]))
+    until.callback(resource.setrlimit, resource.RLIMIT_DATA, before)
 
 
 @dataclass

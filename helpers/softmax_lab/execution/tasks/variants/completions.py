@@ -14,9 +14,7 @@ _TWINS = ({"a", "b"}, {"1", "2"})  # how the names of a merge's two sides end
 
 
 def _takes_a_term(site: Site) -> bool:
-    """In `a * b + c`, a term beside `a` is also a term beside `a * b`, or one that nobody leaves out."""
-    is_leaf = isinstance(site.node, ast.Name | ast.Constant) and isinstance(site.above, ast.BinOp)
-    return site.is_operand or (is_leaf and getattr(site.node, "value", None) in (1, 2))
+    return site.is_operand or (type(getattr(site.node, "value", None)) in (int, float) and not site.is_index)
 
 
 def _with_variable(site: Site, name: str, rank: int) -> Iterator[Edit]:
@@ -82,6 +80,32 @@ def variables(site: Site) -> Iterator[Edit]:
             yield from _with_variable(site, name, 2)
 
 
+def _positions(site: Site, counters: bool) -> list[str]:
+    names = (name for name, sorts in site.variables.items() if Sort.POSITION in sorts)
+    fits = _takes_a_term(site) and site.sort is Sort.POSITION
+    return [name for name in names if fits and (name in site.around.counters) == counters]
+
+
+def offsets(site: Site) -> Iterator[Edit]:
+    """Among many loops, these and the next are the likeliest of `variables`, so they go before it."""
+    for name in _positions(site, counters=True):
+        yield site.edit("offset", 2, f"(({site.text}) + {name})")
+
+
+def strides_and_limits(site: Site) -> Iterator[Edit]:
+    for name in _positions(site, counters=False):
+        if site.text in site.around.counters or isinstance(site.above, ast.BinOp):
+            yield site.edit("missing_factor", 2, f"(({site.text}) * {name})")
+        if isinstance(site.node, ast.BinOp):
+            yield site.edit("limit", 2, f"min(({site.text}), {name})")
+
+
+def elements(site: Site) -> Iterator[Edit]:
+    if site.is_operand and site.sort is Sort.VALUE and "[" in site.around.file.lines[site.node.lineno - 1]:
+        for name, index in itertools.product(_values(site), site.around.indices):
+            yield from _with_variable(site, f"{name}[{index}]", 2)
+
+
 def numbers(site: Site) -> Iterator[Edit]:
     if site.is_operand and not site.is_position and not isinstance(site.above, ast.BinOp):
         yield from (
@@ -129,4 +153,4 @@ def rescaling(site: Site) -> Iterator[Edit]:
 
 
 EARLY_RULES = (unused_variables, symmetry)
-RULES = (rescaling, statistics, variables, numbers)
+RULES = (rescaling, offsets, strides_and_limits, statistics, variables, numbers, elements)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from .observation import Sort
 from .own_code import Edit
-from .replacements import MINUS_INFINITY
 from .sites import Site, called_name
 
 _REDUCTIONS = ("sum", "mean", "amax", "amin", "max", "min", "logsumexp")
@@ -52,7 +51,7 @@ def options(site: Site) -> Iterator[Edit]:
             yield with_more("missing_axis", 1, f"axis={axis}")
             yield with_more("missing_axis", 1, f"axis={axis}", "keepdims=True")
     if node.func.attr.startswith(("zeros", "ones", "new_zeros")):
-        yield site.edit("lowest", 1, f"({site.text} + {MINUS_INFINITY})")
+        yield site.edit("lowest", 1, f"({site.text} - _math.inf)")
 
 
 def conditions(site: Site) -> Iterator[Edit]:

@@ -132,7 +132,8 @@ def _reduction(function: Callable[..., torch.Tensor]) -> Callable[..., torch.Ten
 
 class _Module(types.SimpleNamespace):
     def __getattr__(self, name: str) -> Any:
-        raise CannotVary
+        real = (sys.modules.get(each) for each in ("ninetoothed", "ninetoothed.language", "triton.language"))
+        raise CannotVary if any(hasattr(module, name) for module in real) else AttributeError(name)
 
     def __call__(self) -> None:
         """So that, like a real module, it is not taken for a variable."""

@@ -193,7 +193,8 @@ def _scope_of(function: types.FunctionType, node: Any) -> dict[str, Any]:
     written = getattr(getattr(node, "args", None), "defaults", ())
     defaults = zip(written, function.__defaults__ or (), strict=False)
     named = {each.id: value for each, value in defaults if isinstance(each, ast.Name)}
-    return {**function.__globals__, **inspect.getclosurevars(function).nonlocals, **named}
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {**function.__globals__, **{name: cell.cell_contents for name, cell in cells}, **named}
 
 
 def _expression_for(name: str, value: Any, file: SourceFile) -> ast.expr | None:

@@ -57,7 +57,6 @@ _ATTRIBUTES = [["max", "min", "tiny", "eps"], ["values", "indices"], ["T", "mT"]
 _SPECIAL_NUMBERS = ("inf", "nan", "e", "pi")
 _OTHER_BASE = ({"exp", "exp2"}, {"log", "log2"}, {"log", "log10"}, {"log2", "log10"})
 _BASES = (2, 10, math.log2(math.e), math.log(2))
-MINUS_INFINITY = "float('-inf')"
 
 
 def _between(site: Site, left: Any, right: Any, symbol: str) -> tuple[int, int]:
@@ -148,9 +147,11 @@ def _shown(site: Site) -> Any:
     """A name or a number, with enough around it to be found on its line."""
     if site.is_index:
         return _subscript_around(site)
-    while site.parent and isinstance(site.above, ast.UnaryOp):
+    while site.parent and isinstance(
+        site.above, ast.UnaryOp | ast.keyword | ast.comprehension | ast.withitem
+    ):
         site = site.parent
-    return site.above if isinstance(site.above, ast.expr | ast.keyword) else site.node
+    return site.above or site.node
 
 
 def _is_idle(site: Site, number: float) -> bool:
@@ -173,11 +174,12 @@ def variables(site: Site) -> Iterator[Edit]:
     kind, shown = "index" if site.is_index else "variable", _shown(site)
     sorts = {Sort.POSITION} if site.is_position else site.variables.get(node.id)
     stores = isinstance(node.ctx, ast.Store)
-    # Taking away a variable's only use would leave it computed for nothing.
+    # A right answer seldom computes a value for nothing. An edit may end that, or bring it about.
     orphans = not stores and site.around.reads[node.id] == 1 and node.id in site.variables
     for name, other_sorts in site.variables.items():
         usual = (not sorts or bool(sorts & other_sorts) or site.raised) and not stores
-        rank = -1 if site.is_unused(name) and not stores and not orphans else 0 if usual else 1
+        adopts = site.is_unused(name) and not stores
+        rank = orphans - 1 if adopts else int(orphans or not usual)
         yield site.edit(kind, rank, name, shown=shown)
     if stores:
         for name in site.around.reads:
@@ -213,13 +215,50 @@ def _spelled(number: float) -> str:
     return f"({number!r})" if math.isfinite(number) else f"float('{number}')"
 
 
-def constants(site: Site) -> Iterator[Edit]:
-    node, above, shown = site.node, site.above, _shown(site)
+def _is_round(number: float) -> bool:
+    """Whether a person would write it: a small whole number, or a power of 2 or of 10."""
+    if not math.isfinite(number) or (abs(number) <= 16 and number == int(number)):
+        return True
+    return math.log2(abs(number)).is_integer() or f"{abs(number):.12e}".startswith("1.000000000000")
+
+
+def flags(site: Site) -> Iterator[Edit]:
+    node, above = site.node, site.above
     if isinstance(node, ast.Constant) and isinstance(node.value, bool):
         keeps = getattr(above, "arg", "") in ("keepdim", "keepdims") or called_name(above) in _WITH_AXIS
-        kind = "keepdim" if keeps and not node.value else "flag"
-        yield site.edit(kind, 0, str(not node.value), shown=shown)
-    old = _number_in(site, node)
+        yield site.edit(
+            "keepdim" if keeps and not node.value else "flag", 0, str(not node.value), shown=_shown(site)
+        )
+
+
+def _other_numbers(site: Site, old: float) -> Iterator[tuple[str, int, float]]:
+    """Each with its kind and its rank."""
+    kind = "index" if site.is_index else "constant"
+    is_added = isinstance(getattr(site.above, "op", None), ast.Add | ast.Sub)
+    counts = site.is_position or bool(is_added and site.parent and site.parent.sort is Sort.POSITION)
+    multiples: list[float] = [0, 1, -1, 2]
+    if math.isfinite(old):
+        yield from (("one_off" if counts else kind, 0, old + step) for step in (1, -1))
+        multiples += [old * 2, old // 2 if isinstance(old, int) else old / 2]
+    yield kind if site.is_index else "negated", 0, -old
+    if not counts:
+        if 0 < abs(old) < math.inf:
+            yield "inverted_number", 0, 1 / old
+        yield "lowest" if math.isfinite(old) else kind, 0, -math.inf
+        multiples += [float(f"{old * 10.0**power:.12g}") for power in (1, -1, 3, -3, 6, -6)]
+        multiples += [0.0, math.inf, math.nan]
+        for new in (math.e, math.log2(math.e), math.log(2)):
+            is_a_base = any(math.isclose(old, each, rel_tol=0.01) for each in _BASES)
+            yield "base" if is_a_base and abs(old / new - 1) > 0.1 else kind, 1, new
+    # In a product, any factor can make up for a wrong one. The slip is where a round number would come back.
+    for new in multiples:
+        if _is_round(new) or not _is_round(old):
+            yield kind, -1 if _is_round(new) and not _is_round(old) and new not in (0, 1, -1, 2) else 0, new
+    yield from ((kind, 1, new) for new in (*site.around.numbers, 3, 4, 8, 16))
+
+
+def constants(site: Site) -> Iterator[Edit]:
+    old, above, shown = _number_in(site, site.node), site.above, _shown(site)
     if old is None or _number_in(site, above) is not None:
         return
     is_size = isinstance(above, ast.Subscript) and site.of(above.value).endswith("shape")
@@ -227,30 +266,13 @@ def constants(site: Site) -> Iterator[Edit]:
         kind = "size" if is_size or called_name(above) == "size" else "axis"
         yield from (site.edit(kind, 0, str(axis), shown=shown) for axis in (0, 1, -1, 2, -2, 3))
         return
-    kind = "index" if site.is_index else "constant"
-    others: list[float] = [0, 1, -1, 2, -old]
-    if math.isfinite(old):
-        near = "one_off" if site.is_position else kind
-        nearby = (new for new in (old + 1, old - 1) if not _is_idle(site, new))
-        yield from (site.edit(near, 0, _spelled(new), shown=shown) for new in nearby)
-        others += [old * 2, old // 2 if isinstance(old, int) else old / 2]
-    if not site.is_position:
-        others += [float(f"{old * 10.0**power:.12g}") for power in (1, -1, 3, -3, 6, -6)]
-        others += [0.0, math.inf, math.nan, 1 / old if old else 0.5]
-        yield site.edit("lowest" if math.isfinite(old) else kind, 0, MINUS_INFINITY, shown=shown)
-        for new in (math.e, math.log2(math.e), math.log(2)):
-            is_a_base = (
-                any(math.isclose(old, each, rel_tol=0.01) for each in _BASES) and abs(old / new - 1) > 0.1
-            )
-            yield site.edit("base" if is_a_base else kind, 1, _spelled(new), shown=shown)
-    for rank, numbers in enumerate((others, (*site.around.numbers, 3, 4, 8, 16))):
-        for new in numbers:
-            if new != old and not _is_idle(site, new):
-                yield site.edit("negated" if new == -old else kind, rank, _spelled(new), shown=shown)
+    for kind, rank, new in _other_numbers(site, old):
+        if new != old and not _is_idle(site, new):
+            yield site.edit(kind, rank, _spelled(new), shown=shown)
     for name, sorts in site.variables.items():
         if Sort.POSITION in sorts or (Sort.VALUE in sorts and not site.is_position):
-            fixed = "index" if site.is_index else "fixed_number"
-            yield site.edit(fixed, 0 if site.is_unused(name) else 1, name, shown=shown)
+            kind = "index" if site.is_index else "fixed_number"
+            yield site.edit(kind, 0 if site.is_unused(name) else 1, name, shown=shown)
 
 
 def functions(site: Site) -> Iterator[Edit]:
@@ -275,4 +297,4 @@ def functions(site: Site) -> Iterator[Edit]:
                 yield site.splice(finer, 0, f"_math.{new}", start, end, shown)
 
 
-RULES = (operators, swaps, variables, constants, functions)
+RULES = (operators, swaps, variables, flags, constants, functions)

@@ -29,6 +29,7 @@ class Surroundings:
     numbers: list[float]  # that the piece spells out
     indices: list[str]  # what it puts in square brackets
     operations: list[ast.BinOp]
+    counters: set[str]  # the variables of its loops
     helpers: list[str]  # the learner's other functions
 
 
@@ -167,7 +168,11 @@ def sites_of(code: OwnCode, seen: Observation) -> Iterator[Site]:
         numbers = list(dict.fromkeys(value for value in values if type(value) in (int, float)))
         indices = list(dict.fromkeys(piece.file.of(node.slice) for node in nodes if _picks_elements(node)))
         operations = [node for node in nodes if isinstance(node, ast.BinOp)]
-        around = Surroundings(number, piece.file, modules, reads, numbers, indices, operations, helpers)
+        targets = (node.target for node in nodes if isinstance(node, ast.For | ast.comprehension))
+        counters = {node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)}
+        around = Surroundings(
+            number, piece.file, modules, reads, numbers, indices, operations, counters, helpers
+        )
         yield from visit(piece.node, None, around)
 
 

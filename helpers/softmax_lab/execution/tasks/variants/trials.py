@@ -18,6 +18,7 @@ from .sites import sites_of
 Caller = Callable[..., Any]  # (a function, *a case's arguments) -> its result
 Args = tuple[Any, ...]
 _OVERHEAD = 100  # what making and judging a variant costs, in lines
+_PLAIN_LINES_A_LINE = 4  # a line without torch is this much cheaper
 _ELEMENTS_A_LINE = 200  # whose arithmetic costs as much as a line does
 
 
@@ -60,13 +61,14 @@ def _try(
 ) -> Tried:
     results: dict[Any, tuple[Any, list[Any]]] = {}
     size, cost = elements(args), 0
+    cheapness = 1 if "torch" in code.outside else _PLAIN_LINES_A_LINE
     for edit in edits:
         if cost > budget:
             return Tried([*results.values()], cost, False)
         call = _call(code, edit, caller, args, most_lines)
         if edit is None and isinstance(call.error, CannotVary):
             raise call.error
-        cost += _OVERHEAD + call.lines + size // _ELEMENTS_A_LINE
+        cost += _OVERHEAD + call.lines // cheapness + size // _ELEMENTS_A_LINE
         try:
             if not call.error and elements(call.result) <= 4 * size + 100 and _kept_its_inputs(call, args):
                 results.setdefault(_identity(call.result), (call.result, []))[1].append(edit)
