@@ -35,7 +35,7 @@ def with_slip(exercise_id, old, new):
 # (exercise, the name, the course's text, the slip). The line with the slip is to be blamed.
 SLIPS = [
     ("shares", "wrong_function", "x.sum()", "x.mean()"),
-    ("shares", "missing_operation", "x / x.sum()", "x + 0"),
+    ("shares", "missing_term", "x / x.sum()", "x + 0"),
     ("shares", "changed_in_place", "x / x.sum()", "x.div_(x.sum())"),
     ("row_sums", "missing_keepdim", ", keepdim=True", ""),
     ("softmax_with_temperature", "wrong_operator", "exp(x / temperature)", "exp(x * temperature)"),
@@ -129,7 +129,7 @@ def test_a_condition_that_never_holds_is_no_missing_return():
     [
         ("unknown", "x.cos() + x.sin()"),
         ("shape_mismatch", "x.cos() + torch.ones(11).sin() + torch.ones(13)"),
-        ("index_out_of_range", "x[40].cos() + x[50].sin()"),
+        ("out_of_bounds", "x[40].cos() + x[50].sin()"),
         ("undefined_name", "cos(x) + sin(x)"),
     ],
 )

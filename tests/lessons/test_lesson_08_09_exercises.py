@@ -35,7 +35,7 @@ WRONG = [
     ("tree_sum", "dropped_odd_term", "torch.cat([x, torch.zeros_like(x[:, :1])], dim=1)", "x[:, :-1]"),
     ("tree_sum", "wider_sum", PAIRS, "x.sum(dim=1, keepdim=True)"),
     ("tree_sum", "serial_sum", PAIRS, "sum(x.T)[:, None]"),
-    ("tree_sum", "unknown", PAIRS, "x[:, 0::2] + x[:, 0::2]"),
+    ("tree_sum", "off_by_one", PAIRS, "x[:, 0::2] + x[:, 0::2]"),
     ("kahan_sum", "no_compensation", OWED, "wanted + total - new_total"),
     ("kahan_sum", "no_compensation", "term + compensation", "term"),
     ("kahan_sum", "compensation_sign", OWED, "(new_total - total) - wanted"),

@@ -117,7 +117,7 @@ WRONG_EDITS = [
     ("naive_attention", "wrong_axis", [("max(axis=-1, keepdims=True)", "max()")]),
     ("naive_attention", "no_max_shift", [(" - scores.max(axis=-1, keepdims=True)", "")]),
     ("naive_attention", "missing_keepdim", [(", keepdims=True", "")]),
-    ("naive_attention", "unknown", [("weights @ v", "weights @ k")]),
+    ("naive_attention", "wrong_variable", [("weights @ v", "weights @ k")]),
     ("reordered_matmul", "overwritten_sum", [("+=", "=")]),
     ("reordered_matmul", "uninitialised_read", [("np.zeros", "np.empty")]),
     (
@@ -139,8 +139,8 @@ WRONG_EDITS = [
         ],
     ),
     ("blocked_matmul", "not_blocked", [("    c = np", "    tile = 1000\n    c = np")]),
-    ("blocked_matmul", "unknown", [("min(j0 + tile, M)", "min(j0 + tile, N)")]),
-    ("blocked_matmul", "unknown", [("min(j0 + tile, M)", "min(j0 + tile + 1, M)")]),
+    ("blocked_matmul", "wrong_variable", [("min(j0 + tile, M)", "min(j0 + tile, N)")]),
+    ("blocked_matmul", "off_by_one", [("min(j0 + tile, M)", "min(j0 + tile + 1, M)")]),
     ("fused_attention", "shared_scratch", scratch_before_the_loop("np.empty(M, np.float32)", "room")),
     ("fused_attention", "shared_scratch", scratch_before_the_loop("np.zeros((B, H, M))", "room[b, h]")),
     (
@@ -196,9 +196,10 @@ def test_a_row_of_scratch_for_each_thread_passes(load):
     assert verdict.passed, verdict.text()
 
 
-def test_a_report_shows_the_line_that_went_out_of_bounds(load):
+def test_a_report_gives_the_loop_without_a_limit_and_the_line_that_went_out_of_bounds(load):
     verdict = report("blocked_matmul", load("blocked_matmul", ("min(d0 + tile, D)", "d0 + tile")))
-    assert verdict.finding.line.text == "c[i, j] += a[i, d] * b[d, j]"
+    assert verdict.finding.line.text == "for d in span(d0, d0 + tile):"
+    assert f"It shows at line {verdict.finding.line + 2}." in verdict.finding.evidence
     assert "[0, 7] on a, whose shape is (7, 7)" in verdict.finding.evidence
 
 

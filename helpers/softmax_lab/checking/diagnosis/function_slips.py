@@ -84,12 +84,15 @@ def with_slip(evidence: Evidence, cases: Sequence[Case], report: Report, keep: K
 
 
 def _finding(evidence: Evidence, found: Finding, edits: list[Edit]) -> Finding:
-    if found.mistake not in ("unknown", "unfinished"):
-        fitting = [edit for edit in edits if edit.kind in _UNDONE_BY.get(found.mistake, READINGS)]
-        if fitting:
-            mended = _mended_by(_common_reading(fitting), fitting)
-            return replace(found, line=fitting[0].line, evidence=f"{found.evidence} {mended}")
     first, reading = evidence.failures[0], _common_reading(edits)
+    if found.mistake not in ("unknown", "unfinished"):
+        if fitting := [edit for edit in edits if edit.kind in _UNDONE_BY.get(found.mistake, READINGS)]:
+            line, mended = fitting[0].line, _mended_by(_common_reading(fitting), fitting)
+            shows = f" It shows at line {found.line}." if found.line and found.line != line else ""
+            return replace(found, line=line, evidence=f"{found.evidence}{shows} {mended}")
+        # A far-fetched edit may only make up for the mistake, as a second division makes up for a wrong sum.
+        if reading is None or edits[0].rank > 0:
+            return found
     mistake, headline, question, _ = reading or UNDECIDED
     return Finding(
         mistake,

@@ -102,7 +102,7 @@ READINGS = {
     "keepdim": Reading("missing_keepdim", *_KEEPDIM, "another shape for the result of {}"),
     "column": Reading("missing_keepdim", "A value lacks a dimension.", _KEEPDIM[1], "another shape for {}"),
     "dtype": Reading(
-        "wrong_type",
+        "wrong_dtype",
         "A value has the wrong type.",
         "Which type does each value on this line have? Which does the next step need?",
         "another type in {}",
@@ -113,30 +113,28 @@ READINGS = {
         "Print what this call gives. Which part of it do you need?",
         "only a part of {}",
     ),
-    "missing_term": Reading("missing_operation", "A term is missing.", _MISSING, "one more term beside {}"),
+    "missing_term": Reading("missing_term", "A term is missing.", _MISSING, "one more term beside {}"),
     "missing_factor": Reading(
-        "missing_operation", "A factor or a divisor is missing.", _MISSING, "one more operation on {}"
+        "missing_term", "A factor or a divisor is missing.", _MISSING, "one more operation on {}"
     ),
-    "missing_call": Reading(
-        "missing_operation", "A function was left out.", _MISSING, "a function applied to {}"
-    ),
+    "missing_call": Reading("missing_term", "A function was left out.", _MISSING, "a function applied to {}"),
     "limit": Reading(
-        "missing_operation",
+        "missing_term",
         "A position or a count can pass its limit.",
         "How large may this value be at most? What keeps it there?",
         "a limit on {}",
     ),
     "stale": Reading(
-        "missing_operation",
+        "missing_term",
         "A variable keeps its first value through the whole loop.",
         "Which values must each step hand on to the next? Does it?",
         "one more assignment in this loop",
     ),
     "extra_term": Reading(
-        "extra_operation", "A line does one operation too many.", _EXTRA, "a part left out of {}"
+        "extra_term", "A line does one operation too many.", _EXTRA, "a part left out of {}"
     ),
     "extra_call": Reading(
-        "extra_operation", "A line does one operation too many.", _EXTRA, "a part left out of {}"
+        "extra_term", "A line does one operation too many.", _EXTRA, "a part left out of {}"
     ),
     "brackets": Reading(
         "wrong_order",

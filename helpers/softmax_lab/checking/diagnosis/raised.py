@@ -8,7 +8,7 @@ from ...numba_bridge.watching import OutOfBounds
 from ..report import Finding
 
 _OUT_OF_RANGE = (
-    "index_out_of_range",
+    "out_of_bounds",
     "An index lies outside what it indexes.",
     "Which shape does the indexed value have on that input? Which indices does this line use?",
 )

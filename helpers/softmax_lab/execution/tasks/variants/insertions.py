@@ -34,7 +34,7 @@ def removals(site: Site) -> Iterator[Edit]:
 
 
 def options(site: Site) -> Iterator[Edit]:
-    """A reduction without its axis, or without `keepdim`. NumPy's spellings serve torch too."""
+    """A reduction without its axis or `keepdim`, or zeros where -inf belongs. NumPy's spellings serve torch too."""
     node = site.node
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
         return
@@ -50,6 +50,8 @@ def options(site: Site) -> Iterator[Edit]:
         for axis in (1, -1, 0):
             yield with_more("missing_axis", 1, f"axis={axis}")
             yield with_more("missing_axis", 1, f"axis={axis}", "keepdims=True")
+    if node.func.attr == "pad":
+        yield with_more("lowest", 0, "value=-_math.inf")
     if node.func.attr.startswith(("zeros", "ones", "new_zeros")):
         yield site.edit("lowest", 1, f"({site.text} - _math.inf)")
 
