@@ -113,6 +113,49 @@ def test_a_constant_beside_the_function_can_be_the_line():
     assert (report.mistake, report.finding.line) == ("wrong_constant", 1), report.text()
 
 
+MUCH_SYNTAX = """
+import functools
+import torch
+
+class Tally:
+    def __init__(self, start=0.0, *, größe=1):
+        self.total = start * größe
+
+    def add(self, *values: float) -> None:
+        for value in values:
+            self.total += value
+
+@functools.cache
+def nothing(depth=2):
+    return 0 if not depth else nothing(depth - 1)
+
+@torch.no_grad()
+def shares(x, scale=1.0, **options):
+    '''Each value ÷ the total.'''
+    tally, names = Tally(), {place: f"{place:d}" for place in range(len(x)) if place >= 0}
+    tally.add(*x.tolist())
+    try:
+        first, *_ = x[::1]
+    except ValueError as error:
+        raise TypeError(names) from error
+    match x.ndim:
+        case 1 | 2 if (count := len(names)) > 0:
+            del first
+    with torch.no_grad():
+        half: float = (lambda whole: whole / 2)(count); assert 0 < half <= count, "empty"
+    return (
+        x  # ÷, or * by the reciprocal
+        * scale
+        * (tally.total + nothing())
+    )
+"""
+
+
+def test_any_syntax_can_be_searched():
+    report = report_on("shares", MUCH_SYNTAX)
+    assert report.mistake == "wrong_operator" and "tally.total" in report.finding.line.text, report.text()
+
+
 def test_missing_brackets_are_named():
     source = "def least_time(N, M, speed):\n    return 4 * N * M + 4 * M * N / (speed * 1e6)"
     assert report_on("least_time", source).mistake == "wrong_order"

@@ -47,7 +47,7 @@ MISTAKES = {
         ("merge_overflow", "np.maximum(m, scores.max(axis=1, keepdims=True))", "scores.max(axis=1)[:, None]"),
         ("no_max_shift", "np.exp(m - new_m), np.exp(scores - new_m)", "1, np.exp(scores)"),
         ("finite_sentinel", "-np.inf", "0"),
-        ("unknown", "terms @ values", "terms @ keys"),
+        ("wrong_variable", "terms @ values", "terms @ keys"),
     ],
     "causal_tiles": [
         ("dropped_tail_columns", "math.ceil(seen_by_any / BLOCK_M)", "seen_by_any // BLOCK_M"),

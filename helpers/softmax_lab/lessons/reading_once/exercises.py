@@ -9,7 +9,7 @@ import torch
 from ...checking.contract import Case, Exercise, Tolerance
 from ...checking.diagnosis.evidence import Evidence, slip
 from ...checking.diagnosis.precision import low_precision_sum, rounded_early
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import IN_ONE_TILE, softmax_mistakes
 from ...checking.report import Finding
 from ...checking.softmax_cases import LEVEL_2_TOLERANCE, RAGGED, ROUNDED_ONCE, reference_softmax
 from ...simulator.record import Simulation
@@ -164,7 +164,12 @@ EXERCISES = [
         cases=_row_cases,
         reference=reference_softmax,
         judge_traffic=_extra_traffic,
-        detectors=(_reads_again, low_precision_sum, softmax_mistakes(_in_one_tile), rounded_early),
+        detectors=(
+            _reads_again,
+            low_precision_sum,
+            softmax_mistakes(_in_one_tile, IN_ONE_TILE),
+            rounded_early,
+        ),
         hints=(
             "With one tile there is no loop over tiles and no merge. This is lesson 02's stable softmax, "
             "line by line, on a fragment.",

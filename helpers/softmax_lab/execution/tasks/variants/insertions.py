@@ -140,4 +140,4 @@ def statements(site: Site) -> Iterator[Edit]:
                 yield site.edit("stale", 2, f"{site.text}\n{inside}{stale} = {fresh}")
 
 
-RULES = (removals, options, conditions, missing_steps, brackets, copies, statements)
+RULES = (removals, options, conditions, brackets, copies, statements, missing_steps)

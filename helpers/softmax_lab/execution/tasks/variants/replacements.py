@@ -147,8 +147,8 @@ def _shown(site: Site) -> Any:
     """A name or a number, with enough around it to be found on its line."""
     if site.is_index:
         return _subscript_around(site)
-    while site.parent and isinstance(
-        site.above, ast.UnaryOp | ast.keyword | ast.comprehension | ast.withitem
+    while site.parent and (
+        isinstance(site.above, ast.UnaryOp | ast.keyword) or not hasattr(site.above, "lineno")
     ):
         site = site.parent
     return site.above or site.node

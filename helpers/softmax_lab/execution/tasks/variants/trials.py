@@ -21,6 +21,13 @@ _OVERHEAD = 100  # what making and judging a variant costs, in lines
 _PLAIN_LINES_A_LINE = 4  # a line without torch is this much cheaper
 _ELEMENTS_A_LINE = 200  # whose arithmetic costs as much as a line does
 
+# By rank. Where the budget runs out, it is the last rules that go untried.
+_RULES = (
+    (*replacements.RULES, *insertions.RULES),
+    (*completions.EARLY_RULES, *insertions.RULES, *replacements.RULES),
+    (*insertions.RULES, *completions.RULES, *replacements.RULES),
+)
+
 
 class Tried(NamedTuple):
     results: list[tuple[Any, list[Edit]]]  # each distinct result, and the edits that gave it
@@ -80,7 +87,7 @@ def _try(
 def _edits(code: OwnCode, seen: Observation, rank: int, forbidden: Collection[str]) -> list[Edit]:
     """Those of this rank, each text once. Rank 0 takes in the likelier ones below it."""
     sites = list(sites_of(code, seen))
-    rules = (*replacements.RULES, *insertions.RULES, *((), completions.EARLY_RULES, completions.RULES)[rank])
+    rules = _RULES[rank]
     found = [edit for rule in rules for site in sites for edit in rule(site)]
     distinct: dict[tuple[Any, ...], Edit] = {}
     for edit in sorted(found, key=lambda edit: edit.rank):
