@@ -139,7 +139,7 @@ def test_a_cell_that_hangs_or_raises_costs_only_the_exercises_that_need_it(tmp_p
         "raises.ipynb": notebook_of("SCALE = 1 / 0", row_sums, RIGHT),
     }
     assert grade(write(tmp_path / "class", files), "--timeout=3") == 0
-    assert outcomes(tmp_path) == {"hangs": ("timeout", "passed"), "raises": ("unknown", "passed")}
+    assert outcomes(tmp_path) == {"hangs": ("timeout", "passed"), "raises": ("division_by_zero", "passed")}
 
 
 def test_an_answer_may_import_the_students_own_module(tmp_path):

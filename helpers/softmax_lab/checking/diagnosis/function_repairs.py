@@ -4,8 +4,8 @@ The answer's process makes and calls the variants. Only here is it known which o
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 from ... import steps
@@ -14,6 +14,7 @@ from ...execution.tasks.variants import trials
 from ...execution.tasks.variants.own_code import Edit
 from .. import compare
 from ..contract import Case, Exercise
+from ..trial import Outcome
 from .evidence import Evidence
 
 # In lines run, not in seconds, so that a busy machine gives the same report.
@@ -45,20 +46,32 @@ class _Search:
         self.large = self.cases[len(self.small) :]
         self.failing = [each.case for each in evidence.failures]
         self.confirming = CONFIRMING_BUDGET
-        self._judge = cache(lambda number: _judge_of(self.exercise, self.cases[number]))
+        self._judges: dict[int, Callable[[Any], str | None]] = {}
 
     def _ask(self, task: Callable[..., Any], *args: Any) -> Any:
         steps.step("looking for the line")
         return self.answer.apply(task, self.exercise.variant_caller, *args)
 
+    def _judge_for(self, case: Case) -> Callable[[Any], str | None]:
+        if id(case) not in self._judges:
+            self._judges[id(case)] = _judge_of(self.exercise, case)
+        return self._judges[id(case)]
+
     def _passing(self, case: Case, tried: trials.Tried) -> list[Any]:
-        judge = self._judge([id(each) for each in self.cases].index(id(case)))
+        judge = self._judge_for(case)
         return [edit for result, edits in tried.results if not judge(result) for edit in edits]
 
-    def fails_unedited(self) -> bool:
-        """Otherwise the fault is one that only the exercise's own way of calling shows, such as a race."""
-        reply = self._ask(trials.unedited, self.failing[0].args)
-        return reply is not None and not self._passing(self.failing[0], trials.Tried(*reply))
+    def copy_fails_alike(self, failure: Outcome) -> bool:
+        """Otherwise the fault is not in the function's text, as with a race or a cell that failed earlier."""
+        reply = self._ask(trials.unedited, failure.case.args)
+        if reply is None:
+            return False
+        result, raised = reply
+        original = failure.error.original if failure.error else ""
+        # Any other caller runs the answer in its own way, and has its own errors.
+        if self.exercise.caller is operator.call and raised != original.partition(":")[0]:
+            return False
+        return result is None or bool(self._judge_for(failure.case)(result))
 
     def _surviving(self, edits: list[Edit], cases: list[Case]) -> list[Edit]:
         if not edits or not cases:
@@ -103,7 +116,7 @@ class _Search:
 def likeliest_repairs(evidence: Evidence, cases: Sequence[Case]) -> list[Edit]:
     """The edits of the lowest rank that mend every case. Empty if there is none within the budget."""
     search = _Search(evidence, cases)
-    if not search.fails_unedited():
+    if not search.copy_fails_alike(evidence.failures[0]):
         return []
     try:
         for rank in range(len(SCREENING_BUDGETS)):

@@ -39,6 +39,14 @@ _UNDONE_BY: dict[str, set[str]] = {
     "output_not_tiled": set(),
     "argument_order": {"swap", "swapped_difference"},
 }
+# Their probes show exactly what the name says, so here an edit of another kind passes only by luck.
+_NEVER_MIMICKED = {
+    "dropped_tail_columns",
+    "dropped_tail_rows",
+    "zero_padding",
+    "merge_overflow",
+    "cancellation",
+}
 # Where edits of several kinds mend an answer: the one reading that is true of them all.
 _SIGNS = {"sign", "negated", "swapped_difference"}
 _COVERS = {
@@ -91,7 +99,7 @@ def _finding(evidence: Evidence, found: Finding, edits: list[Edit]) -> Finding:
             shows = f" It shows at line {found.line}." if found.line and found.line != line else ""
             return replace(found, line=line, evidence=f"{found.evidence}{shows} {mended}")
         # A far-fetched edit may only make up for the mistake, as a second division makes up for a wrong sum.
-        if reading is None or edits[0].rank > 0:
+        if reading is None or edits[0].rank > 0 or found.mistake in _NEVER_MIMICKED:
             return found
     mistake, headline, question, _ = reading or UNDECIDED
     return Finding(

@@ -113,7 +113,8 @@ class OwnCode:
             )
             namespace.update(dict.fromkeys(piece.names, made.popitem()[1]))
         for name, (parts, keywords) in self._partials.items():
-            namespace[name] = partial(*(namespace[part] for part in parts), **copy.deepcopy(keywords))
+            function, *given = (namespace[part] for part in parts)
+            namespace[name] = partial(function, *given, **copy.deepcopy(keywords))
         return namespace[_ANSWER]
 
     def _add(self, name: str, value: Any, named_in: SourceFile | None = None) -> None:

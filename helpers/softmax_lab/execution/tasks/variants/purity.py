@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 _LIBRARIES = {"math", "torch", "numpy", "numba", "functools", "itertools", "operator", "typing"}
+_LIBRARIES |= {"fractions", "statistics", "collections", "copy"}
 # Names, of builtins or within those libraries, that reach files, the process's settings, or a compiler.
 _REACHES_OUT = re.compile(
     r"open|exec|eval|input|globals|vars|[gs]etattr|delattr|breakpoint|exit|quit|help|BaseException|os|sys|hub|"

@@ -160,12 +160,12 @@ def sites_of(code: OwnCode, seen: Observation) -> Iterator[Site]:
                     yield from visit(child, site, around)
 
     for number, piece in enumerate(code.pieces):
-        nodes = list(ast.walk(piece.node))
+        nodes: list[Any] = list(ast.walk(piece.node))
         reads = Counter(
             node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         )
         values = (node.value for node in nodes if isinstance(node, ast.Constant))
-        numbers = list(dict.fromkeys(value for value in values if type(value) in (int, float)))
+        numbers: list[Any] = list(dict.fromkeys(value for value in values if type(value) in (int, float)))
         indices = list(dict.fromkeys(piece.file.of(node.slice) for node in nodes if _picks_elements(node)))
         operations = [node for node in nodes if isinstance(node, ast.BinOp)]
         targets = (node.target for node in nodes if isinstance(node, ast.For | ast.comprehension))

@@ -64,7 +64,7 @@ def _kept_its_inputs(call: Call, args: Args) -> bool:
 
 
 def _try(
-    code: OwnCode, edits: Iterable[Edit | None], caller: Caller, args: Args, most_lines: int, budget: int
+    code: OwnCode, edits: Iterable[Edit], caller: Caller, args: Args, most_lines: int, budget: int
 ) -> Tried:
     results: dict[Any, tuple[Any, list[Any]]] = {}
     size, cost = elements(args), 0
@@ -73,8 +73,6 @@ def _try(
         if cost > budget:
             return Tried([*results.values()], cost, False)
         call = _call(code, edit, caller, args, most_lines)
-        if edit is None and isinstance(call.error, CannotVary):
-            raise call.error
         cost += _OVERHEAD + call.lines // cheapness + size // _ELEMENTS_A_LINE
         try:
             if not call.error and elements(call.result) <= 4 * size + 100 and _kept_its_inputs(call, args):
@@ -102,13 +100,19 @@ def _most_lines(args: Args) -> int:
     return 2_000 + 100 * elements(args)
 
 
-def unedited(answer: Any, caller: Caller, args: Args) -> Tried | None:
-    """None for an answer that cannot be varied."""
+def unedited(answer: Any, caller: Caller, args: Args) -> tuple[Any, str] | None:
+    """The result of a copy with no edit, and the kind of error that it raised. None if there can be no copy."""
     try:
-        with contained():
-            return _try(OwnCode(answer), [None], caller, args, _most_lines(args), 0)
+        code = OwnCode(answer)
     except CannotVary:
         return None
+    with contained():
+        call = _call(code, None, caller, args, _most_lines(args))
+    if isinstance(call.error, CannotVary):
+        return None
+    return call.result if _kept_its_inputs(call, args) else None, type(
+        call.error
+    ).__name__ if call.error else ""
 
 
 def screen(
