@@ -156,6 +156,17 @@ def test_any_syntax_can_be_searched():
     assert report.mistake == "wrong_operator" and "tally.total" in report.finding.line.text, report.text()
 
 
+def test_an_endless_recursion_gets_the_line_of_its_cause():
+    source = """
+def tree_sum(x):
+    if x.shape[1] == 0:
+        return x[:, 0]
+    return tree_sum(x[:, 0::2]) + tree_sum(x[:, 1::2])
+"""
+    report = report_on("tree_sum", source)
+    assert report.finding.line == 3 and "RecursionError" in report.text(), report.text()
+
+
 def test_missing_brackets_are_named():
     source = "def least_time(N, M, speed):\n    return 4 * N * M + 4 * M * N / (speed * 1e6)"
     assert report_on("least_time", source).mistake == "wrong_order"

@@ -55,6 +55,7 @@ _COVERS = {
     "index": {"index", "one_off", "swapped_indices", "offset", "size"},
     "constant": {"constant", "one_off", "lowest", "negated", "inverted_number"},
     "base": {"base", "missing_factor", "extra_term"},
+    "dtype": {"dtype", "extra_call"},
     "missing_term": {"missing_term", "offset", "one_off"},
 }
 _LONGEST_EXPRESSION = 60
@@ -99,7 +100,7 @@ def _finding(evidence: Evidence, found: Finding, edits: list[Edit]) -> Finding:
             shows = f" It shows at line {found.line}." if found.line and found.line != line else ""
             return replace(found, line=line, evidence=f"{found.evidence}{shows} {mended}")
         # A far-fetched edit may only make up for the mistake, as a second division makes up for a wrong sum.
-        if reading is None or edits[0].rank > 0 or found.mistake in _NEVER_MIMICKED:
+        if reading is None or edits[0].rank > 1 or found.mistake in _NEVER_MIMICKED:
             return found
     mistake, headline, question, _ = reading or UNDECIDED
     return Finding(

@@ -107,7 +107,7 @@ def unedited(answer: Any, caller: Caller, args: Args) -> tuple[Any, str] | None:
     except CannotVary:
         return None
     with contained():
-        call = _call(code, None, caller, args, _most_lines(args))
+        call = _call(code, None, caller, args, _most_lines(args) + 50_000)  # room to reach a RecursionError
     if isinstance(call.error, CannotVary):
         return None
     return call.result if _kept_its_inputs(call, args) else None, type(
