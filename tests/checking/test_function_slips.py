@@ -161,7 +161,7 @@ def test_an_endless_recursion_gets_the_line_of_its_cause():
 def tree_sum(x):
     if x.shape[1] == 0:
         return x[:, 0]
-    return tree_sum(x[:, 0::2]) + tree_sum(x[:, 1::2])
+    return tree_sum(x[:, x.shape[1] // 2 :]) + tree_sum(x[:, : x.shape[1] // 2])
 """
     report = report_on("tree_sum", source)
     assert report.finding.line == 3 and "RecursionError" in report.text(), report.text()

@@ -100,7 +100,9 @@ def _finding(evidence: Evidence, found: Finding, edits: list[Edit]) -> Finding:
             shows = f" It shows at line {found.line}." if found.line and found.line != line else ""
             return replace(found, line=line, evidence=f"{found.evidence}{shows} {mended}")
         # A far-fetched edit may only make up for the mistake, as a second division makes up for a wrong sum.
-        if reading is None or edits[0].rank > 1 or found.mistake in _NEVER_MIMICKED:
+        # The probe for a missing rescaling uses maxima of 0, so a maximum that is left out can mimic that.
+        is_far_fetched = edits[0].rank > (1 if found.mistake == "missing_rescale" else 0)
+        if reading is None or is_far_fetched or found.mistake in _NEVER_MIMICKED:
             return found
     mistake, headline, question, _ = reading or UNDECIDED
     return Finding(

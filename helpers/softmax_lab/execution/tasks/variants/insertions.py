@@ -81,7 +81,7 @@ def missing_steps(site: Site) -> Iterator[Edit]:
         for factor in (math.log(2), math.log2(math.e)):
             yield site.edit("base", 1, f"({text} * {factor})")
     if not site.is_position:
-        for function in site.spellings("exp", "log", "sqrt", "abs"):
+        for function in (*site.spellings("exp", "log", "sqrt"), "abs"):
             yield site.edit("missing_call", 1, f"{function}{text}")
     if site.sort is Sort.VALUE:
         for name in ("sum", "max", "item"):
