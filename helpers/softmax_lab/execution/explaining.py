@@ -17,7 +17,7 @@ from .advice import advice_for
 _ORIGINAL_LIMIT = 3000
 
 
-def _is_learners(filename: str) -> bool:
+def is_learners(filename: str) -> bool:
     packages = [sys.modules.get(name) for name in ("torch", "tilelang", "tvm_ffi", "numpy", "cloudpickle")]
     libraries = [sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parents[1])]
     libraries += [os.path.dirname(package.__file__) for package in packages if package and package.__file__]
@@ -26,7 +26,7 @@ def _is_learners(filename: str) -> bool:
 
 def _last_learners_line(places: list[tuple[str, int]]) -> Line | None:
     for filename, number in reversed(places):
-        if _is_learners(filename):
+        if is_learners(filename):
             return Line(number, linecache.getline(filename, number).strip())
     return None
 
@@ -96,7 +96,7 @@ def explain(error: BaseException) -> RunFailed:
     )
     sentence = advice.sentence if advice else ""
     if isinstance(error, CompileError) or (
-        while_tracing and (advice or not _is_learners(frames[-1].filename))
+        while_tracing and (advice or not is_learners(frames[-1].filename))
     ):
         if advice and advice.blames_machine:
             return CannotRun(sentence, original=original)
