@@ -30,7 +30,7 @@ def _traffic(matrices: int, columns: int) -> Callable[[int, int, int], int]:
 
 
 def _timed_matrices(_: torch.Generator) -> list[Case]:
-    runs = [(1000, 1000, 4, 8.0), (1000, 1000, 2, 8.0), (4096, 32768, 4, 500.0)]
+    runs = [(1000, 1000, 4, 8.0), (1000, 1000, 2, 8.0), (4096, 32768, 4, 500.0), (7, 3, 2, 2.3)]
     return [
         Case(f"a {n}×{m} matrix of {size}-byte values in {us} µs", (n, m, size, us))
         for n, m, size, us in runs
