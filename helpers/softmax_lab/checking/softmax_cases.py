@@ -41,7 +41,10 @@ def row_levels(rows: int) -> torch.Tensor:
 def tall_cases(generator: torch.Generator) -> list[Case]:
     """The second needs each row's own maximum, which lies in the partial tile."""
     rising = row_levels(TALL[0]) + torch.arange(TALL[1]) // TALL_TILE[1] * 100
-    inputs = {"35 random rows of 5": 0, "35 rows of 5 that lie far apart and rise by 100 a tile": rising}
+    inputs = {
+        "35 random rows of 5": torch.zeros(TALL),
+        "35 rows of 5 that lie far apart and rise by 100 a tile": rising,
+    }
     return [
         in_tiles_of(Case(name, (torch.randn(TALL, generator=generator) + offset,)), *TALL_TILE)
         for name, offset in inputs.items()
