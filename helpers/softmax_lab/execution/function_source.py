@@ -65,7 +65,8 @@ def global_names(source: str) -> GlobalNames:
     while scopes:
         scope, later = scopes.pop()
         for symbol in scope.get_symbols():
-            if scope is top or symbol.is_global():
+            # symtable takes any function named `top` for the module, and calls its locals global too.
+            if scope is top or symbol.is_declared_global() or (symbol.is_global() and not symbol.is_local()):
                 if symbol.is_assigned() or symbol.is_imported():
                     (names.binds_later if later else names.binds).add(symbol.get_name())
                 if symbol.is_referenced():
