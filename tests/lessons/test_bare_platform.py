@@ -9,13 +9,13 @@ import torch
 
 from notebook_runs import run_cells, shown_text
 from places import TESTS
-from softmax_lab import device, host
+from softmax_lab import catalog, device, host
 from softmax_lab.classroom.execute import execute, problems
 from softmax_lab.classroom.lesson import Course, read_lesson
 from softmax_lab.classroom.notebooks import solution_notebook
 from softmax_lab.health import probes
 
-SHOWS_CUDA = ("07", "09")
+SHOWS_CUDA = ("07", "09", "15")
 # Lesson 11 has test_lesson_11_without_triton.py.
 LESSONS = [path for path in Course().sources() if "ninetoothed" not in path.stem]
 
@@ -32,10 +32,18 @@ def bare_platform(monkeypatch):
 def test_an_answered_lesson_runs_and_names_what_it_skipped(path, bare_platform):
     lesson = read_lesson(path)
     executed = execute(solution_notebook(lesson))
-    assert problems(executed) == []
     shown = " ".join(shown_text(*executed.cells).split())
-    assert all(f"✓ {name}:" in shown for name in lesson.exercises)
-    if any("@tilelang.jit" in cell.source for cell in lesson.exercises.values()):
+    # An exercise about counts cannot be judged here. Its check says so, and raises, so that it earns nothing.
+    unchecked = {name for name in lesson.exercises if catalog.find(name).judge_counts}
+    checks = [cell for cell in executed.cells if cell.id.removeprefix("check-") in unchecked - {cell.id}]
+    assert all(cell.outputs[-1].output_type == "error" for cell in checks)
+    assert all(f"? {name}: could not be checked" in shown and f"✓ {name}:" not in shown for name in unchecked)
+    assert all(cell.execution_count for cell in executed.cells if cell.cell_type == "code")
+    executed.cells = [cell for cell in executed.cells if cell not in checks]
+    assert problems(executed) == []
+    judged = {name: cell for name, cell in lesson.exercises.items() if name not in unchecked}
+    assert all(f"✓ {name}:" in shown for name in judged)
+    if any("@tilelang.jit" in cell.source for cell in judged.values()):
         assert "so whether it compiles" in shown
     assert ("Skipped: TileLang's build" in shown) == path.name.startswith(SHOWS_CUDA)
 

@@ -11,6 +11,7 @@ from ..profiling.cards import model_for
 from ..profiling.summary import speed_line
 from .report import Finding, Report
 from .trial import AnswerTrial
+from .untried_code import untried_code
 
 
 def at_full_size(trial: AnswerTrial, passed: Report) -> Report:
@@ -25,6 +26,10 @@ def at_full_size(trial: AnswerTrial, passed: Report) -> Report:
         return passed
     try:
         analysis = analyse(trial.traced(args), args, model_for(), ask_compiler=False)
+        if exercise.judge_counts:
+            checked = [trial.program(case.args) for case in exercise.cases(torch.Generator())]
+            if untried := untried_code(trial.program(args), checked, size):
+                return Report(exercise.id, "wrong", "right on small inputs only", untried)
     except Exception as error:
         failure = explain(error)
         if exercise.judge_counts:
