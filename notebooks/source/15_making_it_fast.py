@@ -7,7 +7,8 @@
 # **My kernel is right. Why is it slow?**
 #
 # You will meet four right but slow kernels. For each you will predict, read its **profile**, and mend it. You
-# need only lessons 00 to 06, and no GPU.
+# need only lessons 00 to 06, and no GPU. (On macOS, TileLang cannot generate the GPU code that a profile
+# reads. There the profiles are skipped, and the kernels' checks cannot pass.)
 
 # %% setup=true
 import tilelang
@@ -124,8 +125,8 @@ for step in (1, 2, 4, 8, SQUARE.shape[1]):
 #
 # Copy the GPU's part of `tl_slow_double`, and mend it. *7 lines, of which you change one.*
 #
-# The check first tests the values, on small matrices. Then it reads the counts at 4096×4096. Each request must
-# use at least three quarters of the bytes in its sectors. No check in this lesson judges a time.
+# The check first tests the values, on small matrices. Then it reads the counts at 4096×4096. A request passes
+# if it uses at least three quarters of the bytes in its sectors. No check in this lesson judges a time.
 
 
 # %% exercise="coalesced_kernel"
@@ -210,7 +211,8 @@ slow_transpose
 # Each bank delivers one word at a time, and one such turn of all the banks is a **pass**. If lanes need
 # different words of the same bank, they must queue. Each extra pass is a **bank conflict**.
 #
-# Our warp reads a column of the tile. **Predict:** which other row lengths are as bad as 32? Then try them.
+# Our warp reads a column of the tile. **Predict:** how many passes would it take if a row were 48 words long?
+# Then try it. Which lengths are the best?
 
 # %% slide="subslide"
 bank_explorer()
@@ -339,7 +341,9 @@ draw_waiting()
 # %% [markdown] slide="subslide"
 # An H100's multiprocessor has room for 64 warps. The share of that room in use is the **occupancy**. Blocks
 # come whole, and the multiprocessor takes them until something runs out: room for warps, shared memory or
-# registers. It also never takes more than 32 blocks. Find two different ways to reach 50%.
+# registers. It also never takes more than 32 blocks.
+#
+# Our block has 32 threads, and its row takes 60 KiB. Find two different ways from there to 50%.
 
 # %%
 occupancy_explorer()
@@ -404,13 +408,14 @@ slow_wide.beside(profile(load_answer("occupancy_kernel"), WIDE))
 # the operations that it does for each byte that it must move.
 #
 # The **roofline** shows both limits. It is the chart in every profile, and no kernel can be above it.
+# Its title names the card that the roof belongs to. If yours is another one, go by the time of a copy.
 
 # %%
 draw_roof()
 
 # %% [markdown] slide="subslide"
-# Under the slope a kernel is **memory-bound**, and under the flat part it is **compute-bound**. Your three
-# cures moved a kernel *up*: the same work in less time.
+# Under the slope a kernel is **memory-bound**, and under the flat part it is **compute-bound**. Each of your
+# three cures aimed *up*: the same work in less time.
 #
 # Here is one more softmax, for short rows. Divide the top and the bottom of the formula by $e^{x_j}$:
 #

@@ -59,7 +59,7 @@ STILL_SLOW = [
     (
         "coalesced_kernel",
         "differs_at_full_size",
-        "i, j =",
+        "row, column =",
         [(PLACE, "i, j = (4 * k + warp, lane) if N > 1000 else (lane, 4 * k + warp)")],
     ),
     (
@@ -73,6 +73,12 @@ STILL_SLOW = [
         "uncountable",
         STORE,
         [(STORE, f"if A[row, column] < 1e30:{NEXT_LINE}    {STORE}")],
+    ),
+    (
+        "coalesced_kernel",
+        "uncoalesced",
+        STORE,
+        [(PLACE, "i, j = thread // 8 + k // 4 * 16, thread % 8 * 4 + k % 4")],
     ),
     ("transpose_kernel", "bank_conflicts", "tile[lane, j]", [("(32, 33)", "(32, 34)")]),
     (
@@ -226,7 +232,7 @@ def test_a_kernel_may_choose_its_sizes_from_the_shape(tmp_path):
 
 
 def test_the_pictures_count_as_the_card_does():
-    assert "row: 4 sectors, 100%" in draw_sectors().alt and "column: 32 sectors, 12.5%" in draw_sectors().alt
+    assert "row: 4 sectors, 100%" in draw_sectors().alt and "column: 32 sectors, 12%" in draw_sectors().alt
     assert [draw_banks(length).alt.split("takes ")[1] for length in (32, 33, 40)] == [
         "32 passes.",
         "1 pass.",

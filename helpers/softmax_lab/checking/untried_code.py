@@ -26,5 +26,5 @@ def untried_code(at_full_size: ir.Program, checked: Iterable[ir.Program], size: 
         "At full size the kernel runs code whose values were never checked.",
         f"At {size} this line does something that it does on none of the small inputs.",
         "Could the same lines serve every size?",
-        untried[0],
+        untried[-1],  # TileLang renames a variable after its alias, which also changes the lines above
     )

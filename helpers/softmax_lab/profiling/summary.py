@@ -4,7 +4,7 @@ from .analysis import Analysis
 from .verdict import rounded, size_in_words
 
 _IN_BRIEF = {
-    "memory_bandwidth": "at the limit of main memory",
+    "memory_bandwidth": "at the limit of global memory",
     "too_few_blocks": "held back by too few blocks",
     "tiny_blocks": "held back by blocks that do too little",
     "uncoalesced": "held back by accesses that lie far apart",

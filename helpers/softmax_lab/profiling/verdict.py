@@ -59,7 +59,7 @@ _Said = tuple[str, str, str, Line | None, Site | None]
 
 def _memory_bandwidth(facts: _Facts) -> _Said:
     return (
-        "It moves its bytes about as fast as main memory can.",
+        "It moves its bytes about as fast as global memory can.",
         f"It has to read and write {size_in_words(facts.work.useful_bytes)}, and moves little more.",
         "Only fewer bytes would make it faster. Would a smaller type do, or could it be fused with the next step?",
         facts.busiest.touch.line if facts.busiest else None,
@@ -175,7 +175,7 @@ def _repeated_reads(facts: _Facts) -> _Said:
     space = site.touch.space
     times = asked[space] / (space.size or asked[space])
     where = (
-        "By then the caches have dropped it, so it comes from main memory again."
+        "By then the caches have dropped it, so it has to be fetched again."
         if facts.work.reread_bytes > facts.work.useful_bytes / 10
         else "The caches still have it, but they too have their limit."
     )

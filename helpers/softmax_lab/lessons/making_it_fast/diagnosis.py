@@ -16,6 +16,7 @@ MOST_OPERATIONS_PER_BYTE = 5
 LEAST_SCORES_A_BLOCK = 512
 _MARGIN = 1.05  # a large launch is counted from a sample of its blocks
 _ITEMSIZE = 4
+_VALUES_IN_A_VECTOR = 4
 
 # (the kernel's counts, its matrix's elements) -> what is wrong, or None
 Rule = Callable[[Analysis, int], Finding | None]
@@ -72,11 +73,22 @@ def whole_matrix(analysis: Analysis, elements: int) -> Finding | None:
     return None
 
 
+def _is_split_vector_load(site: Site) -> bool:
+    """`T.Parallel` into a padded tile gives a lane four neighbours, one load at a time. The L1 cache joins them."""
+    return (
+        site.loads
+        and site.cache_lines <= _MARGIN * _VALUES_IN_A_VECTOR * site.requests
+        and site.sectors * SECTOR <= _MARGIN * _VALUES_IN_A_VECTOR * site.useful_bytes
+    )
+
+
 def coalesced(analysis: Analysis, _elements: int) -> Finding | None:
     def wasted(site: Site) -> float:
         return LEAST_SECTOR_USE * site.sectors * SECTOR - site.useful_bytes
 
-    site = max((each for each in analysis.sites if each.is_global), key=wasted)
+    site = max(
+        (each for each in analysis.sites if each.is_global and not _is_split_vector_load(each)), key=wasted
+    )
     if wasted(site) <= 0:
         return None
     whole_warps = site.useful_bytes / site.requests > SECTOR

@@ -25,7 +25,7 @@ def draw_waiting() -> Picture:
             axes.broken_barh(starts, (warp - 0.35, 0.7), color=BLUE)
         axes.set(xlim=(0, end), ylim=(_TURN - 0.4, -0.6), xticks=[], xlabel="time (a sketch, not to scale) →")
         axes.set_yticks(range(warps), [f"warp {warp}" for warp in range(warps)])
-        said.append(f"{warps} warps: {'mostly, all are waiting' if warps < _TURN else 'one is always ready'}")
+        said.append(f"{warps} warps: {'often both are waiting' if warps < _TURN else 'one is always ready'}")
         axes.set_title(said[-1])
     figure.legend(
         [Patch(color=BLUE), Patch(color=PALE)],

@@ -34,16 +34,14 @@ def _request(axes: Axes, name: str, places: list[tuple[int, int]]) -> str:
     label(
         axes, WARP / 2, height * (_SHOWN_ROWS + 0.3), f"… and so on, to row {WARP - 1}", size=11, color=GREY
     )
-    said = f"{len(sectors)} sectors, {len(places) / (len(sectors) * per):.1%} of their bytes used".replace(
-        ".0", ""
-    )
+    said = f"{len(sectors)} sectors, {len(places) / (len(sectors) * per):.0%} of their bytes used"
     axes.set_title(f"{name}\n{said}")
     return f"{name}: {said}."
 
 
 @styled()
 def draw_sectors() -> Picture:
-    figure = new_figure(height=3.1)
+    figure = new_figure(height=3.4)
     left, right = figure.subplots(1, 2)
     said = [
         _request(left, "32 lanes along a row", [(0, lane) for lane in range(WARP)]),
