@@ -59,7 +59,7 @@ STILL_SLOW = [
     (
         "coalesced_kernel",
         "differs_at_full_size",
-        "row, column =",
+        "i, j =",
         [(PLACE, "i, j = (4 * k + warp, lane) if N > 1000 else (lane, 4 * k + warp)")],
     ),
     (

@@ -33,7 +33,7 @@ def comparison_picture(analyses: Sequence[Analysis], names: Sequence[str]) -> Pi
     timed = [(each, name) for each, name in zip(analyses, names, strict=True) if each.time_us is not None]
     if not timed:
         return None
-    figure = new_figure(7.2, 3.7)
+    figure = new_figure(7.2, 3.3)
     return Picture.of(figure, draw_roofline(figure.subplots(), *zip(*timed, strict=True)))
 
 
