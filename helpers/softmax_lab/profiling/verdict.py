@@ -1,6 +1,6 @@
 """A bottleneck in the check's voice: what happens, at which line, and a question that leads to the fix."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -165,7 +165,7 @@ def _low_occupancy(facts: _Facts) -> _Said:
 
 
 def _repeated_reads(facts: _Facts) -> _Said:
-    asked: Counter[object] = Counter()
+    asked: dict[object, float] = defaultdict(float)
     for each in facts.counts.sites:
         asked[each.touch.space] += each.useful_bytes * (each.is_global and each.loads)
     site = max(
@@ -189,7 +189,7 @@ def _repeated_reads(facts: _Facts) -> _Said:
 
 
 def _compute(facts: _Facts) -> _Said:
-    by_line: Counter[Line] = Counter()
+    by_line: dict[Line, float] = defaultdict(float)
     products = False
     for (line, name, dtype), times in facts.counts.operations.items():
         products |= name == "multiply_add"
@@ -212,8 +212,8 @@ def _compute(facts: _Facts) -> _Said:
             if products
             else "Which of them could be done once instead of for every element, or by a cheaper function?"
         )
-    line = max(by_line, key=by_line.__getitem__, default=None)
-    return "The work on the values takes longer than moving them.", evidence, question, line, None
+    busiest = max(by_line, key=by_line.__getitem__, default=None)
+    return "The work on the values takes longer than moving them.", evidence, question, busiest, None
 
 
 _WORDING: dict[Bottleneck, Callable[[_Facts], _Said]] = {

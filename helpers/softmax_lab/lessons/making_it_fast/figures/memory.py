@@ -1,6 +1,7 @@
 """Where a warp's lanes go: sectors of global memory, and banks of shared memory."""
 
 from collections import Counter
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
@@ -47,7 +48,7 @@ def draw_sectors() -> Picture:
         _request(left, "32 lanes along a row", [(0, lane) for lane in range(WARP)]),
         _request(right, "32 lanes down a column", [(lane, 0) for lane in range(WARP)]),
     ]
-    key = {
+    key: dict[str, Any] = {
         "asked for by a lane": BLUE,
         "delivered, but not asked for": tint(VERMILION),
         "another sector": "white",
