@@ -35,8 +35,7 @@ def right_answers(exercise_id: str) -> list[RightAnswer]:
     lesson = _lesson(number)
     styles = {"course": {name: with_answers(cell.source) for name, cell in lesson.exercises.items()}}
     for path in sorted((ROOT / "tests" / "other_styles").glob(f"{number}_*.py")):
-        # Python's symtable takes a function named `top` for the module, and its locals for globals.
-        text = re.sub(r"\btop\(", "top_of(", path.read_text(encoding="utf-8"))
+        text = path.read_text(encoding="utf-8")
         _, *parts = re.split(r'^# %% exercise="(\w+)"\n', text, flags=re.M)
         styles[path.stem] = dict(zip(parts[::2], parts[1::2], strict=True))
     in_lesson = [_in_lesson(lesson, exercise_id, style, cells) for style, cells in styles.items()]

@@ -590,4 +590,5 @@ draw_gpu_costs(times)
 # Now choose your own next kernel. The method stays the same: write the plain version, count its bytes, find the
 # small partial result that can be merged, try to break it, and measure.
 #
-# **This is the end of the course.** To see which exercises you have left, run `softmax_lab.progress()`.
+# **Next:** if you have not done it yet, [15 · Making it fast](15_making_it_fast.ipynb) shows why a right kernel
+# can be slow. To see which exercises you have left, run `softmax_lab.progress()`.

@@ -35,7 +35,7 @@ def bottleneck(
     if time_us <= _NEAR_A_COPY * card.copy_us(work.useful_bytes):
         return "memory_bandwidth"
     excess = _excesses(counts, work, estimate)
-    if estimate.tightest == "main memory":
+    if estimate.tightest == "global memory":
         return max(excess, key=excess.__getitem__) if max(excess.values()) > 1.1 else "memory_bandwidth"
     if estimate.tightest == "starting blocks":
         return "tiny_blocks"
@@ -52,7 +52,7 @@ def bottleneck(
 def _excesses(counts: Counts, work: Demand, estimate: Estimate) -> dict[Bottleneck, float]:
     """By what factor each fault swells the work of the tightest limit."""
     useful = max(work.useful_bytes, 1)
-    if estimate.tightest == "main memory":
+    if estimate.tightest == "global memory":
         return {
             "uncoalesced": 1 + work.wasted_bytes / useful,
             "repeated_reads": 1 + work.reread_bytes / useful,

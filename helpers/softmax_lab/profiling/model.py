@@ -11,7 +11,7 @@ from .cards import CardModel
 from .demand import Demand
 
 Limit = Literal[
-    "main memory", "L2 cache", "L1 cache and shared memory", "arithmetic", "starting blocks", "waiting"
+    "global memory", "L2 cache", "L1 cache and shared memory", "arithmetic", "starting blocks", "waiting"
 ]
 
 
@@ -49,7 +49,7 @@ def estimate(work: Demand, card: CardModel) -> Estimate:
         work.instructions * rates.issue_cycles + work.multiply_adds / rates.multiply_adds_per_cycle
     )
     limits_ns: dict[Limit, float] = {
-        "main memory": work.memory_bytes / rates.memory_bytes_per_ns,
+        "global memory": work.memory_bytes / rates.memory_bytes_per_ns,
         # Each multiprocessor has its own road to L2, which is about twice as wide as its share.
         "L2 cache": l2_ns * max(1.0, its_share * card.multiprocessors / 2),
         "L1 cache and shared memory": pass_cycles * its_share / card.cycles_per_ns,

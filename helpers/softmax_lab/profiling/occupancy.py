@@ -35,8 +35,8 @@ def occupancy(launch: ThreadLaunch, registers: int, card: CardModel) -> Occupanc
     room: dict[Resource, int] = {
         "warps": card.warps // warps,
         "blocks": _MOST_BLOCKS,
-        "registers": by_registers * _SCHEDULERS // warps,
         "shared memory": card.shared_bytes // shared,
+        "registers": by_registers * _SCHEDULERS // warps,
     }
     scarcest = min(room, key=room.__getitem__)
     blocks = max(room[scarcest], 1)
