@@ -83,7 +83,7 @@ def slip(A, which):
         if which == "print":
             T.print(running)
         for i in T.Parallel(N):
-            B[i] = total[i] + shared[i + (1 if which == "shared" else 0)] + running + block + A[i, M]
+            B[i] = total[i] + shared[i + (1 if which == "shared" else 0)] + running + block + A[i + N, 0]
     return B
 
 
@@ -109,7 +109,7 @@ def test_harmless_hazards_are_recorded_but_not_blamed():
     found = {hazard.kind: hazard for hazard in simulation.hazards}
     assert not found["uninitialised_read"].reaches_output
     outside = found["out_of_bounds_read"]
-    assert (outside.element, outside.count, outside.reaches_output) == ("A[0, 256]", 16, True)
+    assert (outside.element, outside.count, outside.reaches_output) == ("A[16, 0]", 16, True)
     lines, first = inspect.getsourcelines(bridge.plain_function(slip))
     assert outside.line == first + len(lines) - 2
 

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import torch
 
+from .conversions import convert
 from .program import Expr, Op, Unsupported
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -37,6 +38,18 @@ def to_torch(array: np.ndarray) -> torch.Tensor:
     if array.dtype == ml_dtypes.bfloat16:
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
+
+
+def constant(value: float, dtype: str) -> Any:
+    kind = numpy_type(dtype)
+    return convert(np.float64(value), kind)[()] if isinstance(value, float) else kind.type(value)
+
+
+def _power_by_products(x: Any, exponent: Any) -> Any:
+    result = x
+    for _ in range(1, int(exponent)):
+        result = result * x
+    return result
 
 
 def _divide(a: Any, b: Any) -> Any:
@@ -89,6 +102,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "fast_rcp": np.reciprocal,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "pow": np.power,
+    "pow_of_int": _power_by_products,
     "nearbyint": np.rint,
     "shift_left": np.left_shift,
     "shift_right": np.right_shift,
@@ -115,6 +129,8 @@ def reduce(values: np.ndarray, kind: str, axis: int) -> np.ndarray:
     """Combine in pairs, rounding at each level, as the threads of a block do."""
     if kind.startswith("abs"):
         values, kind = np.abs(values), kind.removeprefix("abs")
+        if kind == "max":  # it starts from 0, which shows in a row of NaN
+            return np.fmax.reduce(values, axis=axis, initial=0)
     if kind != "sum":
         start: dict[str, Any] = {}
         if values.dtype.kind not in "iub":

@@ -1,16 +1,17 @@
 """Evaluates an expression for all lanes at once."""
 
 import operator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from . import arithmetic
+from . import arithmetic, fast_math, undefined
 from .arithmetic import ACROSS_THREADS, OPERATIONS, numpy_type
 from .conflicts import Touch
+from .conversions import convert
 from .memory import Access, Mask, Memory, both
-from .program import Allocation, Buffer, Const, Expr, Load, Op, Unsupported, Var
-from .record import Marks, merge
+from .program import Allocation, Buffer, Const, Expr, Load, Op, Store, Unsupported, Var
+from .record import Marks, mark_where, merge
 
 Value = tuple[Any, Marks]
 WARP = 32
@@ -27,6 +28,7 @@ class Evaluator:
         self.suspects: frozenset[Allocation] = frozenset()
         self.touches: list[Touch] = []
         self.accesses: list[Access] | None = None  # every load and store, while a batch wants them
+        self.fast_math = False
         self._located: dict[int, Access] = {}
 
     def number(self, expr: Expr) -> int:
@@ -42,24 +44,71 @@ class Evaluator:
                 raise Unsupported(f"the size `{expr.name}`, which no input's shape gives", self.memory.line)
             return self.variables[expr]
         if isinstance(expr, Const):
-            return numpy_type(expr.dtype).type(expr.value), None
+            return arithmetic.constant(expr.value, expr.dtype), None
         if isinstance(expr, Load):
             access, index_marks = self.locate(expr.buffer, expr.indices)
             if expr.buffer.allocation in self.suspects:
                 self.touches.append(Touch(access, self.memory.line))
             values, marks = self.memory.load(access)
+            if access.outside is not None:
+                if expr.padding != "safe":
+                    values = np.where(access.outside, values.dtype.type(0), values)
+                marks = merge(marks, self.strays(access, expr, "read"))
             return values, merge(marks, index_marks)
         if expr.name in ("select", "and", "or"):
             return self._choose(expr)
         if expr.name in ACROSS_THREADS:
             return self._across_threads(expr)
-        if fused := arithmetic.fused(expr):
-            values, marks = self._evaluate_all(fused[1])
-            return fused[0](*values).astype(np.float32), marks
-        values, marks = self._evaluate_all(expr.args)
-        if expr.name == "reinterpret":
-            return values[0].view(numpy_type(expr.dtype)), marks
-        return OPERATIONS[expr.name](*values).astype(numpy_type(expr.dtype), copy=False), marks
+        return self._compute(expr)
+
+    def _compute(self, expr: Op) -> Value:
+        dtype = numpy_type(expr.dtype)
+        function, operands = arithmetic.fused(expr) or (OPERATIONS.get(expr.name), expr.args)
+        values, marks = self._evaluate_all(operands)
+        if function is None:  # reinterpret
+            return values[0].view(dtype), marks
+        if self.fast_math and fast_math.flushes(expr.name):
+            function = fast_math.OPERATIONS.get(expr.name, function) if expr.dtype == "float32" else function
+            result = fast_math.flushed(convert(function(*map(fast_math.flushed, values)), dtype))
+        else:
+            result = convert(function(*values), dtype)
+        if expr.checked:
+            for deed, where in undefined.faults(expr, values, result):
+                marks = merge(marks, self.flag_undefined(deed, where))
+        return result, marks
+
+    def flag_undefined(self, deed: str, where: Any, subject: str = "", always_fatal: bool = False) -> Marks:
+        where = both(self.mask, where)
+        if not where.any():
+            return None
+        hazard = undefined.Undefined(
+            "undefined",
+            subject or deed,
+            (),
+            self.memory.line,
+            int(where.sum()),
+            deed=deed,
+            always_fatal=always_fatal,
+        )
+        return mark_where(where, self.memory.log.note(hazard))
+
+    def strays(self, access: Access, use: Load | Store, verb: Literal["read", "wrote"]) -> Marks:
+        """Marks for the lanes that leave a global tensor with nothing to stop them."""
+        if not use.unguarded:
+            return None
+        stray = access.outside
+        for axis, (index, size) in enumerate(zip(access.indices, use.buffer.shape, strict=True)):
+            if axis not in use.unguarded:
+                stray = stray & (index >= 0) & (index < self.number(size))
+        name = use.buffer.allocation.name
+        deed = (
+            f"{verb} outside {name}, with no guard. TileLang adds none for a constant index, or under "
+            "`tl.disable_safe_memory_legalize`"
+        )
+        return self.flag_undefined(deed, stray, name, always_fatal=verb == "wrote")
+
+    def as_operand(self, values: Any) -> Any:
+        return fast_math.flushed(values) if self.fast_math else values
 
     def evaluate_where(self, condition: Any, expr: Expr) -> Value:
         outer, self.mask = self.mask, both(self.mask, condition)
@@ -130,16 +179,25 @@ class Evaluator:
                 None if array is None else np.take_along_axis(np.broadcast_to(array, shape), sources, axis=1)
             )
 
+        def marks_from_lane(source: Any) -> Marks:
+            if self.mask is None:
+                return from_lane(marks, source)
+            absent = self.flag_undefined(
+                "took a value from a thread that skips this line", ~from_lane(self.mask, source)
+            )
+            return merge(from_lane(marks, source), absent)
+
         if expr.name.startswith("warp_reduce_"):
             combine = arithmetic.REDUCTIONS[expr.name.removeprefix("warp_reduce_")]
+            values = self.as_operand(values)
             for distance in (16, 8, 4, 2, 1):
-                values = combine(values, from_lane(values, lane ^ distance))
-                marks = merge(marks, from_lane(marks, lane ^ distance))
+                values = self.as_operand(combine(values, from_lane(values, lane ^ distance)))
+                marks = merge(marks, marks_from_lane(lane ^ distance))
             return values, marks
-        offset, width = self.evaluate(expr.args[1])[0], self.number(expr.args[2])
+        offset, width = self.evaluate(expr.args[1])[0] % WARP, self.number(expr.args[2])
         first = lane - lane % width
         source = {"shfl_xor": lane ^ offset, "shfl_down": lane + offset, "shfl": first + offset % width}[
             expr.name
         ]
         source = np.where(source < first + width, source, lane)
-        return from_lane(values, source), from_lane(marks, source)
+        return from_lane(values, source), marks_from_lane(source)

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, conflicts, loop_batching
+from . import arithmetic, conflicts, loop_batching, tensor_cores
 from . import program as ir
 from .conflicts import Touch
+from .conversions import convert
 from .executor import Executor
 from .memory import Access, Mask, Storage, both, differ, require_size
 from .record import Hazard, Marks, mark_where, merge
@@ -104,7 +105,11 @@ class Interpreter(Executor):
             memory.storages[allocation] = Storage(
                 allocation, tuple(map(self.number, allocation.shape)), owner
             )
-        safe_values = {allocation: self.evaluate(value)[0] for allocation, value in launch.safe_values}
+        self.fast_math = launch.fast_math
+        safe_values = {
+            allocation: convert(self.evaluate(value)[0], arithmetic.numpy_type(allocation.dtype))
+            for allocation, value in launch.safe_values
+        }
         for allocation, storage in memory.storages.items():
             storage.safe_value = safe_values.get(allocation, 0)
             if self.options.outside_value is not None and arithmetic.is_float(allocation.dtype):
@@ -134,7 +139,7 @@ class Interpreter(Executor):
 
     def _write(self, access: Access, values: Any, marks: Marks, atomic: str | None = None) -> Any:
         allocation = access.storage.allocation
-        values = values.astype(access.storage.values.dtype, copy=False)
+        values = convert(values, access.storage.values.dtype)
         marks = self._follow_nans(
             values, merge(marks, self.control_marks), allocation.name, access.indices, access.live
         )
@@ -145,6 +150,8 @@ class Interpreter(Executor):
         values, marks = self.evaluate(store.value)
         access, index_marks = self.locate(store.buffer, store.indices)
         allocation = store.buffer.allocation
+        if access.outside is not None:
+            self.strays(access, store, "wrote")
         if store.atomic:
             values = np.broadcast_to(values, np.broadcast_shapes(np.shape(values), self._atomic_lanes()))
         values = self._write(access, values, merge(marks, index_marks), store.atomic)
@@ -368,17 +375,16 @@ class Interpreter(Executor):
         def to_target_shape(array: np.ndarray) -> np.ndarray:
             return array.reshape(array.shape[:2] + target.addresses.shape[2:])
 
-        values = to_target_shape(
-            arithmetic.reduce(values.astype(target.storage.values.dtype), reduce.kind, axis)
-        )
+        values = self.as_operand(convert(values, target.storage.values.dtype))
+        values = to_target_shape(arithmetic.reduce(values, reduce.kind, axis))
         marks = None if marks is None else to_target_shape(np.bitwise_or.reduce(marks, axis=axis))
         if not reduce.clear:
             old, old_marks = self.memory.load(target)
             values, marks = (
-                arithmetic.REDUCTIONS[reduce.kind.removeprefix("abs")](old, values),
+                arithmetic.REDUCTIONS[reduce.kind.removeprefix("abs")](self.as_operand(old), values),
                 merge(marks, old_marks),
             )
-        self._write(target, values, marks)
+        self._write(target, self.as_operand(values), marks)
 
     def _gemm(self, gemm: ir.Gemm) -> None:
         factors, marks = [], None
@@ -387,18 +393,17 @@ class Interpreter(Executor):
             (gemm.right, gemm.transpose_right, -2),
         ):
             values, its_marks = self._read_region(region)
-            factors.append((values.swapaxes(-1, -2) if transposed else values).astype(np.float32))
-            if region.buffer.allocation.dtype == "float32":
-                # Tensor cores keep 10 bits of an fp32 operand's fraction (TF32).
-                factors[-1] = (factors[-1].view(np.uint32) & np.uint32(0xFFFFE000)).view(np.float32)
+            factors.append(values.swapaxes(-1, -2) if transposed else values)
             if its_marks is not None:
                 its_marks = its_marks.swapaxes(-1, -2) if transposed else its_marks
                 marks = merge(marks, np.bitwise_or.reduce(its_marks, axis=inner, keepdims=True))
-        product, target = factors[0] @ factors[1], self._region(gemm.target)
-        if not self.number(gemm.clear):
-            old, old_marks = self.memory.load(target)
-            product, marks = product + old.astype(np.float32), merge(marks, old_marks)
-        self._write(target, product, marks)
+        target = self._region(gemm.target)
+        old, old_marks = (
+            (target.storage.values.dtype.type(0), None)
+            if self.number(gemm.clear)
+            else self.memory.load(target)
+        )
+        self._write(target, tensor_cores.multiply_add(factors[0], factors[1], old), merge(marks, old_marks))
 
 
 def _axes_needed(body: ir.Body) -> int:

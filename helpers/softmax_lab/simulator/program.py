@@ -72,6 +72,11 @@ class Const:
 class Load:
     buffer: Buffer
     indices: tuple[Expr, ...]
+    unguarded: tuple[
+        int, ...
+    ] = ()  # the axes of a global tensor along which TileLang does not check the index
+    # Outside the tensor it gives the safe value, or 0. A bulk copy, by the card's copy engine, gives 0.
+    padding: Literal["safe", "zero", "bulk"] = "safe"
 
     @property
     def dtype(self) -> str:
@@ -83,6 +88,8 @@ class Op:
     name: str
     args: tuple[Expr, ...]
     dtype: str
+    checked: bool = False  # some operands would leave its result undefined; see `undefined`
+    wraps: bool = False  # only the low bits of its result are used, so it may overflow
 
 
 Expr = Var | Const | Load | Op
@@ -108,6 +115,7 @@ class Store(Statement):
     indices: tuple[Expr, ...]
     value: Expr
     atomic: str | None = None  # "add", "max" or "min"
+    unguarded: tuple[int, ...] = ()  # as for a Load
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +198,7 @@ class Launch(Statement):
     allocations: tuple[Allocation, ...]
     safe_values: tuple[tuple[Allocation, Expr], ...]
     body: Body
+    fast_math: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,9 @@ import numpy as np
 
 from .program import Line, Unsupported
 
-HazardKind = Literal["out_of_bounds_read", "out_of_bounds_write", "uninitialised_read", "data_race", "nan"]
+HazardKind = Literal[
+    "out_of_bounds_read", "out_of_bounds_write", "uninitialised_read", "data_race", "nan", "undefined"
+]
 
 # One bit per hazard, in an array beside the values; None where no value is marked.
 Marks = np.ndarray | np.uint64 | None

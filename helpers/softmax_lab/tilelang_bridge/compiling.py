@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from .cuda_names import require_usable_names
 from .tracing import Traced
 
 _QUICK_FLAG = "-DSOFTMAX_LAB_QUICK_BUILD"
@@ -100,6 +101,7 @@ def compile_for_gpu(traced: Traced, quickly: bool = False) -> Callable[..., Any]
     try:
         compiled: Callable[..., Any] = tilelang.compile(traced.function, **options)
     except Exception as error:
+        require_usable_names(str(error))  # nvcc's complaint comes with the source
         raise CompileError(str(error)) from error
     return compiled
 

@@ -1,5 +1,6 @@
 """From TileLang's IR to the simulator's. Whatever is not listed here is refused by name."""
 
+import contextlib
 import linecache
 import math
 from functools import cache, cached_property
@@ -7,7 +8,12 @@ from typing import Any
 
 from ..simulator import program as ir
 from ..simulator.arithmetic import ACROSS_THREADS, CONTROL, OPERATIONS, numpy_type
-from .compiling import can_lower, parallel_loop_layouts
+from ..simulator.checks import Checks
+from . import cuda_names
+from .bulk_copies import BulkCopies, bulk_copies
+from .compiling import CompileError, can_lower, lower_to_cuda, parallel_loop_layouts
+from .folding import Folder
+from .options import semantics
 from .tracing import Traced, output_positions
 
 _SCOPES: dict[str, Any] = {
@@ -20,7 +26,7 @@ _SCOPES: dict[str, Any] = {
 }
 _BINARY = {"Add", "Sub", "Mul", "Div", "Mod", "FloorDiv", "FloorMod", "Min", "Max", "And", "Or"}
 _BINARY |= {"EQ", "NE", "LT", "LE", "GT", "GE"}
-_RENAMED = {"if_then_else": "select", "pow_of_int": "pow", "likely": "cast", "ieee_fmaf": "fma"}
+_RENAMED = {"if_then_else": "select", "likely": "cast", "ieee_fmaf": "fma"}
 _ATOMICS = {"atomic_add_elem_op": "sum", "atomic_max_elem_op": "max", "atomic_min_elem_op": "min"}
 # Lanes run in lockstep, so barriers within a block change nothing; the rest are hints to the compiler.
 _WITHOUT_EFFECT = {"tvm_storage_sync", "sync_warp", "assume", "prefetch_l2", "no_set_max_nreg"}
@@ -54,7 +60,13 @@ class _Translator:
         self.workspaces: list[ir.Allocation] = []
         self.line = ir.Line(0)
         self.analyzer = tvm.arith.Analyzer()  # knows the range of each loop variable
-        self.cancelling = tvm.arith.Analyzer()  # knows nothing, so it only rearranges
+        self.folder, self.semantics = Folder(self.analyzer), semantics(traced)
+        self.checks = Checks()
+        self.suspect_names: dict[str, ir.Line] = {}
+        self.safe_values: dict[ir.Allocation, ir.Expr] = {}  # they last into the launches that follow
+        self.padded: set[ir.Allocation] = (
+            set()
+        )  # those that this launch itself gives a safe value other than 0
         self.views: dict[Any, ir.Buffer] = {}
 
     def program(self) -> ir.Program:
@@ -66,6 +78,9 @@ class _Translator:
         outputs = output_positions(self.traced)
         inputs = tuple(each for position, each in enumerate(parameters) if position not in outputs)
         body = self.body(function.body)
+        if self.suspect_names and can_lower():
+            with contextlib.suppress(CompileError):
+                cuda_names.require_usable_names(lower_to_cuda(self.traced, self.arch), self.suspect_names)
         return ir.Program(
             inputs, tuple(parameters[position] for position in outputs), body, tuple(self.workspaces)
         )
@@ -80,15 +95,20 @@ class _Translator:
             raise self.refuse(f"the type {str(node.dtype)}") from None
         return str(node.dtype)
 
+    def name(self, node: Any) -> str:
+        if cuda_names.is_suspect(name := str(node.name)):
+            self.suspect_names.setdefault(name, self.line_of(node) if _kind(node) == "Buffer" else self.line)
+        return name
+
     def var(self, node: Any) -> Any:
-        return self.variables.setdefault(node, ir.Var(str(node.name), self.dtype(node)))
+        return self.variables.setdefault(node, ir.Var(self.name(node), self.dtype(node)))
 
     def allocate(self, buffer: Any) -> Any:
         if buffer.scope() not in _SCOPES:
             raise self.refuse(f"{buffer.name}'s kind of memory, {buffer.scope()}")
         shape, scope = self.exprs(buffer.shape), buffer.scope()
         allocation = ir.Allocation(
-            str(buffer.name), _SCOPES[scope], self.dtype(buffer), shape, scope == "local.var"
+            self.name(buffer), _SCOPES[scope], self.dtype(buffer), shape, scope == "local.var"
         )
         return self.allocations.setdefault(buffer.data, allocation)
 
@@ -116,6 +136,22 @@ class _Translator:
             indices.append(self.expr(index))
         return tuple(indices)
 
+    def load(self, access: Any) -> ir.Load:
+        buffer, unguarded = self.view(access.buffer), []
+        for axis, index in enumerate(access.indices if buffer.allocation.scope == "global" else ()):
+            bound = self.analyzer.const_int_bound(index)
+            if bound.min_value == bound.max_value or not self.semantics.guarded:
+                unguarded.append(axis)
+        return ir.Load(buffer, self.indices(access), tuple(unguarded))
+
+    def store(self, access: Any, value: Any, line: ir.Line, atomic: str | None = None) -> ir.Store:
+        place = self.load(access)
+        stored = self.checks.stored(self.value(value), place.buffer.allocation)
+        return ir.Store(line, place.buffer, place.indices, stored, atomic, place.unguarded)
+
+    def value(self, node: Any) -> ir.Expr:
+        return self.expr(self.folder.folded(node))
+
     def exprs(self, nodes: Any) -> tuple[ir.Expr, ...]:
         return tuple(self.expr(node) for node in nodes)
 
@@ -128,21 +164,18 @@ class _Translator:
         if kind in ("IntImm", "FloatImm"):
             return ir.Const(node.value, self.dtype(node))
         if kind == "BufferLoad":
-            return ir.Load(self.view(node.buffer), self.indices(node))
-        if kind == "Sub" and "float" in str(node.dtype):
-            # TileLang cancels x - x and (x + y) - x, which is not what floating point would give.
-            cancelled = self.cancelling.rewrite_simplify(node)
-            if _kind(cancelled) != "Sub":
-                return self.expr(cancelled)
+            return self.load(node)
         if kind in _BINARY:
             args = self.exprs((node.a, node.b))
-            if kind == "Mul" and isinstance(args[0], ir.Const) and isinstance(args[1], ir.Const):
-                return ir.Const(args[0].value * args[1].value, self.dtype(node))  # how -inf is spelled
-            return ir.Op(kind.lower(), args, self.dtype(node))
+            if kind == "Mul" and args == (ir.Const(math.inf, args[0].dtype), ir.Const(-1, args[0].dtype)):
+                return ir.Const(-math.inf, self.dtype(node))
+            return self.checks.operation(kind.lower(), args, self.dtype(node))
         if kind == "Not":
             return ir.Op("not", (self.expr(node.a),), "bool")
         if kind == "Cast":
-            return ir.Op("cast", (self.expr(node.value),), self.dtype(node))
+            if node.annotations:
+                raise self.refuse("a cast with its own rounding or saturation")
+            return self.checks.operation("cast", (self.expr(node.value),), self.dtype(node))
         if kind == "Select":
             return ir.Op(
                 "select", self.exprs((node.condition, node.true_value, node.false_value)), self.dtype(node)
@@ -157,10 +190,13 @@ class _Translator:
             return ir.Const(math.inf, self.dtype(node))
         if name.startswith("shfl") and name.removesuffix("_sync") in ACROSS_THREADS:
             name, args = name.removesuffix("_sync"), args[1:]
+        if name == "if_then_else" and _kind(known := self.folder.decided(args[0])) == "IntImm":
+            return self.expr(args[1 if known.value else 2])
+        is_fast = name.startswith("__") or self.semantics.fast_math
         name = _RENAMED.get(name, name.removeprefix("__"))
         if name not in OPERATIONS.keys() | CONTROL | ACROSS_THREADS:
             raise self.refuse(self.spelling(node))
-        return ir.Op(name, self.exprs(args), self.dtype(node))
+        return self.checks.operation(name, self.exprs(args), self.dtype(node), is_fast)
 
     def spelling(self, call: Any) -> str:
         if "extern" not in _callee(call):
@@ -182,7 +218,7 @@ class _Translator:
     def line_of(self, node: Any) -> ir.Line:
         import tilelang
 
-        span = tilelang.ir.get_stmt_span(node)
+        span = (tilelang.ir.get_buffer_span if _kind(node) == "Buffer" else tilelang.ir.get_stmt_span)(node)
         if span is None:
             return self.line
         return ir.Line(span.line, linecache.getline(span.source_name.name, span.line).strip())
@@ -205,24 +241,29 @@ class _Translator:
             case "DeclBuffer":
                 return ()
             case "Bind":
-                if "int" in str(node.var.dtype):
-                    self.analyzer.bind(node.var, node.value)
-                return (ir.Let(line, self.var(node.var), self.expr(node.value)),)
+                value = self.folder.folded(node.value)
+                let = ir.Let(line, self.var(node.var), self.expr(value))
+                self.folder.name(node.var, value)
+                self.checks.name(let.var, let.value)
+                return (let,)
             case "BufferStore":
-                return (ir.Store(line, self.view(node.buffer), self.indices(node), self.expr(node.value)),)
+                return (self.store(node, node.value, line),)
             case "IfThenElse":
-                return (
-                    ir.If(
-                        line, self.expr(node.condition), self.body(node.then_case), self.body(node.else_case)
-                    ),
-                )
+                return (self.branch(node, line),)
             case "While":
-                return (ir.While(line, self.expr(node.condition), self.body(node.body)),)
+                return (ir.While(line, self.value(node.condition), self.body(node.body)),)
             case "For":
                 return (self.loop(node, line),)
             case "Evaluate":
                 return self.effect(node.value, line) if _kind(node.value) == "Call" else ()
         raise self.refuse(f"the statement {getattr(node, 'attr_key', _kind(node))}")
+
+    def branch(self, node: Any, line: ir.Line) -> ir.If:
+        condition, bodies = self.value(self.folder.decided(node.condition)), []
+        for holds, body in ((True, node.then_case), (False, node.else_case)):
+            with self.folder.given(node.condition, holds):
+                bodies.append(self.body(body))
+        return ir.If(line, condition, bodies[0], bodies[1])
 
     def loop_var(self, loop: Any) -> ir.Var:
         from tilelang import tvm
@@ -256,6 +297,16 @@ class _Translator:
             raise self.refuse("a thread binding other than T.Kernel's")
         *thread_binds, realize = node.seq
         notes = realize.block.annotations
+        allocations = tuple(self.allocate(each) for each in realize.block.alloc_buffers)
+        for data in notes.get("layout_map", {}):
+            if (tensor := self.allocations[data]).scope == "global":
+                raise self.refuse(f"T.annotate_layout on {tensor.name}, a tensor in global memory")
+        own = {
+            self.allocations[data]: self.expr(value)
+            for data, value in notes.get("safe_value_map", {}).items()
+        }
+        self.safe_values |= own
+        self.padded = {tensor for tensor, value in own.items() if value != ir.Const(0, value.dtype)}
         return ir.Launch(
             line,
             block_vars,
@@ -263,12 +314,10 @@ class _Translator:
             tuple(self.var(bind.var) for bind in thread_binds),
             tuple(int(size) for size in notes.get("tl.launch_threads", (128, 1, 1))),
             tuple(int(size) for size in notes.get("cluster_dims", (1, 1, 1))),
-            tuple(self.allocate(each) for each in realize.block.alloc_buffers),
-            tuple(
-                (self.allocations[data], self.expr(value))
-                for data, value in notes.get("safe_value_map", {}).items()
-            ),
+            allocations,
+            tuple(self.safe_values.items()),
             self.body(realize.block.body),
+            self.semantics.fast_math,
         )
 
     @cached_property
@@ -304,14 +353,9 @@ class _Translator:
         if name in ("break_loop", "loop_break", "continue_loop"):
             return (ir.Jump(line, "continue" if name == "continue_loop" else "break"),)
         if name in _ATOMICS:
-            element = args[0].args[0]
-            return (
-                ir.Store(
-                    line, self.view(element.buffer), self.indices(element), self.expr(args[1]), _ATOMICS[name]
-                ),
-            )
+            return (self.store(args[0].args[0], args[1], line, _ATOMICS[name]),)
         if name == "fill":
-            return (self.elementwise(self.region(args[0]), self.expr(args[1]), line),)
+            return (self.elementwise(self.region(args[0]), self.value(args[1]), line),)
         if name == "copy" and not {"dst_block", "cluster_mask"} & set(call.annotations.keys()):
             return (self.elementwise(self.region(args[1]), self.region(args[0]), line),)
         if name == "reduce":
@@ -335,6 +379,28 @@ class _Translator:
         self.expr(call)  # a value that nothing uses, or a call to refuse
         return ()
 
+    @cached_property
+    def bulk_copies(self) -> BulkCopies:
+        return bulk_copies(self.traced, self.arch)
+
+    def padding(self, source: ir.Allocation, target: ir.Allocation, line: ir.Line) -> Any:
+        """What a copy gives outside its source."""
+        if source not in self.padded:
+            return "zero" if source in self.safe_values else "safe"
+        is_bulk = target.scope == "shared" and self.bulk_copies.includes(source.name, target.name, line)
+        return "bulk" if is_bulk else "safe"
+
+    def unguarded(self, region: ir.Region) -> tuple[int, ...]:
+        """T.copy guards its long axes itself, and leaves the others to be guarded as an element's are."""
+        if region.buffer.allocation.scope != "global":
+            return ()
+        pairs = enumerate(zip(region.starts, region.extents, strict=True))
+        return tuple(
+            axis
+            for axis, (start, size) in pairs
+            if size == ir.Const(1) and (isinstance(start, ir.Const) or not self.semantics.guarded)
+        )
+
     def elementwise(self, target: ir.Region, source: ir.Region | ir.Expr, line: ir.Line) -> ir.Statement:
         """T.fill and T.copy as loops. A copy pairs up the axes that are longer than 1."""
 
@@ -357,8 +423,12 @@ class _Translator:
                 for a, b in zip(extents, long(source), strict=True)
             ]
         variables = tuple(ir.Var(f"axis{axis}") for axis in range(max(len(extents), 1)))
-        value = ir.Load(source.buffer, indices(source)) if isinstance(source, ir.Region) else source
-        store = ir.Store(line, target.buffer, indices(target), value)
+        allocation = target.buffer.allocation
+        if isinstance(source, ir.Region):
+            padding = self.padding(source.buffer.allocation, allocation, line)
+            source = ir.Load(source.buffer, indices(source), self.unguarded(source), padding)
+        value = self.checks.stored(source, allocation)
+        store = ir.Store(line, target.buffer, indices(target), value, unguarded=self.unguarded(target))
         if target.buffer.allocation.scope == "thread":  # each thread fills its own
             body: ir.Statement = store
             for var, extent in zip(variables, extents, strict=False):

@@ -10,6 +10,7 @@ from ...simulator import program as ir
 from ..report import Finding
 from ..tile_map import block_sizes
 from ..trial import Outcome
+from .bulk_copies import safe_value_ignored
 from .evidence import Evidence, updates_itself
 from .wording import WORDING
 
@@ -187,5 +188,6 @@ DETECTORS = (
     data_race,
     dropped_tail,
     uninitialised_read,
+    safe_value_ignored,
     zero_from_outside,
 )

@@ -1,0 +1,98 @@
+"""TileLang's simplifier takes floats for real numbers: `x - x` is 0, `x != x` is false, `not x < y` is `y <= x`.
+
+So a formula is simulated as the simplifier leaves it. Where only its index arithmetic would change, the learner's own
+is kept, for the sake of the diagnoses.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+_INDEX_TYPES = ("int32", "int64")
+_MIRRORED = {"GT": "LT", "GE": "LE"}
+_COMPARISONS = {"EQ", "NE", "LT", "LE", "GT", "GE"}
+_LEAVES = ("Var", "SizeVar", "BufferLoad", "IntImm", "FloatImm")
+
+
+class Folder:
+    """`analyzer` knows the range of each loop variable."""
+
+    def __init__(self, analyzer: Any) -> None:
+        self.analyzer = analyzer
+        self.formulas: dict[Any, Any] = {}  # of the names whose value reads no memory
+
+    def folded(self, node: Any) -> Any:
+        if type(node).__name__ in _LEAVES and not self.formulas:
+            return node
+        simplified = self.analyzer.rewrite_simplify(node)
+        return (
+            node
+            if simplified.same_as(node) or self._outline(simplified) == self._outline(node)
+            else simplified
+        )
+
+    def decided(self, condition: Any) -> Any:
+        """A condition, or its value if that follows from what its names stand for."""
+        from tilelang import tvm
+
+        if self.formulas and self._outline(condition) is not None:
+            spelled_out = tvm.tirx.stmt_functor.substitute(condition, self.formulas)
+            if type(value := self.analyzer.rewrite_simplify(spelled_out)).__name__ == "IntImm":
+                return value
+        return condition
+
+    def name(self, var: Any, value: Any) -> None:
+        """TileLang puts a constant, or another name, in a name's place."""
+        if str(var.dtype) in _INDEX_TYPES:
+            self.analyzer.bind(var, value)
+        elif not _reads_memory(value):
+            self.formulas[var] = value
+            if type(value).__name__ in _LEAVES:
+                self.analyzer.bind(var, value)
+
+    @contextlib.contextmanager
+    def given(self, condition: Any, holds: bool) -> Iterator[None]:
+        """For the statements of one branch."""
+        from tilelang import tvm
+
+        if self._outline(condition) is None:
+            yield
+            return
+        with self.analyzer.constraint_scope(condition if holds else tvm.tirx.Not(condition)):
+            yield
+
+    def _outline(self, node: Any) -> Any:
+        """The formula's shape, with None for index arithmetic and for conditions on indices alone."""
+        kind = type(node).__name__
+        if kind in ("FloatImm", "BufferLoad", "Var") and node.dtype != "bool":
+            return None if node.dtype in _INDEX_TYPES else kind
+        if kind in _COMPARISONS:
+            parts = self._outline(node.a), self._outline(node.b)
+            if parts == (None, None):
+                return None
+            return (_MIRRORED[kind], parts[::-1]) if kind in _MIRRORED else (kind, parts)
+        operands = _operands(node, kind)
+        outlines = [self._outline(each) for each in operands]
+        chooses = kind == "Select" or (kind == "Call" and node.op.name.endswith("if_then_else"))
+        if chooses and outlines[0] is None:
+            known = self.analyzer.rewrite_simplify(operands[0])
+            if type(known).__name__ == "IntImm":
+                return outlines[1 if known.value else 2]
+        if not any(outlines) and str(node.dtype) in (*_INDEX_TYPES, "bool"):
+            return None
+        return kind, *outlines
+
+
+def _operands(node: Any, kind: str) -> list[Any]:
+    if kind == "Call":
+        return list(node.args)
+    if kind == "Select":
+        return [node.condition, node.true_value, node.false_value]
+    if kind == "Cast":
+        return [node.value]
+    return [] if kind in _LEAVES else [getattr(node, side) for side in "ab" if hasattr(node, side)]
+
+
+def _reads_memory(node: Any) -> bool:
+    kind = type(node).__name__
+    return kind == "BufferLoad" or any(map(_reads_memory, _operands(node, kind)))
