@@ -1,12 +1,16 @@
 """Does the simulator give what a GPU gives, on random kernels?
 
-`compile` needs nvcc and no GPU. `run` needs an H100 or H200, and records its outputs.
+`compile` needs nvcc and no GPU. `run` needs an H100 or H200, and records its outputs. `compare` needs neither: it
+simulates each recorded kernel, and counts those that agree, are refused and differ. `show` prints one kernel.
 """
 
 import argparse
 import os
 import pickle
+import re
+import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 RECORDING = "agreement.json.xz"
@@ -30,6 +34,35 @@ def run_kernels(options: argparse.Namespace) -> None:
     run(built, time.monotonic() + options.seconds).save(options.out / RECORDING)
 
 
+def compare_kernels(options: argparse.Namespace) -> None:
+    from random_kernels.comparing import compare
+    from random_kernels.generating import generate
+    from random_kernels.recording import Recording
+
+    recording, counts, refusals = Recording.load(options.recording), Counter(), Counter()
+    for seed, (recorded_hash, outputs) in recording.outputs.items():
+        if options.half and seed % 2 != options.half - 1:
+            continue
+        if (draft := generate(seed)).hash != recorded_hash:
+            sys.exit(f"Seed {seed} no longer gives the kernel that was recorded.")
+        verdict = compare(draft, outputs)
+        counts[verdict.kind] += 1
+        if verdict.kind == "differed":
+            print(f"seed {seed} ({draft.family}): {verdict.why}", flush=True)
+        elif verdict.kind == "refused":
+            refusals[re.sub(r"^Line \d+ |(?<=int)\d+|(?<=than )[1-9]\d*", "", verdict.why)] += 1
+    for why, count in refusals.most_common():
+        print(f"{count:5} refused: {why}")
+    summary = ", ".join(f"{counts[kind]} {kind}" for kind in ("agreed", "refused", "differed"))
+    print(f"{counts.total()} kernels, recorded on {recording.about['card']}: {summary}.")
+
+
+def show_kernel(options: argparse.Namespace) -> None:
+    from random_kernels.generating import generate
+
+    print(generate(options.seed).source)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
@@ -44,6 +77,12 @@ def main() -> None:
         command.add_argument(
             "--seconds", type=float, default=seconds, help="then stop, and keep what is done"
         )
+    comparing, showing = commands.add_parser("compare"), commands.add_parser("show")
+    comparing.set_defaults(action=compare_kernels)
+    comparing.add_argument("recording", type=Path)
+    comparing.add_argument("--half", type=int, choices=(1, 2), help="the even seeds, or the odd")
+    showing.set_defaults(action=show_kernel)
+    showing.add_argument("seed", type=int)
     options = parser.parse_args()
     options.action(options)
 

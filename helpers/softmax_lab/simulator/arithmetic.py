@@ -42,7 +42,7 @@ def to_torch(array: np.ndarray) -> torch.Tensor:
 
 def constant(value: float, dtype: str) -> Any:
     kind = numpy_type(dtype)
-    return convert(np.float64(value), kind)[()] if isinstance(value, float) else kind.type(value)
+    return kind.type(np.float32(value) if dtype.endswith("float16") else value)
 
 
 def _power_by_products(x: Any, exponent: Any) -> Any:

@@ -30,6 +30,7 @@ class Evaluator:
         self.accesses: list[Access] | None = None  # every load and store, while a batch wants them
         self.fast_math = False
         self._located: dict[int, Access] = {}
+        self._constants: dict[int, tuple[Const, Any]] = {}  # holding the Const keeps its id from being reused
 
     def number(self, expr: Expr) -> int:
         """The value of a size, which all lanes must agree on."""
@@ -44,7 +45,9 @@ class Evaluator:
                 raise Unsupported(f"the size `{expr.name}`, which no input's shape gives", self.memory.line)
             return self.variables[expr]
         if isinstance(expr, Const):
-            return arithmetic.constant(expr.value, expr.dtype), None
+            if (known := self._constants.get(id(expr))) is None:
+                known = self._constants[id(expr)] = expr, arithmetic.constant(expr.value, expr.dtype)
+            return known[1], None
         if isinstance(expr, Load):
             access, index_marks = self.locate(expr.buffer, expr.indices)
             if expr.buffer.allocation in self.suspects:

@@ -410,9 +410,8 @@ def _axes_needed(body: ir.Body) -> int:
     needed = 0
     for statement in body:
         if isinstance(statement, ir.Reduce | ir.Gemm):
-            needed = max(
-                needed, *(len(node.starts) for node in ir.walk(statement) if isinstance(node, ir.Region))
-            )
+            regions = (part for part in vars(statement).values() if isinstance(part, ir.Region))
+            needed = max(needed, *(len(region.starts) for region in regions))
         if isinstance(statement, ir.Serial):
             statement = loop_batching.turned_inside_out(statement) or statement
         if isinstance(statement, ir.Serial) and loop_batching.outline(statement):

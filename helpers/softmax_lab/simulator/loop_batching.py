@@ -72,8 +72,10 @@ def turned_inside_out(loop: ir.Serial) -> ir.Parallel | None:
         return None
     inner = replace(loop, body=parallel.body)
     turned = replace(parallel, body=(inner,))
+    if not outline(inner):
+        return None
     facts = conflicts.study(turned)
-    return turned if outline(inner) and not facts.suspects and not facts.private else None
+    return None if facts.suspects or facts.private else turned
 
 
 class LoopBatcher:

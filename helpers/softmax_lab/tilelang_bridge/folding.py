@@ -8,6 +8,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from ..simulator import program as ir
+
 _INDEX_TYPES = ("int32", "int64")
 _MIRRORED = {"GT": "LT", "GE": "LE"}
 _COMPARISONS = {"EQ", "NE", "LT", "LE", "GT", "GE"}
@@ -20,16 +22,28 @@ class Folder:
     def __init__(self, analyzer: Any) -> None:
         self.analyzer = analyzer
         self.formulas: dict[Any, Any] = {}  # of the names whose value reads no memory
+        self.replaced: set[str] = set()
+        self.facts = 0  # the open branches whose condition is on values
+
+    def may_fold(self, formula: ir.Expr) -> bool:
+        """Asking the simplifier is slow. Its rules need an operand twice, a `not`, a hidden constant or a known fact."""
+        parts = list(_parts(formula))
+        operands = [
+            part.buffer if isinstance(part, ir.Load) else part
+            for part in parts
+            if isinstance(part, ir.Load | ir.Var)
+        ]
+        return (
+            self.facts > 0
+            or len(set(operands)) < len(operands)
+            or any(isinstance(part, ir.Var) and part.name in self.replaced for part in parts)
+            or any(isinstance(part, ir.Op) and _may_rewrite(part) for part in parts)
+        )
 
     def folded(self, node: Any) -> Any:
-        if type(node).__name__ in _LEAVES and not self.formulas:
-            return node
         simplified = self.analyzer.rewrite_simplify(node)
-        return (
-            node
-            if simplified.same_as(node) or self._outline(simplified) == self._outline(node)
-            else simplified
-        )
+        same = simplified.same_as(node) or self._outline(simplified) == self._outline(node)
+        return node if same else simplified
 
     def decided(self, condition: Any) -> Any:
         """A condition, or its value if that follows from what its names stand for."""
@@ -43,23 +57,29 @@ class Folder:
 
     def name(self, var: Any, value: Any) -> None:
         """TileLang puts a constant, or another name, in a name's place."""
-        if str(var.dtype) in _INDEX_TYPES:
+        if _reads_memory(value):
+            if str(var.dtype) in _INDEX_TYPES:
+                self.analyzer.update(var, self.analyzer.const_int_bound(value))
+        elif str(var.dtype) in _INDEX_TYPES:
             self.analyzer.bind(var, value)
-        elif not _reads_memory(value):
+        else:
             self.formulas[var] = value
             if type(value).__name__ in _LEAVES:
                 self.analyzer.bind(var, value)
+                self.replaced.add(str(var.name))
 
     @contextlib.contextmanager
     def given(self, condition: Any, holds: bool) -> Iterator[None]:
         """For the statements of one branch."""
         from tilelang import tvm
 
-        if self._outline(condition) is None:
+        if _reads_memory(condition) or self._outline(condition) is None:
             yield
             return
+        self.facts += 1
         with self.analyzer.constraint_scope(condition if holds else tvm.tirx.Not(condition)):
             yield
+        self.facts -= 1
 
     def _outline(self, node: Any) -> Any:
         """The formula's shape, with None for index arithmetic and for conditions on indices alone."""
@@ -96,3 +116,19 @@ def _operands(node: Any, kind: str) -> list[Any]:
 def _reads_memory(node: Any) -> bool:
     kind = type(node).__name__
     return kind == "BufferLoad" or any(map(_reads_memory, _operands(node, kind)))
+
+
+def _parts(formula: ir.Expr) -> Iterator[ir.Expr]:
+    """Those that are not indices."""
+    if formula.dtype not in _INDEX_TYPES:
+        yield formula
+    for operand in formula.args if isinstance(formula, ir.Op) else ():
+        yield from _parts(operand)
+
+
+def _may_rewrite(operation: ir.Op) -> bool:
+    if operation.name == "cast":
+        return operation.args[0].dtype in _INDEX_TYPES
+    if operation.name in ("mul", "div"):
+        return any(isinstance(each, ir.Op) and each.name == "select" for each in operation.args)
+    return operation.name == "not"

@@ -116,33 +116,36 @@ class _Translator:
         allocation = self.allocations.get(buffer.data)
         if allocation is None or allocation.dtype != str(buffer.dtype):
             raise self.refuse(f"{buffer.name}, a view of memory through a pointer or as another type")
-        dense = [math.prod(list(buffer.shape)[axis + 1 :]) for axis in range(len(buffer.shape))]
+        shape = [size.value if _kind(size) == "IntImm" else size for size in buffer.shape]
+        dense = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         strides = zip([*buffer.strides, buffer.elem_offset], [*dense[: len(buffer.strides)], 0], strict=True)
-        if not all(self.analyzer.can_prove(given == usual) for given, usual in strides):
+        if not all(self.are_equal(given, usual) for given, usual in strides):
             raise self.refuse(f"{buffer.name}'s own strides or offset")
         return ir.Buffer(allocation, self.exprs(buffer.shape))
+
+    def are_equal(self, node: Any, other: Any) -> bool:
+        if isinstance(other, int) and _kind(number := self.analyzer.rewrite_simplify(node)) == "IntImm":
+            return bool(number.value == other)
+        return bool(self.analyzer.can_prove(node == other))
 
     def view(self, buffer: Any) -> ir.Buffer:
         if buffer not in self.views:
             self.views[buffer] = self.new_view(buffer)
         return self.views[buffer]
 
-    def indices(self, access: Any) -> tuple[ir.Expr, ...]:
-        """An index that is always negative counts from the end; one that only can be is out of bounds."""
-        indices = []
-        for index, size in zip(access.indices, access.buffer.shape, strict=True):
-            if _kind(index) != "Var" and self.analyzer.const_int_bound(index).max_value < 0:
-                index = index + size
-            indices.append(self.expr(index))
-        return tuple(indices)
-
     def load(self, access: Any) -> ir.Load:
-        buffer, unguarded = self.view(access.buffer), []
-        for axis, index in enumerate(access.indices if buffer.allocation.scope == "global" else ()):
-            bound = self.analyzer.const_int_bound(index)
-            if bound.min_value == bound.max_value or not self.semantics.guarded:
-                unguarded.append(axis)
-        return ir.Load(buffer, self.indices(access), tuple(unguarded))
+        """An index that is always negative counts from the end; one that only can be is out of bounds."""
+        buffer = self.view(access.buffer)
+        is_global, indices, unguarded = buffer.allocation.scope == "global", [], []
+        for axis, index in enumerate(access.indices):
+            if is_global or _kind(index) != "Var":
+                bound = self.analyzer.const_int_bound(index)
+                if is_global and (bound.min_value == bound.max_value or not self.semantics.guarded):
+                    unguarded.append(axis)
+                if bound.max_value < 0:
+                    index = index + access.buffer.shape[axis]
+            indices.append(self.expr(index))
+        return ir.Load(buffer, tuple(indices), tuple(unguarded))
 
     def store(self, access: Any, value: Any, line: ir.Line, atomic: str | None = None) -> ir.Store:
         place = self.load(access)
@@ -150,7 +153,13 @@ class _Translator:
         return ir.Store(line, place.buffer, place.indices, stored, atomic, place.unguarded)
 
     def value(self, node: Any) -> ir.Expr:
-        return self.expr(self.folder.folded(node))
+        return self.folded(node)[1]
+
+    def folded(self, node: Any) -> tuple[Any, ir.Expr]:
+        formula = self.expr(node)
+        if self.folder.may_fold(formula) and (simpler := self.folder.folded(node)) is not node:
+            return simpler, self.expr(simpler)
+        return node, formula
 
     def exprs(self, nodes: Any) -> tuple[ir.Expr, ...]:
         return tuple(self.expr(node) for node in nodes)
@@ -211,9 +220,9 @@ class _Translator:
         if _kind(node) != "Call" or _callee(node) != "region":
             raise self.refuse("a tile operation on something other than a buffer or a slice of one")
         corner, _, *extents = node.args
-        return ir.Region(
-            self.view(corner.buffer), self.indices(corner), self.exprs(map(self.analyzer.simplify, extents))
-        )
+        start = self.load(corner)
+        sizes = (size if _kind(size) == "IntImm" else self.analyzer.simplify(size) for size in extents)
+        return ir.Region(start.buffer, start.indices, self.exprs(sizes))
 
     def line_of(self, node: Any) -> ir.Line:
         import tilelang
@@ -241,8 +250,8 @@ class _Translator:
             case "DeclBuffer":
                 return ()
             case "Bind":
-                value = self.folder.folded(node.value)
-                let = ir.Let(line, self.var(node.var), self.expr(value))
+                value, formula = self.folded(node.value)
+                let = ir.Let(line, self.var(node.var), formula)
                 self.folder.name(node.var, value)
                 self.checks.name(let.var, let.value)
                 return (let,)
