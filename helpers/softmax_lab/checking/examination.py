@@ -15,6 +15,7 @@ from ..execution.candidate import Candidate, Send
 from ..execution.explaining import explain
 from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
+from ..simulator.undefined import cautions
 from . import lowering
 from .compare import NanFault
 from .contract import Case, Exercise
@@ -75,6 +76,7 @@ def _examine(trial: AnswerTrial, seed: int) -> Report:
             return refusal
         elif warning := lowering.launch_warning(trial, lowering.standing_for_all(outcomes)):
             notes.append(warning)
+    notes += dict.fromkeys(note for each in outcomes if each.simulation for note in cautions(each.simulation))
     with _silenced():
         notes += filter(None, (remark(Evidence(trial, outcomes)) for remark in exercise.remarks))
     summary = f"all {len(cases)} cases pass" if len(cases) > 1 else "passes"

@@ -9,6 +9,7 @@ from .. import device, steps
 from .. import tilelang_bridge as bridge
 from ..errors import AnswerRaised
 from ..simulator.record import Simulation
+from ..simulator.undefined import cautions
 from . import worker
 from .interrupts import one_line_on_interrupt
 from .launching import launch_on_gpu, moved, simulate_traced
@@ -44,6 +45,8 @@ def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | 
     for hazard in simulation.hazards:
         if hazard.makes_result_arbitrary:
             print(f"Warning: {hazard} On a GPU, the result could be anything.")
+    for caution in cautions(simulation):
+        print(f"Warning: {caution}")
     for name, unwritten in simulation.unwritten().items():
         print(
             f"Warning: {unwritten.sum()} elements of {name} were never written. On a GPU they could hold anything."

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import torch
 
-from .conversions import convert
+from .fast_math import flushed
 from .program import Expr, Op, Unsupported
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -58,12 +58,13 @@ def _divide(a: Any, b: Any) -> Any:
 
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
     """One rounding, not two: the product of two fp32 values is exact in float64."""
-    return a.astype(np.float64) * b.astype(np.float64) + c.astype(np.float64)
+    wide = np.longdouble if a.dtype == np.float64 else np.float64
+    return a.astype(wide) * b.astype(wide) + c.astype(wide)
 
 
 def fused(expr: Op) -> tuple[Callable[..., Any], tuple[Expr, ...]] | None:
     """nvcc turns a * b + c into one instruction, which matters at large magnitudes. Gives it, and its operands."""
-    if expr.dtype != "float32" or expr.name not in ("add", "sub"):
+    if expr.name not in ("add", "sub") or not is_float(expr.dtype):
         return None
     for position, term in enumerate(expr.args):
         if isinstance(term, Op) and term.name == "mul":
@@ -99,9 +100,9 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "fma": fused_multiply_add,
     "exp10": lambda x: np.power(10.0, x),
     "rsqrt": lambda x: 1 / np.sqrt(x),
-    "fast_rcp": np.reciprocal,
+    "fast_rcp": lambda x: flushed(1 / flushed(x)),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "pow": np.power,
+    "pow": np.float_power,  # np.power takes a square root for 0.5, which differs at -inf
     "pow_of_int": _power_by_products,
     "nearbyint": np.rint,
     "shift_left": np.left_shift,
@@ -123,6 +124,12 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 CONTROL = {"select", "and", "or", "reinterpret"}
 ACROSS_THREADS = {"warp_reduce_sum", "warp_reduce_max", "warp_reduce_min", "shfl_xor", "shfl_down", "shfl"}
 REDUCTIONS: dict[str, np.ufunc] = {"sum": np.add, "max": np.fmax, "min": np.fmin}
+
+
+def across_warp(kind: str, mine: Any, theirs: Any) -> Any:
+    """One step of a warp's reduction. In fp64 it only compares, so a lane that holds NaN keeps it."""
+    combined = REDUCTIONS[kind](mine, theirs)
+    return np.where(mine != mine, mine, combined) if mine.dtype == np.float64 else combined
 
 
 def reduce(values: np.ndarray, kind: str, axis: int) -> np.ndarray:

@@ -7,25 +7,38 @@ from .arithmetic import is_float, numpy_type
 from .program import Allocation, Const, Expr, Load, Op, Var
 
 _LARGEST_SIZE = 2**20  # a larger constant is no part of an index, but may be of a hash
+_SHORT_FLOATS = ("float16", "bfloat16", "float32")
 
 
 class Checks:
     def __init__(self) -> None:
         self.unbounded: set[Var] = set()
+        self.remainders: set[Var] = set()
 
     def name(self, var: Var, value: Expr) -> None:
-        if self._is_unbounded(value):
+        if self.is_unbounded(value):
             self.unbounded.add(var)
+        if self.has_remainder(value):
+            self.remainders.add(var)
+
+    def has_remainder(self, expr: Expr) -> bool:
+        """TileLang takes T.truncmod to be never negative, and so leaves out the guard of an index."""
+        if isinstance(expr, Op):
+            return expr.name == "mod" or any(map(self.has_remainder, expr.args))
+        return isinstance(expr, Var) and expr in self.remainders
 
     def operation(self, name: str, args: tuple[Expr, ...], dtype: str, is_fast: bool = False) -> Op:
+        if name in undefined.DIVISIONS and dtype in ("uint32", "uint64") and isinstance(args[1], Const):
+            args = _unwrapped(args[0]), args[1]  # TileLang makes x + y // 4 of (4 * x + y) // 4
         return Op(name, args, dtype, self._needs_check(name, args, dtype, is_fast))
 
     def stored(self, value: Expr, target: Allocation) -> Expr:
         """A store converts its value, and keeps only the low bits of an integer."""
+        is_plain = target.dtype in _SHORT_FLOATS and value.dtype != "float64"
+        if value.dtype != target.dtype and not is_plain:
+            return self.operation("cast", (value,), target.dtype)
         if "int" not in target.dtype:
             return value
-        if value.dtype != target.dtype:
-            return self.operation("cast", (value,), target.dtype)
         # nvcc follows a value through registers, and there it may reason that a signed sum cannot have wrapped.
         return (
             _wrapping(value) if target.scope == "global" or numpy_type(target.dtype).itemsize < 4 else value
@@ -41,16 +54,21 @@ class Checks:
             return not (isinstance(last, Const) and last.value > 0)
         if name in undefined.SHIFTS and not (isinstance(last, Const) and 0 <= last.value < 8 * kind.itemsize):
             return True
-        return undefined.may_overflow(name, kind) and (
-            kind.itemsize < 4 or any(map(self._is_unbounded, args))
-        )
+        return undefined.may_overflow(name, kind) and (kind.itemsize < 4 or any(map(self.is_unbounded, args)))
 
-    def _is_unbounded(self, expr: Expr) -> bool:
+    def is_unbounded(self, expr: Expr) -> bool:
+        """Whether it is data, and not an index or a size."""
         if isinstance(expr, Op):
-            return expr.name == "shift_left" or any(map(self._is_unbounded, expr.args))
+            return expr.name == "shift_left" or any(map(self.is_unbounded, expr.args))
         if isinstance(expr, Const):
             return abs(expr.value) > _LARGEST_SIZE
         return isinstance(expr, Load) or expr in self.unbounded
+
+
+def _unwrapped(expr: Expr) -> Expr:
+    if isinstance(expr, Op) and expr.name in undefined.RING:
+        return replace(expr, args=tuple(map(_unwrapped, expr.args)), checked=True)
+    return expr
 
 
 def _wrapping(expr: Expr) -> Expr:

@@ -17,6 +17,8 @@ def convert(values: Any, dtype: np.dtype) -> Any:
         return _saturated(values, dtype)
     if dtype.itemsize == 2 and not is_integer(dtype):
         values = values.astype(np.float32, copy=False)  # CUTLASS's 16-bit floats are made from fp32
+        if is_integer(source) and dtype != np.float16:  # and its bf16 cuts an integer short, without rounding
+            values = (values.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
     return values.astype(dtype)
 
 

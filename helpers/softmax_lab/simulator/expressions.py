@@ -70,11 +70,9 @@ class Evaluator:
         values, marks = self._evaluate_all(operands)
         if function is None:  # reinterpret
             return values[0].view(dtype), marks
-        if self.fast_math and fast_math.flushes(expr.name):
-            function = fast_math.OPERATIONS.get(expr.name, function) if expr.dtype == "float32" else function
-            result = fast_math.flushed(convert(function(*map(fast_math.flushed, values)), dtype))
-        else:
-            result = convert(function(*values), dtype)
+        result = convert(
+            fast_math.compute(expr, function, values) if self.fast_math else function(*values), dtype
+        )
         if expr.checked:
             for deed, where in undefined.faults(expr, values, result):
                 marks = merge(marks, self.flag_undefined(deed, where))
@@ -191,10 +189,11 @@ class Evaluator:
             return merge(from_lane(marks, source), absent)
 
         if expr.name.startswith("warp_reduce_"):
-            combine = arithmetic.REDUCTIONS[expr.name.removeprefix("warp_reduce_")]
-            values = self.as_operand(values)
+            kind, values = expr.name.removeprefix("warp_reduce_"), self.as_operand(values)
             for distance in (16, 8, 4, 2, 1):
-                values = self.as_operand(combine(values, from_lane(values, lane ^ distance)))
+                values = self.as_operand(
+                    arithmetic.across_warp(kind, values, from_lane(values, lane ^ distance))
+                )
                 marks = merge(marks, marks_from_lane(lane ^ distance))
             return values, marks
         offset, width = self.evaluate(expr.args[1])[0] % WARP, self.number(expr.args[2])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, conflicts, loop_batching, tensor_cores
+from . import arithmetic, conflicts, hand_overs, loop_batching, tensor_cores
 from . import program as ir
 from .conflicts import Touch
 from .conversions import convert
@@ -114,7 +114,13 @@ class Interpreter(Executor):
             storage.safe_value = safe_values.get(allocation, 0)
             if self.options.outside_value is not None and arithmetic.is_float(allocation.dtype):
                 storage.safe_value = self.options.outside_value
+        if any(isinstance(node, ir.Barrier) for node in nodes):
+            for hazard in hand_overs.early_reads(launch):
+                memory.log.note(hazard)
         self.execute(launch.body)
+
+    def _barrier(self, _: ir.Barrier) -> None:
+        pass
 
     def _clustersync(self, _: ir.ClusterSync) -> None:
         self.memory.epoch += 1
@@ -154,6 +160,9 @@ class Interpreter(Executor):
             self.strays(access, store, "wrote")
         if store.atomic:
             values = np.broadcast_to(values, np.broadcast_shapes(np.shape(values), self._atomic_lanes()))
+        if store.atomic in ("max", "min"):  # it stores what compares as better, and against NaN nothing does
+            old = access.storage.values.take(access.addresses)
+            values = np.where(old != old, old, convert(values, old.dtype))
         values = self._write(access, values, merge(marks, index_marks), store.atomic)
         if allocation in self.suspects:
             self.touches.append(Touch(access, store.line, values))

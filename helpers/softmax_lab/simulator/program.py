@@ -187,6 +187,13 @@ class ClusterSync(Statement):
 
 
 @dataclass(frozen=True, eq=False)
+class Barrier(Statement):
+    """T.sync_threads. Lanes run in lockstep, so it is kept only after a store to a global tensor; see `hand_overs`."""
+
+    tensors: frozenset[Allocation]
+
+
+@dataclass(frozen=True, eq=False)
 class Launch(Statement):
     """One `with T.Kernel(...)`."""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .conversions import is_integer
 from .program import Op
-from .record import Hazard
+from .record import Hazard, Simulation
 
 DIVISIONS = {"div", "mod", "floordiv", "floormod"}
 SHIFTS = {"shift_left", "shift_right"}
@@ -25,6 +25,7 @@ _LARGEST_FAST_ANGLE = 128
 class Undefined(Hazard):
     deed: str = ""  # follows "Line 12 "
     always_fatal: bool = False
+    is_caution: bool = False  # a GPU may well get it right
 
     def __str__(self) -> str:
         return f"Line {self.line} {self.deed}."
@@ -32,6 +33,12 @@ class Undefined(Hazard):
     @property
     def makes_result_arbitrary(self) -> bool:
         return self.always_fatal or self.reaches_output
+
+
+def cautions(simulation: Simulation) -> list[str]:
+    """What is worth saying even of a kernel that is not blamed."""
+    doubts = (each for each in simulation.hazards if isinstance(each, Undefined) and each.is_caution)
+    return [str(each) for each in doubts if not each.makes_result_arbitrary]
 
 
 def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]]:
@@ -59,7 +66,7 @@ def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]
             f"shifted {expr.dtype} by less than 0 bits or more than {limits.bits - 1}",
             (b < 0) | (b >= limits.bits),
         )
-    if may_overflow(name, result.dtype) and not expr.wraps:
+    if (name in RING or may_overflow(name, result.dtype)) and not expr.wraps:
         yield f"overflowed {expr.dtype}", _overflowed(name, a, b, result)
 
 

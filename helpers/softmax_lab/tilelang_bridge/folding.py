@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..simulator import program as ir
+from ..simulator.checks import Checks
 
 _INDEX_TYPES = ("int32", "int64")
 _MIRRORED = {"GT": "LT", "GE": "LE"}
@@ -19,19 +20,20 @@ _LEAVES = ("Var", "SizeVar", "BufferLoad", "IntImm", "FloatImm")
 class Folder:
     """`analyzer` knows the range of each loop variable."""
 
-    def __init__(self, analyzer: Any) -> None:
-        self.analyzer = analyzer
+    def __init__(self, analyzer: Any, checks: Checks) -> None:
+        self.analyzer, self.checks = analyzer, checks
         self.formulas: dict[Any, Any] = {}  # of the names whose value reads no memory
+        self.loaded: set[Any] = set()  # the integer names whose value does
         self.replaced: set[str] = set()
         self.facts = 0  # the open branches whose condition is on values
 
     def may_fold(self, formula: ir.Expr) -> bool:
-        """Asking the simplifier is slow. Its rules need an operand twice, a `not`, a hidden constant or a known fact."""
-        parts = list(_parts(formula))
+        """The simplifier is slow. Its rules need an operand twice, a `not`, a hidden constant or a known fact."""
+        parts = list(self._parts(formula))
         operands = [
             part.buffer if isinstance(part, ir.Load) else part
             for part in parts
-            if isinstance(part, ir.Load | ir.Var)
+            if not isinstance(part, ir.Op)
         ]
         return (
             self.facts > 0
@@ -40,8 +42,17 @@ class Folder:
             or any(isinstance(part, ir.Op) and _may_rewrite(part) for part in parts)
         )
 
+    def _parts(self, formula: ir.Expr) -> Iterator[ir.Expr]:
+        """Those that are not indices."""
+        if isinstance(formula, ir.Op):
+            yield formula
+            for operand in formula.args:
+                yield from self._parts(operand)
+        elif formula.dtype not in _INDEX_TYPES or self.checks.is_unbounded(formula):
+            yield formula
+
     def folded(self, node: Any) -> Any:
-        simplified = self.analyzer.rewrite_simplify(node)
+        simplified = self.analyzer.simplify(node)
         same = simplified.same_as(node) or self._outline(simplified) == self._outline(node)
         return node if same else simplified
 
@@ -59,6 +70,7 @@ class Folder:
         """TileLang puts a constant, or another name, in a name's place."""
         if _reads_memory(value):
             if str(var.dtype) in _INDEX_TYPES:
+                self.loaded.add(var)
                 self.analyzer.update(var, self.analyzer.const_int_bound(value))
         elif str(var.dtype) in _INDEX_TYPES:
             self.analyzer.bind(var, value)
@@ -85,7 +97,7 @@ class Folder:
         """The formula's shape, with None for index arithmetic and for conditions on indices alone."""
         kind = type(node).__name__
         if kind in ("FloatImm", "BufferLoad", "Var") and node.dtype != "bool":
-            return None if node.dtype in _INDEX_TYPES else kind
+            return None if kind == "Var" and node.dtype in _INDEX_TYPES and node not in self.loaded else kind
         if kind in _COMPARISONS:
             parts = self._outline(node.a), self._outline(node.b)
             if parts == (None, None):
@@ -116,14 +128,6 @@ def _operands(node: Any, kind: str) -> list[Any]:
 def _reads_memory(node: Any) -> bool:
     kind = type(node).__name__
     return kind == "BufferLoad" or any(map(_reads_memory, _operands(node, kind)))
-
-
-def _parts(formula: ir.Expr) -> Iterator[ir.Expr]:
-    """Those that are not indices."""
-    if formula.dtype not in _INDEX_TYPES:
-        yield formula
-    for operand in formula.args if isinstance(formula, ir.Op) else ():
-        yield from _parts(operand)
 
 
 def _may_rewrite(operation: ir.Op) -> bool:

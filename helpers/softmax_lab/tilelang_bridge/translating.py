@@ -60,13 +60,15 @@ class _Translator:
         self.workspaces: list[ir.Allocation] = []
         self.line = ir.Line(0)
         self.analyzer = tvm.arith.Analyzer()  # knows the range of each loop variable
-        self.folder, self.semantics = Folder(self.analyzer), semantics(traced)
         self.checks = Checks()
+        self.folder, self.semantics = Folder(self.analyzer, self.checks), semantics(traced)
         self.suspect_names: dict[str, ir.Line] = {}
         self.safe_values: dict[ir.Allocation, ir.Expr] = {}  # they last into the launches that follow
         self.padded: set[ir.Allocation] = (
             set()
         )  # those that this launch itself gives a safe value other than 0
+        self.restricted: set[ir.Allocation] = set()  # the tensors that this launch declares __restrict__
+        self.stored: set[ir.Allocation] = set()  # by this launch, so far
         self.views: dict[Any, ir.Buffer] = {}
 
     def program(self) -> ir.Program:
@@ -138,17 +140,19 @@ class _Translator:
         buffer = self.view(access.buffer)
         is_global, indices, unguarded = buffer.allocation.scope == "global", [], []
         for axis, index in enumerate(access.indices):
-            if is_global or _kind(index) != "Var":
-                bound = self.analyzer.const_int_bound(index)
-                if is_global and (bound.min_value == bound.max_value or not self.semantics.guarded):
-                    unguarded.append(axis)
-                if bound.max_value < 0:
-                    index = index + access.buffer.shape[axis]
+            bound = self.analyzer.const_int_bound(index) if is_global or _kind(index) != "Var" else None
+            if bound is not None and bound.max_value < 0:
+                index = index + access.buffer.shape[axis]
             indices.append(self.expr(index))
+            if bound is not None and is_global:
+                is_constant = bound.min_value == bound.max_value
+                if is_constant or not self.semantics.guarded or self.checks.has_remainder(indices[-1]):
+                    unguarded.append(axis)
         return ir.Load(buffer, tuple(indices), tuple(unguarded))
 
     def store(self, access: Any, value: Any, line: ir.Line, atomic: str | None = None) -> ir.Store:
         place = self.load(access)
+        self.stored.add(place.buffer.allocation)
         stored = self.checks.stored(self.value(value), place.buffer.allocation)
         return ir.Store(line, place.buffer, place.indices, stored, atomic, place.unguarded)
 
@@ -178,6 +182,15 @@ class _Translator:
             args = self.exprs((node.a, node.b))
             if kind == "Mul" and args == (ir.Const(math.inf, args[0].dtype), ir.Const(-1, args[0].dtype)):
                 return ir.Const(-math.inf, self.dtype(node))
+            if kind in ("Add", "Sub", "Mul") and node.dtype == "bool":
+                raise self.refuse("arithmetic on bool")
+            divisor = (
+                args[1].value if kind in ("FloorDiv", "FloorMod") and isinstance(args[1], ir.Const) else 0
+            )
+            if divisor < 0 and not self.checks.is_unbounded(args[0]):
+                raise self.refuse(
+                    "// or % of an index by a negative number, which TileLang simplifies wrongly"
+                )
             return self.checks.operation(kind.lower(), args, self.dtype(node))
         if kind == "Not":
             return ir.Op("not", (self.expr(node.a),), "bool")
@@ -201,6 +214,8 @@ class _Translator:
             name, args = name.removesuffix("_sync"), args[1:]
         if name == "if_then_else" and _kind(known := self.folder.decided(args[0])) == "IntImm":
             return self.expr(args[1 if known.value else 2])
+        if name == "ieee_fmaf" and (rounding := args.pop().value) != "rn":
+            raise self.refuse(f"T.ieee_fmaf with the rounding {rounding}")
         is_fast = name.startswith("__") or self.semantics.fast_math
         name = _RENAMED.get(name, name.removeprefix("__"))
         if name not in OPERATIONS.keys() | CONTROL | ACROSS_THREADS:
@@ -315,6 +330,9 @@ class _Translator:
             for data, value in notes.get("safe_value_map", {}).items()
         }
         self.safe_values |= own
+        aliased = {self.allocations[data] for data in notes.get("tl.non_restrict_params", ())}
+        self.restricted = {each for each in self.allocations.values() if each.scope == "global"} - aliased
+        self.stored = set()
         self.padded = {tensor for tensor, value in own.items() if value != ir.Const(0, value.dtype)}
         return ir.Launch(
             line,
@@ -355,6 +373,8 @@ class _Translator:
 
     def effect(self, call: Any, line: ir.Line) -> ir.Body:
         name, args = _callee(call), list(call.args)
+        if name == "tvm_storage_sync" and (tensors := self.stored & self.restricted):
+            return (ir.Barrier(line, frozenset(tensors)),)
         if name in _WITHOUT_EFFECT:
             return ()
         if name == "cluster_sync":
@@ -373,11 +393,10 @@ class _Translator:
                 raise self.refuse(
                     f"T.reduce_{kind}" + ("" if kind.startswith("bit") else " with nan_propagate")
                 )
-            return (
-                ir.Reduce(
-                    line, self.region(args[0]), self.region(args[1]), kind, int(args[3]), bool(int(args[4]))
-                ),
-            )
+            source, target = self.region(args[0]), self.region(args[1])
+            if kind == "absmax" and target.buffer.allocation.dtype.startswith("int"):
+                raise self.refuse("T.reduce_absmax on signed integers, which comes out wrong on Hopper cards")
+            return (ir.Reduce(line, source, target, kind, int(args[3]), bool(int(args[4]))),)
         if name == "gemm":
             left, right, target = map(self.region, args[:3])
             return (
@@ -433,6 +452,7 @@ class _Translator:
             ]
         variables = tuple(ir.Var(f"axis{axis}") for axis in range(max(len(extents), 1)))
         allocation = target.buffer.allocation
+        self.stored.add(allocation)
         if isinstance(source, ir.Region):
             padding = self.padding(source.buffer.allocation, allocation, line)
             source = ir.Load(source.buffer, indices(source), self.unguarded(source), padding)
