@@ -17,6 +17,7 @@ from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
 from ..simulator.undefined import cautions
 from . import lowering
+from .aligned_cases import aligned_cases
 from .compare import NanFault
 from .contract import Case, Exercise
 from .diagnosis import diagnose
@@ -53,6 +54,8 @@ def _examine(trial: AnswerTrial, seed: int) -> Report:
     exercise = trial.exercise
     cases = sorted(exercise.cases(torch.Generator().manual_seed(seed)), key=lambda case: case.size)
     outcomes = _until_stuck(trial.attempt, cases)
+    cases += (aligned := aligned_cases(trial, outcomes))
+    outcomes += _until_stuck(trial.attempt, aligned)
     where, notes = " (simulated on the CPU)" if trial.is_kernel else "", []
     # A wrong answer is reported at once: compiling would add a long wait and tell nothing new.
     promising = all(outcome.passed or isinstance(outcome.error, CannotRun) for outcome in outcomes)

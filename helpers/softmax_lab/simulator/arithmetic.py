@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from .fast_math import flushed
-from .program import Expr, Op, Unsupported
+from .fusing import multiply_add
+from .program import Unsupported
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 
@@ -56,28 +57,6 @@ def _divide(a: Any, b: Any) -> Any:
     return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
 
 
-def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
-    """One rounding, not two: the product of two fp32 values is exact in float64."""
-    wide = np.longdouble if a.dtype == np.float64 else np.float64
-    return a.astype(wide) * b.astype(wide) + c.astype(wide)
-
-
-def fused(expr: Op) -> tuple[Callable[..., Any], tuple[Expr, ...]] | None:
-    """nvcc turns a * b + c into one instruction, which matters at large magnitudes. Gives it, and its operands."""
-    if expr.name not in ("add", "sub") or not is_float(expr.dtype):
-        return None
-    for position, term in enumerate(expr.args):
-        if isinstance(term, Op) and term.name == "mul":
-            function = fused_multiply_add if expr.name == "add" else _FUSED_DIFFERENCES[position]
-            return function, (*term.args, expr.args[1 - position])
-    return None
-
-
-_FUSED_DIFFERENCES: tuple[Callable[..., Any], ...] = (
-    lambda a, b, c: fused_multiply_add(a, b, -c),
-    lambda a, b, c: fused_multiply_add(-a, b, c),
-)
-
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "sub": np.subtract,
@@ -97,7 +76,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "ge": np.greater_equal,
     "not": np.logical_not,
     "cast": lambda x: x,
-    "fma": fused_multiply_add,
+    "fma": multiply_add,
     "exp10": lambda x: np.power(10.0, x),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "fast_rcp": lambda x: flushed(1 / flushed(x)),

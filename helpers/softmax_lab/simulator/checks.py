@@ -14,12 +14,15 @@ class Checks:
     def __init__(self) -> None:
         self.unbounded: set[Var] = set()
         self.remainders: set[Var] = set()
+        self.never_negative: set[Var] = set()
 
     def name(self, var: Var, value: Expr) -> None:
         if self.is_unbounded(value):
             self.unbounded.add(var)
         if self.has_remainder(value):
             self.remainders.add(var)
+        if self._is_never_negative(value):
+            self.never_negative.add(var)
 
     def has_remainder(self, expr: Expr) -> bool:
         """TileLang takes T.truncmod to be never negative, and so leaves out the guard of an index."""
@@ -34,6 +37,8 @@ class Checks:
 
     def stored(self, value: Expr, target: Allocation) -> Expr:
         """A store converts its value, and keeps only the low bits of an integer."""
+        if isinstance(value, Const) and target.dtype == "bool" and abs(value.value) < 1:
+            return Const(False, "bool")  # TileLang makes an integer of it first
         is_plain = target.dtype in _SHORT_FLOATS and value.dtype != "float64"
         if value.dtype != target.dtype and not is_plain:
             return self.operation("cast", (value,), target.dtype)
@@ -45,6 +50,11 @@ class Checks:
         )
 
     def _needs_check(self, name: str, args: tuple[Expr, ...], dtype: str, is_fast: bool) -> bool:
+        if name in undefined.ORDERINGS:
+            low, high = args if name == "le" else args[::-1]
+            return is_float(low.dtype) and low == Const(0, low.dtype) and self._is_never_negative(high)
+        if name == "ne":
+            return args[0].dtype.endswith("float16")
         if "int" not in dtype:
             return name in undefined.WAVES and is_fast and dtype != "float64"
         kind, last = numpy_type(dtype), args[-1]
@@ -55,6 +65,11 @@ class Checks:
         if name in undefined.SHIFTS and not (isinstance(last, Const) and 0 <= last.value < 8 * kind.itemsize):
             return True
         return undefined.may_overflow(name, kind) and (kind.itemsize < 4 or any(map(self.is_unbounded, args)))
+
+    def _is_never_negative(self, expr: Expr) -> bool:
+        if isinstance(expr, Op):
+            return expr.name.startswith("exp") or (expr.name == "mul" and expr.args[0] == expr.args[1])
+        return isinstance(expr, Var) and expr in self.never_negative
 
     def is_unbounded(self, expr: Expr) -> bool:
         """Whether it is data, and not an index or a size."""

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import arithmetic, fast_math, undefined
+from . import arithmetic, fast_math, fusing, undefined
 from .arithmetic import ACROSS_THREADS, OPERATIONS, numpy_type
 from .conflicts import Touch
 from .conversions import convert
 from .memory import Access, Mask, Memory, both
-from .program import Allocation, Buffer, Const, Expr, Load, Op, Store, Unsupported, Var
+from .program import Allocation, Buffer, Const, Expr, Let, Load, Op, Store, Unsupported, Var
 from .record import Marks, mark_where, merge
 
 Value = tuple[Any, Marks]
@@ -29,6 +29,7 @@ class Evaluator:
         self.touches: list[Touch] = []
         self.accesses: list[Access] | None = None  # every load and store, while a batch wants them
         self.fast_math = False
+        self.unrounded: set[Var] = set()  # see `fusing`
         self._located: dict[int, Access] = {}
         self._constants: dict[int, tuple[Const, Any]] = {}  # holding the Const keeps its id from being reused
 
@@ -66,7 +67,7 @@ class Evaluator:
 
     def _compute(self, expr: Op) -> Value:
         dtype = numpy_type(expr.dtype)
-        function, operands = arithmetic.fused(expr) or (OPERATIONS.get(expr.name), expr.args)
+        function, operands = fusing.fused(expr) or (OPERATIONS.get(expr.name), expr.args)
         values, marks = self._evaluate_all(operands)
         if function is None:  # reinterpret
             return values[0].view(dtype), marks
@@ -107,6 +108,13 @@ class Evaluator:
             "`tl.disable_safe_memory_legalize`"
         )
         return self.flag_undefined(deed, stray, name, always_fatal=verb == "wrote")
+
+    def evaluate_let(self, let: Let) -> Value:
+        if let.var not in self.unrounded:
+            return self.evaluate(let.value)
+        assert isinstance(let.value, Op)
+        factors, marks = self._evaluate_all(let.value.args)
+        return fusing.unrounded_product(*map(self.as_operand, factors)), marks
 
     def as_operand(self, values: Any) -> Any:
         return fast_math.flushed(values) if self.fast_math else values

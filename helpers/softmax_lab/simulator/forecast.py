@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic
+from . import arithmetic, fusing
 from . import program as ir
 from .executor import Executor
 
@@ -80,6 +80,9 @@ class Forecast:
 
     def _assignment(self, target: ir.Expr, expr: ir.Expr) -> Action:
         values, slot, dtype = self.values, self.slots[target], arithmetic.numpy_type(target.dtype)
+        if isinstance(expr, ir.Op) and target in self.executor.unrounded:
+            a, b = map(self._expression, expr.args)
+            return lambda step, _: values.__setitem__(slot, fusing.unrounded_product(a(step), b(step)))
         value = self._expression(expr)
 
         def assign(step: int, lanes: Any) -> None:
@@ -113,7 +116,7 @@ class Forecast:
             return lambda _: values[slot]
         if not isinstance(expr, ir.Op) or expr.name == "reinterpret":
             return lambda _: dtype.type(0)  # such as a load from a carried address: any guess will do
-        function, operands = arithmetic.fused(expr) or (
+        function, operands = fusing.fused(expr) or (
             _CHOICES.get(expr.name) or arithmetic.OPERATIONS[expr.name],
             expr.args,
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, conflicts, hand_overs, loop_batching, tensor_cores
+from . import arithmetic, conflicts, fusing, hand_overs, loop_batching, tensor_cores
 from . import program as ir
 from .conflicts import Touch
 from .conversions import convert
@@ -105,7 +105,7 @@ class Interpreter(Executor):
             memory.storages[allocation] = Storage(
                 allocation, tuple(map(self.number, allocation.shape)), owner
             )
-        self.fast_math = launch.fast_math
+        self.fast_math, self.unrounded = launch.fast_math, fusing.unrounded_names(nodes)
         safe_values = {
             allocation: convert(self.evaluate(value)[0], arithmetic.numpy_type(allocation.dtype))
             for allocation, value in launch.safe_values
@@ -126,7 +126,7 @@ class Interpreter(Executor):
         self.memory.epoch += 1
 
     def _let(self, let: ir.Let) -> None:
-        values, marks = self.evaluate(let.value)
+        values, marks = self.evaluate_let(let)
         self.variables[let.var] = values, self._follow_nans(values, marks, let.var.name, [], self.mask)
 
     def _follow_nans(self, values: Any, marks: Marks, name: str, indices: list[Any], live: Mask) -> Marks:

@@ -237,3 +237,7 @@ def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
         members = {member.name: rewrite(getattr(node, member.name), change) for member in fields(node)}
         return change(replace(node, **members))
     return node
+
+
+def is_bulk_copy(node: Any) -> bool:
+    return isinstance(node, Store) and isinstance(node.value, Load) and node.value.padding == "bulk"

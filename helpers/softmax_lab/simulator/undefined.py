@@ -18,6 +18,7 @@ RING = {
     "mul": np.multiply,
 }  # their low bits do not depend on the high ones
 WAVES = {"sin", "cos"}
+ORDERINGS = {"le", "ge"}
 _LARGEST_FAST_ANGLE = 128
 
 
@@ -48,6 +49,18 @@ def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]
         yield (
             f"took the fast {name} of an angle above {_LARGEST_FAST_ANGLE}",
             np.isfinite(a) & (abs(a) > _LARGEST_FAST_ANGLE),
+        )
+        return
+    if name in ORDERINGS:
+        yield (
+            "compared 0 with a square or an exponential that is NaN, which nvcc may take to be true",
+            (a != a) | (b != b),
+        )
+        return
+    if name == "ne":
+        yield (
+            "compared a 16-bit NaN by !=, which is true in a vector and false otherwise",
+            (a != a) | (b != b),
         )
         return
     limits = np.iinfo(result.dtype)

@@ -27,7 +27,7 @@ h(exp|log|sqrt|rsqrt|sin|cos|tanh)(2|10)?
 _TAKEN = re.compile("|".join((_KEYWORDS + _MACROS).split()))
 _SHADOWED = re.compile("|".join(_BUILT_IN.split()))
 _DECLARED = re.compile(
-    r"\b(?:float|double|u?int|u?char|u?short|bool|\w+_t|void|__restrict__)\*? (\w+)(?=\[| =|,|\)|;)"
+    r"\b(?:(?:float|double|u?(?:int|char|short|longlong))\d?|bool|\w+_t|void|__restrict__)\*? (\w+)(?=\[| =|,|\)|;)"
 )
 
 

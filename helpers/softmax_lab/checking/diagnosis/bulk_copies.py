@@ -8,23 +8,19 @@ from ..report import Finding
 from .evidence import Evidence
 
 
-def _is_bulk(node: Any) -> bool:
-    return isinstance(node, ir.Load) and node.padding == "bulk"
+def _padded_safely(node: Any) -> Any:
+    return replace(node, value=replace(node.value, padding="safe")) if ir.is_bulk_copy(node) else node
 
 
 def safe_value_ignored(evidence: Evidence) -> Finding | None:
     """Would the kernel be right if its bulk copies padded with the safe value?"""
     for outcome in (each for each in evidence.failures[:4] if each.simulation):
         args = outcome.case.args
-        copies = [
-            each for each in evidence.statements(args) if isinstance(each, ir.Store) and _is_bulk(each.value)
-        ]
+        copies = list(filter(ir.is_bulk_copy, evidence.statements(args)))
         if not copies:
             continue
         program = evidence.trial.program(args)
-        body = ir.rewrite(
-            program.body, lambda node: replace(node, padding="safe") if _is_bulk(node) else node
-        )
+        body = ir.rewrite(program.body, _padded_safely)
         if evidence.trial.attempt(outcome.case, replace(program, body=body)).passed:
             observed = (
                 "On an H100 or H200, TileLang turns this `T.copy` into a bulk copy, which fills what lies outside "
