@@ -1,7 +1,8 @@
 """Does the simulator give what a GPU gives, on random kernels?
 
 `compile` needs nvcc and no GPU. `run` needs an H100 or H200, and records its outputs. `compare` needs neither: it
-simulates each recorded kernel, and counts those that agree, are refused and differ. `show` prints one kernel.
+simulates each recorded kernel, and counts those that agree, are refused and differ. `show` prints one kernel, and
+`sample` cuts a recording down for the tests.
 """
 
 import argparse
@@ -57,6 +58,16 @@ def compare_kernels(options: argparse.Namespace) -> None:
     print(f"{counts.total()} kernels, recorded on {recording.about['card']}: {summary}.")
 
 
+def sample_kernels(options: argparse.Namespace) -> None:
+    from random_kernels.recording import Recording
+
+    recording = Recording.load(options.recording)
+    kept = {
+        seed: each for seed, each in recording.outputs.items() if seed < options.below or seed in options.also
+    }
+    Recording(recording.about, kept).save(options.out)
+
+
 def show_kernel(options: argparse.Namespace) -> None:
     from random_kernels.generating import generate
 
@@ -68,7 +79,7 @@ def main() -> None:
     commands = parser.add_subparsers(required=True)
     compiling, running = commands.add_parser("compile"), commands.add_parser("run")
     compiling.set_defaults(action=compile_kernels)
-    compiling.add_argument("--seeds", type=int, default=4000)
+    compiling.add_argument("--seeds", type=int, default=3200)
     compiling.add_argument("--processes", type=int, default=os.cpu_count())
     running.set_defaults(action=run_kernels)
     running.add_argument("--out", type=Path, required=True, help=f"the folder for {RECORDING}")
@@ -83,6 +94,12 @@ def main() -> None:
     comparing.add_argument("--half", type=int, choices=(1, 2), help="the even seeds, or the odd")
     showing.set_defaults(action=show_kernel)
     showing.add_argument("seed", type=int)
+    sampling = commands.add_parser("sample")
+    sampling.set_defaults(action=sample_kernels)
+    sampling.add_argument("recording", type=Path)
+    sampling.add_argument("out", type=Path)
+    sampling.add_argument("--below", type=int, default=100, help="keep every seed below this")
+    sampling.add_argument("--also", type=int, nargs="*", default=[], help="and these")
     options = parser.parse_args()
     options.action(options)
 

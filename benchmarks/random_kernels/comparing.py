@@ -3,10 +3,10 @@
 Integers must be equal, and NaN and the infinities must be in the same places. Other floats must be equal too (0 equals
 -0), unless the kernel has one of these, which is then allowed four units in the last place of its coarsest type:
 
-- a transcendental function, or under fast math a division or square root: of the result;
-- a sum, a matrix product, an atomic sum or a product that feeds a sum: of what the terms' sizes add up to.
+- a transcendental function, a product and a sum, or under fast math a division or square root: of the result;
+- a reduction to a sum, a matrix product or an atomic sum: of what the terms' sizes add up to.
 
-The fast exponentials, powers, logarithms and waves get the wider bounds of CUDA's guide.
+The fast exponentials, powers, logarithms, sine, cosine and tanh are allowed more; see `_tolerance`.
 """
 
 from dataclasses import dataclass

@@ -8,6 +8,7 @@ import torch
 from softmax_lab import catalog
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.checking.verdict import judge
+from softmax_lab.simulator.program import Unsupported
 from softmax_lab.simulator.simulate import simulate_program
 from softmax_lab.tilelang_bridge import bulk_copies
 
@@ -172,3 +173,35 @@ def test_an_access_that_nothing_guards_is_fatal(guards, way, deed):
         str(each) for each in simulate(kernel, torch.ones(4, 8), way).hazards if each.makes_result_arbitrary
     ]
     assert [deed in each for each in fatal] == [True] if deed else not fatal
+
+
+@tilelang.jit
+def short_slices(A, way):
+    A: T.Tensor((12,), T.float32)
+    B = T.empty((16,), T.float32)
+    with T.Kernel(1, threads=32):
+        tile = T.alloc_fragment((16,), T.float32)
+        count = T.alloc_var(T.int32, init=4)
+        T.fill(tile, 7)
+        T.copy(A[0:8], tile)
+        T.copy(tile, B[0:8])
+        if way == "assume":
+            T.assume(T.get_thread_binding() < 4)
+        if way == "bound":
+            for _ in T.serial(count):
+                count -= 1
+    return B
+
+
+def test_a_copy_has_its_fragments_size_even_if_the_slice_is_shorter():
+    assert simulate(short_slices, torch.ones(12), "").result.tolist() == [1] * 12 + [0] * 4
+
+
+def test_a_false_assumption_is_fatal():
+    hazards = simulate(short_slices, torch.ones(12), "assume").hazards
+    assert [each.line.text[:8] for each in hazards if each.makes_result_arbitrary] == ["T.assume"]
+
+
+def test_a_loop_that_changes_its_own_bound_is_refused():
+    with pytest.raises(Unsupported, match="changes its own bound"):
+        simulate(short_slices, torch.ones(12), "bound")

@@ -76,6 +76,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "ge": np.greater_equal,
     "not": np.logical_not,
     "cast": lambda x: x,
+    "assume": lambda x: x,
     "fma": multiply_add,
     "exp10": lambda x: np.power(10.0, x),
     "rsqrt": lambda x: 1 / np.sqrt(x),

@@ -76,7 +76,7 @@ class Evaluator:
         )
         if expr.checked:
             for deed, where in undefined.faults(expr, values, result):
-                marks = merge(marks, self.flag_undefined(deed, where))
+                marks = merge(marks, self.flag_undefined(deed, where, always_fatal=expr.name == "assume"))
         return result, marks
 
     def flag_undefined(self, deed: str, where: Any, subject: str = "", always_fatal: bool = False) -> Marks:

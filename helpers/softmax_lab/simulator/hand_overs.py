@@ -58,7 +58,8 @@ def _is_shared_by_threads(load: ir.Load, around: tuple[ir.Statement, ...], launc
     """An element that depends on the thread, or on every variable of T.Parallel, is taken to be one thread's own."""
     loop_vars = {var for each in around if isinstance(each, ir.Parallel) for var in each.vars}
     formulas = {node.var: node.value for node in ir.walk(launch.body) if isinstance(node, ir.Let)}
-    used, waiting = set(), list(load.indices)
+    used: set[ir.Var] = set()
+    waiting = list(load.indices)
     while waiting:
         names = {node for node in ir.walk(waiting.pop()) if isinstance(node, ir.Var)} - used
         used |= names

@@ -14,6 +14,7 @@ from . import program as ir
 from .conflicts import Touch
 from .conversions import convert
 from .executor import Executor
+from .fast_math import flushed
 from .memory import Access, Mask, Storage, both, differ, require_size
 from .record import Hazard, Marks, mark_where, merge
 
@@ -160,6 +161,8 @@ class Interpreter(Executor):
             self.strays(access, store, "wrote")
         if store.atomic:
             values = np.broadcast_to(values, np.broadcast_shapes(np.shape(values), self._atomic_lanes()))
+        if store.atomic == "sum" and allocation.scope == "global":
+            values = flushed(values)  # by the memory's own adder, with or without fast math
         if store.atomic in ("max", "min"):  # it stores what compares as better, and against NaN nothing does
             old = access.storage.values.take(access.addresses)
             values = np.where(old != old, old, convert(values, old.dtype))

@@ -45,6 +45,9 @@ def cautions(simulation: Simulation) -> list[str]:
 def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]]:
     """What may have gone wrong in an operation that is marked `checked`, and in which lanes it did."""
     name, a, b = expr.name, values[0], values[-1]
+    if name == "assume":
+        yield "assumed what is not true, and TileLang drops guards on the strength of it", ~a
+        return
     if name in WAVES:
         yield (
             f"took the fast {name} of an angle above {_LARGEST_FAST_ANGLE}",

@@ -10,8 +10,8 @@ from ..simulator import program as ir
 from ..simulator.arithmetic import ACROSS_THREADS, CONTROL, OPERATIONS, numpy_type
 from ..simulator.checks import Checks
 from . import cuda_names
-from .bulk_copies import BulkCopies, bulk_copies
 from .compiling import CompileError, can_lower, lower_to_cuda, parallel_loop_layouts
+from .copies import Copies
 from .folding import Folder
 from .options import semantics
 from .tracing import Traced, output_positions
@@ -29,8 +29,8 @@ _BINARY |= {"EQ", "NE", "LT", "LE", "GT", "GE"}
 _RENAMED = {"if_then_else": "select", "likely": "cast", "ieee_fmaf": "fma"}
 _ATOMICS = {"atomic_add_elem_op": "sum", "atomic_max_elem_op": "max", "atomic_min_elem_op": "min"}
 # Lanes run in lockstep, so barriers within a block change nothing; the rest are hints to the compiler.
-_WITHOUT_EFFECT = {"tvm_storage_sync", "sync_warp", "assume", "prefetch_l2", "no_set_max_nreg"}
-_HINTS = {"threadblock_swizzle_pattern", "tl.assume", "tl.min_blocks_per_sm"}
+_WITHOUT_EFFECT = {"tvm_storage_sync", "sync_warp", "prefetch_l2", "no_set_max_nreg"}
+_HINTS = {"threadblock_swizzle_pattern", "tl.min_blocks_per_sm"}
 _PARALLEL, _THREAD_BINDING = 1, 4
 
 
@@ -46,10 +46,6 @@ def _callee(call: Any) -> str:
     return str(call.op.name).rpartition(".")[2]
 
 
-def _plus(a: ir.Expr, b: ir.Expr) -> ir.Expr:
-    return b if a == ir.Const(0) else ir.Op("add", (a, b), a.dtype)
-
-
 class _Translator:
     def __init__(self, traced: Traced, arch: str) -> None:
         from tilelang import tvm
@@ -63,10 +59,7 @@ class _Translator:
         self.checks = Checks()
         self.folder, self.semantics = Folder(self.analyzer, self.checks), semantics(traced)
         self.suspect_names: dict[str, ir.Line] = {}
-        self.safe_values: dict[ir.Allocation, ir.Expr] = {}  # they last into the launches that follow
-        self.padded: set[ir.Allocation] = (
-            set()
-        )  # those that this launch itself gives a safe value other than 0
+        self.copies = Copies(traced, arch, self.semantics.guarded, self.checks)
         self.restricted: set[ir.Allocation] = set()  # the tensors that this launch declares __restrict__
         self.stored: set[ir.Allocation] = set()  # by this launch, so far
         self.views: dict[Any, ir.Buffer] = {}
@@ -262,6 +255,8 @@ class _Translator:
                 return ()
             case "AttrStmt" if node.attr_key in _HINTS:
                 return self.body(node.body)
+            case "AttrStmt" if node.attr_key == "tl.assume":
+                return (self.assumption(node.node, line), *self.body(node.body))
             case "DeclBuffer":
                 return ()
             case "Bind":
@@ -298,12 +293,24 @@ class _Translator:
         var: ir.Var = self.var(loop.loop_var)
         return var
 
+    def serial(self, node: Any, line: ir.Line) -> ir.Serial:
+        loop = ir.Serial(
+            line, self.loop_var(node), self.expr(node.min), self.expr(node.extent), self.body(node.body)
+        )
+        read = {each.buffer for each in ir.walk((loop.start, loop.extent)) if isinstance(each, ir.Load)}
+        if read and any(isinstance(each, ir.Store) and each.buffer in read for each in ir.walk(loop.body)):
+            raise ir.Unsupported("a `for` loop that changes its own bound", line)
+        return loop
+
+    def assumption(self, condition: Any, line: ir.Line) -> ir.Statement:
+        return ir.Let(
+            line, ir.Var("assumed", "bool"), ir.Op("assume", (self.expr(condition),), "bool", checked=True)
+        )
+
     def loop(self, node: Any, line: ir.Line) -> ir.Statement:
         kind = int(node.kind)
         if kind not in (_PARALLEL, _THREAD_BINDING):
-            return ir.Serial(
-                line, self.loop_var(node), self.expr(node.min), self.expr(node.extent), self.body(node.body)
-            )
+            return self.serial(node, line)
         nest = [node]
         while _kind(nest[-1].body) == "For" and int(nest[-1].body.kind) == kind:
             nest.append(nest[-1].body)
@@ -329,11 +336,10 @@ class _Translator:
             self.allocations[data]: self.expr(value)
             for data, value in notes.get("safe_value_map", {}).items()
         }
-        self.safe_values |= own
+        self.copies.start_launch(own)
         aliased = {self.allocations[data] for data in notes.get("tl.non_restrict_params", ())}
         self.restricted = {each for each in self.allocations.values() if each.scope == "global"} - aliased
         self.stored = set()
-        self.padded = {tensor for tensor, value in own.items() if value != ir.Const(0, value.dtype)}
         return ir.Launch(
             line,
             block_vars,
@@ -342,7 +348,7 @@ class _Translator:
             tuple(int(size) for size in notes.get("tl.launch_threads", (128, 1, 1))),
             tuple(int(size) for size in notes.get("cluster_dims", (1, 1, 1))),
             allocations,
-            tuple(self.safe_values.items()),
+            tuple(self.copies.safe_values.items()),
             self.body(realize.block.body),
             self.semantics.fast_math,
         )
@@ -377,6 +383,8 @@ class _Translator:
             return (ir.Barrier(line, frozenset(tensors)),)
         if name in _WITHOUT_EFFECT:
             return ()
+        if name == "assume":
+            return (self.assumption(args[0], line),)
         if name == "cluster_sync":
             return (ir.ClusterSync(line),)
         if name in ("break_loop", "loop_break", "continue_loop"):
@@ -407,60 +415,6 @@ class _Translator:
         self.expr(call)  # a value that nothing uses, or a call to refuse
         return ()
 
-    @cached_property
-    def bulk_copies(self) -> BulkCopies:
-        return bulk_copies(self.traced, self.arch)
-
-    def padding(self, source: ir.Allocation, target: ir.Allocation, line: ir.Line) -> Any:
-        """What a copy gives outside its source."""
-        if source not in self.padded:
-            return "zero" if source in self.safe_values else "safe"
-        is_bulk = target.scope == "shared" and self.bulk_copies.includes(source.name, target.name, line)
-        return "bulk" if is_bulk else "safe"
-
-    def unguarded(self, region: ir.Region) -> tuple[int, ...]:
-        """T.copy guards its long axes itself, and leaves the others to be guarded as an element's are."""
-        if region.buffer.allocation.scope != "global":
-            return ()
-        pairs = enumerate(zip(region.starts, region.extents, strict=True))
-        return tuple(
-            axis
-            for axis, (start, size) in pairs
-            if size == ir.Const(1) and (isinstance(start, ir.Const) or not self.semantics.guarded)
-        )
-
     def elementwise(self, target: ir.Region, source: ir.Region | ir.Expr, line: ir.Line) -> ir.Statement:
-        """T.fill and T.copy as loops. A copy pairs up the axes that are longer than 1."""
-
-        def long(region: ir.Region) -> list[ir.Expr]:
-            return [size for size in region.extents if not (isinstance(size, ir.Const) and size.value == 1)]
-
-        def indices(region: ir.Region) -> tuple[ir.Expr, ...]:
-            remaining = iter(variables)
-            pairs = zip(region.starts, region.extents, strict=True)
-            return tuple(
-                _plus(start, next(remaining)) if size in long(region) else start for start, size in pairs
-            )
-
-        extents = long(target)
-        if isinstance(source, ir.Region):
-            if len(long(source)) != len(extents):
-                raise self.refuse("T.copy between regions of different shapes")
-            extents = [
-                a if a == b else ir.Op("min", (a, b), a.dtype)
-                for a, b in zip(extents, long(source), strict=True)
-            ]
-        variables = tuple(ir.Var(f"axis{axis}") for axis in range(max(len(extents), 1)))
-        allocation = target.buffer.allocation
-        self.stored.add(allocation)
-        if isinstance(source, ir.Region):
-            padding = self.padding(source.buffer.allocation, allocation, line)
-            source = ir.Load(source.buffer, indices(source), self.unguarded(source), padding)
-        value = self.checks.stored(source, allocation)
-        store = ir.Store(line, target.buffer, indices(target), value, unguarded=self.unguarded(target))
-        if target.buffer.allocation.scope == "thread":  # each thread fills its own
-            body: ir.Statement = store
-            for var, extent in zip(variables, extents, strict=False):
-                body = ir.Serial(line, var, ir.Const(0), extent, (body,))
-            return body
-        return ir.Parallel(line, variables, tuple(extents) or (ir.Const(1),), (store,))
+        self.stored.add(target.buffer.allocation)
+        return self.copies.as_loop(target, source, line)
