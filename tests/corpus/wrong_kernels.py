@@ -364,9 +364,9 @@ def parallel_over_tiles(A, BLOCK_N: int, BLOCK_M: int):
         T.fill(top, -INF)
         T.clear(total)
         for i, c in T.Parallel(BLOCK_N, M):
-            new = T.max(top[i], A[b * BLOCK_N + i, c])
-            total[i] = total[i] * T.exp(top[i] - new) + T.exp(A[b * BLOCK_N + i, c] - new)
-            top[i] = new
+            higher = T.max(top[i], A[b * BLOCK_N + i, c])
+            total[i] = total[i] * T.exp(top[i] - higher) + T.exp(A[b * BLOCK_N + i, c] - higher)
+            top[i] = higher
         store(A, B, top, total, b, BLOCK_N, BLOCK_M)
     return B
 

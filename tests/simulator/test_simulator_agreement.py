@@ -1,6 +1,7 @@
 """The simulator gives what an H200 gave for random kernels, or says that it cannot.
 
-The sample is the seeds below 100, and seeds that once differed. `benchmarks/simulator_agreement.py` made it.
+The sample is the seeds below 100, and some that once differed or are of a rare family.
+`benchmarks/simulator_agreement.py` made it.
 """
 
 from pathlib import Path
