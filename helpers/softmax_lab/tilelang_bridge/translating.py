@@ -119,7 +119,8 @@ class _Translator:
         return ir.Buffer(allocation, self.exprs(buffer.shape))
 
     def are_equal(self, node: Any, other: Any) -> bool:
-        if isinstance(other, int) and _kind(number := self.analyzer.rewrite_simplify(node)) == "IntImm":
+        number = node if _kind(node) == "IntImm" else self.analyzer.rewrite_simplify(node)
+        if isinstance(other, int) and _kind(number) == "IntImm":
             return bool(number.value == other)
         return bool(self.analyzer.can_prove(node == other))
 
