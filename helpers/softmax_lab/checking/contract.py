@@ -29,6 +29,11 @@ TOLERANCES = {
 }
 
 
+def meta(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """A tensor with a shape and no values."""
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
 @dataclass(frozen=True)
 class Case:
     name: str  # reads well after "On", as in "On rows that rise by 10 a tile"
@@ -59,10 +64,16 @@ class Exercise:
     result_dtype: torch.dtype | None = None  # None: that of the first floating tensor argument
     # For a function: (Candidate, *arguments) -> its result, where a plain call will not do.
     caller: Callable[..., Any] = operator.call
+    # The same for a variant of the answer, in the answer's process: (function, *arguments). None: no search.
+    variant_caller: Callable[..., Any] | None = operator.call
     # Replaces the comparison with `reference`: (case, result) -> what is wrong, in a sentence, or None.
     judge: Callable[[Case, Any], str | None] | None = None
     # For a kernel with right values: its Simulation -> what is wrong with its reads and writes, or None.
     judge_traffic: Callable[[Any], str | None] | None = None
+    # For a kernel: arguments of a size worth timing, with meta tensors. A passing report ends with its speed there.
+    full_size: tuple[Any, ...] | None = None
+    # For a kernel with right values: its Analysis at `full_size` -> a Finding on its counts, or None.
+    judge_counts: Callable[[Any], Any] | None = None
     forbidden: tuple[
         str, ...
     ] = ()  # torch's functions that the statement rules out, from `shortcuts.OPERATORS`

@@ -7,21 +7,22 @@ from typing import Any
 
 import torch
 
-from .. import device
+from .. import device, steps
 from .. import tilelang_bridge as bridge
-from ..errors import CannotRun, RunFailed, TimedOut, Unfinished
-from ..execution import launching
+from ..errors import CannotRun, InvalidLaunch, RunFailed, TimedOut, Unfinished
+from ..execution import generated_code, launching
 from ..execution.candidate import Candidate, Send
 from ..execution.explaining import explain
 from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
 from ..simulator.undefined import cautions
-from . import lowering
+from . import lowering, speed
 from .aligned_cases import aligned_cases
 from .compare import NanFault
 from .contract import Case, Exercise
 from .diagnosis import diagnose
 from .diagnosis.evidence import Evidence
+from .diagnosis.function_slips import Keep, with_slip
 from .report import Finding, Report
 from .tile_map import tile_map
 from .trial import AnswerTrial, Outcome
@@ -38,19 +39,25 @@ def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") ->
     return Report(exercise.id, "wrong", "did not give a result", finding)
 
 
-def examine(exercise: Exercise, send: Send, seed: int) -> Report:
-    """`send` reaches the answer, in this process or another."""
-    report = _examine(AnswerTrial(exercise, Candidate(send, exercise.forbidden)), seed)
+def examine(
+    exercise: Exercise, send: Send, seed: int, keep: Keep = steps.send, with_speed: bool = False
+) -> Report:
+    """`send` reaches the answer, in this process or another. `keep` gets the report that stands if either dies."""
+    trial = AnswerTrial(exercise, Candidate(send, exercise.forbidden))
+    report = _examine(trial, seed, keep, with_speed)
+    if report.passed and exercise.full_size and (with_speed or exercise.judge_counts):
+        with _silenced():
+            return speed.at_full_size(trial, report)
     if report.mistake == TorchShortcut.mistake:
         # An answer that is wrong as well learns more from the name of its mistake.
         with _silenced():
-            allowed = _examine(AnswerTrial(exercise, Candidate(send)), seed)
+            allowed = _examine(AnswerTrial(exercise, Candidate(send)), seed, lambda _: keep(report))
         if allowed.status == "wrong" and allowed.mistake != "unknown":
             return replace(allowed, notes=(report.finding.headline,) if report.finding else ())
     return report
 
 
-def _examine(trial: AnswerTrial, seed: int) -> Report:
+def _examine(trial: AnswerTrial, seed: int, keep: Keep, with_speed: bool = False) -> Report:
     exercise = trial.exercise
     cases = sorted(exercise.cases(torch.Generator().manual_seed(seed)), key=lambda case: case.size)
     outcomes = _until_stuck(trial.attempt, cases)
@@ -63,22 +70,27 @@ def _examine(trial: AnswerTrial, seed: int) -> Report:
     if trial.is_kernel and promising:
         features = trial.traced(outcomes[-1].case.args).features
         where = f" ({device.where_kernels_run(features)})"
-        if on_gpu := bool(device.gpu_for(features)):
+        on_gpu = bool(device.gpu_for(features))
+        # On a GPU a race is mostly lucky, so it is looked for in the CUDA there too.
+        if all(outcome.passed for outcome in outcomes) and bridge.can_lower():
+            looks = not on_gpu or generated_code.needs_a_look(trial.program(outcomes[-1].case.args))
+            with _silenced(), speed.lowering_meanwhile(trial) if with_speed else contextlib.nullcontext():
+                objection = lowering.objection(trial, outcomes) if looks else None
+            if objection:
+                return _report_of_objection(exercise, *objection)
+        if on_gpu:
             outcomes = _on_gpu(trial, cases, outcomes)
     failures = [outcome for outcome in outcomes if not outcome.passed]
     if failures:
         summary = f"{len(outcomes) - len(failures)} of {len(cases)} cases pass{where}"
         counted = len(outcomes) == len(cases) > 1
-        return _report_of_failure(trial, outcomes, summary if counted else f"not right yet{where}")
-    if trial.is_kernel and not on_gpu:
-        if not bridge.can_lower():
-            notes.append(
-                "TileLang cannot generate CUDA on this platform, so whether it compiles was not checked."
-            )
-        elif refusal := _lowering_report(trial, outcomes):
-            return refusal
-        elif warning := lowering.launch_warning(trial, lowering.standing_for_all(outcomes)):
-            notes.append(warning)
+        report = _report_of_failure(trial, outcomes, summary if counted else f"not right yet{where}")
+        return with_slip(Evidence(trial, outcomes), cases, report, keep)
+    if trial.is_kernel and not on_gpu and not bridge.can_lower():
+        notes.append(
+            "TileLang cannot generate CUDA on this platform, so whether it compiles, and has the barriers that it "
+            "needs, was not checked."
+        )
     notes += dict.fromkeys(note for each in outcomes if each.simulation for note in cautions(each.simulation))
     with _silenced():
         notes += filter(None, (remark(Evidence(trial, outcomes)) for remark in exercise.remarks))
@@ -94,7 +106,7 @@ def _silenced() -> Any:
 def _report_of_failure(trial: AnswerTrial, outcomes: list[Outcome], summary: str) -> Report:
     exercise, last = trial.exercise, outcomes[-1]
     first = next(outcome for outcome in outcomes if not outcome.passed)
-    if isinstance(last.error, Unfinished | TimedOut | Shortcut):
+    if isinstance(last.error, Unfinished | TimedOut | Shortcut | InvalidLaunch):
         return report_of_error(exercise, last.error, last.sentence)
     with _silenced():
         finding = diagnose(trial, outcomes)
@@ -163,11 +175,14 @@ def _on_gpu(trial: AnswerTrial, cases: list[Case], simulated: list[Outcome]) -> 
 
 def _lowering_report(trial: AnswerTrial, outcomes: list[Outcome]) -> Report | None:
     outcome = lowering.standing_for_all(outcomes)
-    try:
-        lowering.cuda_for(trial, outcome)
-    except bridge.CompileError as error:
-        return report_of_error(trial.exercise, explain(error), f"This happened on {outcome.case.name}.")
-    return None
+    lowered = lowering.launchable(trial, outcome)
+    return _report_of_objection(trial.exercise, outcome, lowered) if isinstance(lowered, RunFailed) else None
+
+
+def _report_of_objection(exercise: Exercise, outcome: Outcome, objection: RunFailed | Finding) -> Report:
+    if isinstance(objection, RunFailed):
+        return report_of_error(exercise, objection, f"This happened on {outcome.case.name}.")
+    return Report(exercise.id, "wrong", "right in the simulator, but not safe on a GPU", objection)
 
 
 def _traffic(outcome: Outcome) -> list[str]:

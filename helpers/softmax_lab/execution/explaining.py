@@ -8,7 +8,8 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from ..errors import AnswerRaised, CannotRun, DoesNotCompile, RunFailed, TimedOut, Unfinished
+from ..errors import AnswerRaised, CannotRun, DoesNotCompile, InvalidLaunch, RunFailed, TimedOut, Unfinished
+from ..simulator.launch_sizes import LaunchRefused
 from ..simulator.program import Line, SimulationError, TooLarge, TooSlow
 from ..tilelang_bridge import ArgumentError, CompileError, EmptyKernel
 from .advice import advice_for
@@ -16,7 +17,7 @@ from .advice import advice_for
 _ORIGINAL_LIMIT = 3000
 
 
-def _is_learners(filename: str) -> bool:
+def is_learners(filename: str) -> bool:
     packages = [sys.modules.get(name) for name in ("torch", "tilelang", "tvm_ffi", "numpy", "cloudpickle")]
     libraries = [sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parents[1])]
     libraries += [os.path.dirname(package.__file__) for package in packages if package and package.__file__]
@@ -25,7 +26,7 @@ def _is_learners(filename: str) -> bool:
 
 def _last_learners_line(places: list[tuple[str, int]]) -> Line | None:
     for filename, number in reversed(places):
-        if _is_learners(filename):
+        if is_learners(filename):
             return Line(number, linecache.getline(filename, number).strip())
     return None
 
@@ -61,6 +62,8 @@ def explain(error: BaseException) -> RunFailed:
     if isinstance(error, RunFailed):
         return error
     line, original = _learners_line(error), _original(error)
+    if isinstance(error, LaunchRefused):
+        return InvalidLaunch(str(error), error.line)
     if isinstance(error, TooLarge):
         return AnswerRaised(f"{error} Check the sizes, or try a smaller input.", error.line)
     if isinstance(error, SimulationError):
@@ -93,7 +96,7 @@ def explain(error: BaseException) -> RunFailed:
     )
     sentence = advice.sentence if advice else ""
     if isinstance(error, CompileError) or (
-        while_tracing and (advice or not _is_learners(frames[-1].filename))
+        while_tracing and (advice or not is_learners(frames[-1].filename))
     ):
         if advice and advice.blames_machine:
             return CannotRun(sentence, original=original)

@@ -11,8 +11,9 @@ from ..errors import AnswerRaised
 from ..simulator.record import Simulation
 from ..simulator.undefined import cautions
 from . import worker
+from .generated_code import simulate_with_barriers
 from .interrupts import one_line_on_interrupt
-from .launching import launch_on_gpu, moved, simulate_traced
+from .launching import launch_on_gpu, moved
 from .status import status_line
 
 NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
@@ -29,7 +30,7 @@ def require_kernel(kernel: Any) -> None:
 def _simulate(kernel: Any, args: tuple[Any, ...]) -> Simulation:
     require_kernel(kernel)
     steps.step("simulating")
-    return simulate_traced(bridge.trace(kernel, *args), args)
+    return simulate_with_barriers(bridge.trace(kernel, *args), args)
 
 
 def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | None]:
@@ -41,7 +42,7 @@ def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | 
     if device.gpu():
         print(f"This kernel was {device.where_kernels_run(traced.features)}.")
     steps.step("simulating")
-    simulation = simulate_traced(traced, args)
+    simulation = simulate_with_barriers(traced, args)
     for hazard in simulation.hazards:
         if hazard.makes_result_arbitrary:
             print(f"Warning: {hazard} On a GPU, the result could be anything.")
@@ -63,10 +64,14 @@ def _cuda_source(kernel: Any, args: tuple[Any, ...], arch: str) -> str:
     return bridge.lower_to_cuda(traced, arch)
 
 
-def in_worker(function: Callable[..., Any], *args: Any) -> Any:
-    """With the limits on an answer, and a line that says what is taking the time."""
+def in_worker(function: Callable[..., Any], *args: Any, keep: worker.Progress = lambda _: None) -> Any:
+    """With the limits on an answer, and a line that says what is taking the time. `keep` gets partial results."""
     with one_line_on_interrupt(), status_line() as show:
-        return worker.call(function, *args, on_progress=show, memory=worker.ANSWER_MEMORY)
+
+        def on_progress(news: Any) -> None:
+            (show if isinstance(news, steps.WorkerStep) else keep)(news)
+
+        return worker.call(function, *args, on_progress=on_progress, memory=worker.ANSWER_MEMORY)
 
 
 def run(kernel: Any, *args: Any) -> Any:

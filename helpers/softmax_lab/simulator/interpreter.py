@@ -15,6 +15,7 @@ from .conflicts import Touch
 from .conversions import convert
 from .executor import Executor
 from .fast_math import flushed
+from .launch_sizes import require_sizes
 from .memory import Access, Mask, Storage, both, differ, require_size
 from .record import Hazard, Marks, mark_where, merge
 
@@ -84,6 +85,7 @@ class Interpreter(Executor):
         blocks, memory = math.prod(grid), self.memory
         if min(grid) <= 0:
             return
+        require_sizes(grid, launch.threads, launch.cluster, launch.line)
         require_size(blocks, "The grid", launch.line)
         nodes = list(ir.walk(launch.body))
         sees_threads = any(

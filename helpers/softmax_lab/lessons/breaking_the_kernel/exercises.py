@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from ...checking.contract import Case, Exercise
+from ...checking.contract import Case, Exercise, meta
 from ...checking.diagnosis import adapters
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import merge_mistakes, softmax_mistakes
 from ...checking.softmax_cases import in_other_tiles, level_2, reference_softmax
 from . import fault_matrix
 
@@ -93,7 +93,7 @@ EXERCISES = [
         kind="function",
         cases=_merge_cases,
         reference=_merged,
-        detectors=(softmax_mistakes(adapters.from_merged_stats),),
+        detectors=(merge_mistakes(adapters.from_merged_stats),),
         hints=(
             "Only one case goes wrong in lesson 03's merge. What does it subtract when both "
             "maxima are minus infinity?",
@@ -109,6 +109,7 @@ EXERCISES = [
         function="tl_softmax",
         parameters=("A", "BLOCK_N", "BLOCK_M"),
         kind="kernel",
+        full_size=(meta(8192, 4096), 16, 256),
         cases=lambda generator: [*level_2(generator), in_other_tiles(generator)],
         reference=reference_softmax,
         detectors=(softmax_mistakes(adapters.kernel),),
@@ -132,6 +133,7 @@ EXERCISES = [
         cases=lambda _: [Case(f"the {len(fault_matrix.FAULTY_KERNELS)} faulty kernels", ())],
         reference=lambda: None,
         judge=_judge_inputs,
+        variant_caller=None,  # judging one result takes dozens of simulations
         hints=(
             "Begin with the inputs that broke kernels in this lesson. A tile is 256 wide here, so a bug "
             "between tiles needs a row wider than that.",

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ...checking import compare
-from ...checking.contract import Case, Exercise, Tolerance
+from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis.evidence import Detector, Evidence, slip
 from ...checking.diagnosis.precision import ROUNDED_EARLY, low_precision_sum, rounded_early
 from ...checking.diagnosis.softmax import softmax_mistakes
@@ -19,7 +19,10 @@ from ...checking.softmax_cases import (
     HALVES,
     RAGGED,
     ROUNDED_ONCE,
+    TALL,
+    TALL_TILE,
     reference_softmax,
+    row_levels,
     two_tiles,
 )
 
@@ -117,6 +120,9 @@ def _exp_cases(generator: torch.Generator) -> list[Case]:
         with_maxima("[[30, 0.3]] in bf16", [[30.0, 0.3]], torch.bfloat16),
         with_maxima("[[-inf, 5]] in fp16", [[-math.inf, 5.0]], torch.float16),
         with_maxima("a row that is all -inf", [[-math.inf] * 3], torch.float16),
+        with_maxima(
+            "[[-inf, -inf], [-300, -301]] in fp32", [[-math.inf] * 2, [-300.0, -301.0]], torch.float32
+        ),
         with_maxima("a row with a NaN, which must not be hidden", [[1.0, math.nan, 2.0]], torch.float16),
         with_maxima("three scores of -3e38", [[-3e38] * 3], torch.bfloat16),
         with_maxima("random rows in bf16", torch.randn(4, 9, generator=generator) * 8, torch.bfloat16),
@@ -141,7 +147,14 @@ _EXP_SLIPS: tuple[Detector, ...] = (
     slip(
         "rounded_early", lambda x, m: (x - _guarded(m)).float().exp(), "`x - m` was rounded.", ROUNDED_EARLY
     ),
-    slip("masked_tile_nan", lambda x, m: (x.float() - m.float()).exp()),
+    slip(
+        "masked_tile_nan",
+        lambda x, m: (x.float() - m.float()).exp(),
+        wording=(
+            "A row that is all -inf gave NaN, because -inf - (-inf) is NaN.",
+            "Every term of such a row should be 0. What could you shift by in that case?",
+        ),
+    ),
     slip(
         "hidden_nan",
         lambda x, m: (x.float() - m.float()).exp().nan_to_num(),
@@ -155,7 +168,7 @@ _EXP_SLIPS: tuple[Detector, ...] = (
 
 def _kernel_cases(generator: torch.Generator) -> list[Case]:
     """Few shapes, since a GPU compiles once for each shape, tile and type."""
-    masked = torch.randn(RAGGED, generator=generator)
+    masked = torch.randn(RAGGED, generator=generator) - 200
     masked[0, :BLOCK_M] = masked[1, BLOCK_M:] = masked[2] = -math.inf
     long_tail = two_tiles(-17.5, -17.5, rows=1).repeat(1, 128)
     long_tail[0, 0] = 0
@@ -180,7 +193,18 @@ def _kernel_cases(generator: torch.Generator) -> list[Case]:
         for label, dtype in HALVES.items()
     ]
     wide = torch.randn(4, 1024, generator=generator)  # as the lesson counts its bytes
-    return [*halves, Case("4×1024 random scores in float32", (wide, 1, BLOCK_M, "float32"))]
+    spiked = torch.randn(TALL, generator=generator) + row_levels(TALL[0])
+    spiked[1::4, 0] += 100
+    spiked[3::4, -1] += 100
+    return [
+        *halves,
+        Case(
+            "35 rows of 5 that lie far apart, some with a spike, in float16 and tiles of 32×2",
+            (spiked.half(), *TALL_TILE, "float16"),
+            ROUNDED_ONCE["float16"],
+        ),
+        Case("4×1024 random scores in float32", (wide, 1, BLOCK_M, "float32")),
+    ]
 
 
 _STALLED = "It gives what a plain serial sum gives."
@@ -284,6 +308,7 @@ EXERCISES = [
         function="tl_softmax_16",
         parameters=("A", "BLOCK_N", "BLOCK_M", "dtype"),
         kind="kernel",
+        full_size=(meta(8192, 4096, dtype=torch.float16), 1, 1024, "float16"),
         cases=_kernel_cases,
         reference=reference_softmax,
         detectors=(

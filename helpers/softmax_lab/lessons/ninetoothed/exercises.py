@@ -8,9 +8,10 @@ import torch
 
 from ...checking.contract import Case, Exercise
 from ...checking.diagnosis.evidence import slip
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import IN_ONE_TILE, softmax_mistakes
 from ...checking.softmax_cases import BLOCK_M, level_1_tolerance, reference_softmax, staircase
 from ...execution.tasks import ninetoothed_kernels as tasks
+from ...execution.tasks.variants import ninetoothed_model
 from ...ninetoothed_bridge.slips import WORDING
 from .diagnosis import ninetoothed_slips, where_it_ran
 
@@ -37,7 +38,14 @@ def _softmax_cases(tiled: bool, generator: torch.Generator) -> list[Case]:
         inputs[f"2×513 scores between {low} and {high}"] = between(low, high)
     inputs["rows that rise by 10 every 256 columns"] = staircase(2, 4, 10, generator)
     inputs["rows that fall by 40 every 256 columns"] = staircase(2, 4, -40, generator)
-    return [Case(name, (x, BLOCK_M) if tiled else (x,), level_1_tolerance(x)) for name, x in inputs.items()]
+    cases = [Case(name, (x,), level_1_tolerance(x)) for name, x in inputs.items()]
+    return list(map(_in_tiles, cases)) if tiled else cases
+
+
+def _in_tiles(case: Case) -> Case:
+    """Two widths only, since each makes a kernel anew."""
+    width = 4 if case.args[0].shape[1] == 7 else BLOCK_M
+    return Case(f"{case.name}, in tiles of {width}", (*case.args, width), case.tolerance)
 
 
 def _padded_with_zeros(x: torch.Tensor) -> torch.Tensor:
@@ -70,6 +78,7 @@ EXERCISES = [
         cases=partial(_vectors, (2048, 2501)),
         reference=torch.sub,
         caller=_through(tasks.call_arrangement),
+        variant_caller=ninetoothed_model.call_arrangement,
         detectors=(ninetoothed_slips,),
         hints=(
             "Block k gets tile k of every tensor that you return. Which tensors does a block need a piece of?",
@@ -86,6 +95,7 @@ EXERCISES = [
         cases=partial(_vectors, (2048, 2501)),
         reference=torch.sub,
         caller=_through(tasks.call_application),
+        variant_caller=ninetoothed_model.call_application,
         detectors=(
             ninetoothed_slips,
             slip(
@@ -125,7 +135,11 @@ EXERCISES = [
         parameters=("x",),
         cases=partial(_softmax_cases, False),
         reference=reference_softmax,
-        detectors=(ninetoothed_slips, slip("zero_padding", _padded_with_zeros), softmax_mistakes(_probe())),
+        detectors=(
+            ninetoothed_slips,
+            slip("zero_padding", _padded_with_zeros),
+            softmax_mistakes(_probe(), IN_ONE_TILE),
+        ),
         hints=(
             "What shape is a tile that holds exactly one row? Once a block has it, this is lesson 02's softmax.",
             "A tile is 1 high, and -1 means the whole width. With one row per tile, `ntl.max` and "

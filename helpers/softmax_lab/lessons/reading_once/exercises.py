@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from ...checking.contract import Case, Exercise, Tolerance
+from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis.evidence import Evidence, slip
 from ...checking.diagnosis.precision import low_precision_sum, rounded_early
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import IN_ONE_TILE, softmax_mistakes
 from ...checking.report import Finding
 from ...checking.softmax_cases import LEVEL_2_TOLERANCE, RAGGED, ROUNDED_ONCE, reference_softmax
 from ...simulator.record import Simulation
@@ -57,16 +57,18 @@ def _row_cases(generator: torch.Generator) -> list[Case]:
     def normal(*shape: int) -> torch.Tensor:
         return torch.randn(shape or RAGGED, generator=generator)
 
-    masked, undefined = normal(), normal()
+    masked, undefined, spiked = normal(), normal(), normal()
+    spiked[::2, 0] = spiked[1::2, -1] = 200
     masked[0, :256] = masked[1, 256:] = -math.inf
     undefined[1], undefined[3, 300], undefined[5, 300] = -math.inf, math.inf, math.nan
     inputs = {
         "[[-1, -2, -3]]": (torch.tensor([[-1.0, -2.0, -3.0]]), 256, 128, "float32"),
-        "rows that fill their tile": (normal(3, 256), 256, 128, "float32"),
+        "rows that fill their tile": (normal(70, 64), 64, 32, "float32"),
         "17×513 random scores": (normal(), 1024, 128, "float32"),
         "scores near -150, like GPT-2's": (normal() - 150, 1024, 128, "float32"),
         "scores near 1e6": (normal() + 1e6, 1024, 128, "float32"),
         "scores that all equal -1e9": (torch.full(RAGGED, -1e9), 1024, 128, "float32"),
+        "rows with a spike of 200 at one end": (spiked, 1024, 128, "float32"),
         "masked rows": (masked, 1024, 128, "float32"),
         "rows with no softmax (torch gives NaN)": (undefined, 1024, 128, "float32"),
         "17×513 random scores in bfloat16": (normal() * 3, 1024, 128, "bfloat16"),
@@ -161,10 +163,16 @@ EXERCISES = [
         function="tl_row_softmax",
         parameters=("A", "BLOCK_M", "THREADS", "dtype"),
         kind="kernel",
+        full_size=(meta(8192, 4096, dtype=torch.float16), 4096, 128, "float16"),
         cases=_row_cases,
         reference=reference_softmax,
         judge_traffic=_extra_traffic,
-        detectors=(_reads_again, low_precision_sum, softmax_mistakes(_in_one_tile), rounded_early),
+        detectors=(
+            _reads_again,
+            low_precision_sum,
+            softmax_mistakes(_in_one_tile, IN_ONE_TILE),
+            rounded_early,
+        ),
         hints=(
             "With one tile there is no loop over tiles and no merge. This is lesson 02's stable softmax, "
             "line by line, on a fragment.",
