@@ -33,7 +33,7 @@ class Checks:
     def operation(self, name: str, args: tuple[Expr, ...], dtype: str, is_fast: bool = False) -> Op:
         if name in undefined.DIVISIONS and dtype in ("uint32", "uint64") and isinstance(args[1], Const):
             args = _unwrapped(args[0]), args[1]  # TileLang makes x + y // 4 of (4 * x + y) // 4
-        return Op(name, args, dtype, self._needs_check(name, args, dtype, is_fast))
+        return Op(name, args, dtype, checked=self._needs_check(name, args, dtype, is_fast))
 
     def stored(self, value: Expr, target: Allocation) -> Expr:
         """A store converts its value, and keeps only the low bits of an integer."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal
 
 
@@ -88,6 +88,7 @@ class Op:
     name: str
     args: tuple[Expr, ...]
     dtype: str
+    _: KW_ONLY
     checked: bool = False  # some operands would leave its result undefined; see `undefined`
     wraps: bool = False  # only the low bits of its result are used, so it may overflow
 
