@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from random_kernels.comparing import compare
 from random_kernels.generating import FAMILIES, generate
 from random_kernels.recording import Recording
+
 from softmax_lab import tilelang_bridge as bridge
 
 RECORDED = Recording.load(Path(__file__).with_name("recorded_on_h200.json.xz")).outputs
