@@ -15,7 +15,9 @@ from ..execution.candidate import Candidate, Send
 from ..execution.explaining import explain
 from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
+from ..simulator.undefined import cautions
 from . import lowering, speed
+from .aligned_cases import aligned_cases
 from .compare import NanFault
 from .contract import Case, Exercise
 from .diagnosis import diagnose
@@ -59,6 +61,8 @@ def _examine(trial: AnswerTrial, seed: int, keep: Keep, with_speed: bool = False
     exercise = trial.exercise
     cases = sorted(exercise.cases(torch.Generator().manual_seed(seed)), key=lambda case: case.size)
     outcomes = _until_stuck(trial.attempt, cases)
+    cases += (aligned := aligned_cases(trial, outcomes))
+    outcomes += _until_stuck(trial.attempt, aligned)
     where, notes = " (simulated on the CPU)" if trial.is_kernel else "", []
     # A wrong answer is reported at once: compiling would add a long wait and tell nothing new.
     promising = all(outcome.passed or isinstance(outcome.error, CannotRun) for outcome in outcomes)
@@ -87,6 +91,7 @@ def _examine(trial: AnswerTrial, seed: int, keep: Keep, with_speed: bool = False
             "TileLang cannot generate CUDA on this platform, so whether it compiles, and has the barriers that it "
             "needs, was not checked."
         )
+    notes += dict.fromkeys(note for each in outcomes if each.simulation for note in cautions(each.simulation))
     with _silenced():
         notes += filter(None, (remark(Evidence(trial, outcomes)) for remark in exercise.remarks))
     summary = f"all {len(cases)} cases pass" if len(cases) > 1 else "passes"

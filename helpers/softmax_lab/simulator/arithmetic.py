@@ -8,7 +8,9 @@ import ml_dtypes
 import numpy as np
 import torch
 
-from .program import Expr, Op, Unsupported
+from .fast_math import flushed
+from .fusing import multiply_add
+from .program import Unsupported
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 
@@ -39,30 +41,21 @@ def to_torch(array: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(array)
 
 
+def constant(value: float, dtype: str) -> Any:
+    kind = numpy_type(dtype)
+    return kind.type(np.float32(value) if dtype.endswith("float16") else value)
+
+
+def _power_by_products(x: Any, exponent: Any) -> Any:
+    result = x
+    for _ in range(1, int(exponent)):
+        result = result * x
+    return result
+
+
 def _divide(a: Any, b: Any) -> Any:
     return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
 
-
-def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
-    """One rounding, not two: the product of two fp32 values is exact in float64."""
-    return a.astype(np.float64) * b.astype(np.float64) + c.astype(np.float64)
-
-
-def fused(expr: Op) -> tuple[Callable[..., Any], tuple[Expr, ...]] | None:
-    """nvcc turns a * b + c into one instruction, which matters at large magnitudes. Gives it, and its operands."""
-    if expr.dtype != "float32" or expr.name not in ("add", "sub"):
-        return None
-    for position, term in enumerate(expr.args):
-        if isinstance(term, Op) and term.name == "mul":
-            function = fused_multiply_add if expr.name == "add" else _FUSED_DIFFERENCES[position]
-            return function, (*term.args, expr.args[1 - position])
-    return None
-
-
-_FUSED_DIFFERENCES: tuple[Callable[..., Any], ...] = (
-    lambda a, b, c: fused_multiply_add(a, b, -c),
-    lambda a, b, c: fused_multiply_add(-a, b, c),
-)
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": np.add,
@@ -83,12 +76,14 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "ge": np.greater_equal,
     "not": np.logical_not,
     "cast": lambda x: x,
-    "fma": fused_multiply_add,
+    "assume": lambda x: x,
+    "fma": multiply_add,
     "exp10": lambda x: np.power(10.0, x),
     "rsqrt": lambda x: 1 / np.sqrt(x),
-    "fast_rcp": np.reciprocal,
+    "fast_rcp": lambda x: flushed(1 / flushed(x)),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "pow": np.power,
+    "pow": np.float_power,  # np.power takes a square root for 0.5, which differs at -inf
+    "pow_of_int": _power_by_products,
     "nearbyint": np.rint,
     "shift_left": np.left_shift,
     "shift_right": np.right_shift,
@@ -111,10 +106,18 @@ ACROSS_THREADS = {"warp_reduce_sum", "warp_reduce_max", "warp_reduce_min", "shfl
 REDUCTIONS: dict[str, np.ufunc] = {"sum": np.add, "max": np.fmax, "min": np.fmin}
 
 
+def across_warp(kind: str, mine: Any, theirs: Any) -> Any:
+    """One step of a warp's reduction. In fp64 it only compares, so a lane that holds NaN keeps it."""
+    combined = REDUCTIONS[kind](mine, theirs)
+    return np.where(mine != mine, mine, combined) if mine.dtype == np.float64 else combined
+
+
 def reduce(values: np.ndarray, kind: str, axis: int) -> np.ndarray:
     """Combine in pairs, rounding at each level, as the threads of a block do."""
     if kind.startswith("abs"):
         values, kind = np.abs(values), kind.removeprefix("abs")
+        if kind == "max":  # it starts from 0, which shows in a row of NaN
+            return np.fmax.reduce(values, axis=axis, initial=0)
     if kind != "sum":
         start: dict[str, Any] = {}
         if values.dtype.kind not in "iub":

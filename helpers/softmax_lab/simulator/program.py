@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal
 
 
@@ -72,6 +72,11 @@ class Const:
 class Load:
     buffer: Buffer
     indices: tuple[Expr, ...]
+    unguarded: tuple[
+        int, ...
+    ] = ()  # the axes of a global tensor along which TileLang does not check the index
+    # Outside the tensor it gives the safe value, or 0. A bulk copy, by the card's copy engine, gives 0.
+    padding: Literal["safe", "zero", "bulk"] = "safe"
 
     @property
     def dtype(self) -> str:
@@ -83,6 +88,9 @@ class Op:
     name: str
     args: tuple[Expr, ...]
     dtype: str
+    _: KW_ONLY
+    checked: bool = False  # some operands would leave its result undefined; see `undefined`
+    wraps: bool = False  # only the low bits of its result are used, so it may overflow
 
 
 Expr = Var | Const | Load | Op
@@ -108,6 +116,7 @@ class Store(Statement):
     indices: tuple[Expr, ...]
     value: Expr
     atomic: str | None = None  # "add", "max" or "min"
+    unguarded: tuple[int, ...] = ()  # as for a Load
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,6 +188,13 @@ class ClusterSync(Statement):
 
 
 @dataclass(frozen=True, eq=False)
+class Barrier(Statement):
+    """T.sync_threads. Lanes run in lockstep, so it is kept only after a store to a global tensor; see `hand_overs`."""
+
+    tensors: frozenset[Allocation]
+
+
+@dataclass(frozen=True, eq=False)
 class Launch(Statement):
     """One `with T.Kernel(...)`."""
 
@@ -190,6 +206,7 @@ class Launch(Statement):
     allocations: tuple[Allocation, ...]
     safe_values: tuple[tuple[Allocation, Expr], ...]
     body: Body
+    fast_math: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,3 +238,7 @@ def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
         members = {member.name: rewrite(getattr(node, member.name), change) for member in fields(node)}
         return change(replace(node, **members))
     return node
+
+
+def is_bulk_copy(node: Any) -> bool:
+    return isinstance(node, Store) and isinstance(node.value, Load) and node.value.padding == "bulk"
