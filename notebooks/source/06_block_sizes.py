@@ -29,9 +29,10 @@ from softmax_lab.lessons.block_sizes import (
 kernel = load_answer("two_pass_kernel")
 
 # %% [markdown]
-# **Times need a GPU** (also called a **card**). With one, this lesson times your own kernel. Without one, it
-# shows a recording of the course's answer to lesson 05 on a real card. Every table and chart of times says
-# which. The text describes the recording, and your card may differ.
+# **Measuring a time needs a GPU** (also called a **card**). With one, this lesson times your own kernel.
+# Without one, it shows a recording of the **reference kernel**, the course's answer to lesson 05, on a real
+# card. Later, a chart adds an **estimate** for your own kernel. Every table and chart says whether a time is
+# measured, recorded or estimated. The text describes the recording, and your card may differ.
 
 # %% [markdown]
 # ## How to time a kernel
@@ -222,15 +223,28 @@ timings
 # On the left is a map of every tile's time at one shape. On the right is the tile that you chose, at every
 # shape. The `threads` slider sets the number of threads in a block, which was 128 until now. On how many of
 # the four shapes can one tile size beat PyTorch?
+#
+# Without a GPU, the solid colours are the recording. The hollow bars and the numbers with ≈ are **your own
+# kernel, estimated** for the same card. They appear one by one, nearest to the sliders first. You can run
+# other cells while you wait.
 
 # %%
-latency_explorer(timings)
+latency_explorer(timings, kernel)
+
+# %% [markdown] slide="subslide"
+# An estimate is calculated from the code that TileLang generates for your kernel. Nothing runs on a card.
+# The legend gives the typical error, and some estimates are wrong by much more. So a gap between your bar
+# and the reference kernel's does not prove that one kernel is faster. Use the estimates to see how the time
+# changes with the tile.
+#
+# The estimate also names your kernel's **bottleneck**: the thing that limits its speed. At 64×4096, move the
+# sliders from 16×256 to 1×4096. Where does the bottleneck change?
 
 # %% [markdown]
 # ## The sweep's results
 #
 # Here is each shape's best tile. Its time is divided by three others: the 16×256 tile's, PyTorch's and a
-# copy's. Below 1, the best tile is faster.
+# copy's. Below 1, the best tile is faster. No time from here on is an estimate.
 
 # %%
 print(f"{timings.label}\n{'shape':>10}  {'best':<26}{'µs':>7}{'÷ 16×256':>10}{'÷ PyTorch':>11}{'÷ copy':>8}")
@@ -306,3 +320,6 @@ for shape in SMALL, LARGE:
 #
 # **Next:** [07 · Breaking the kernel](07_breaking_the_kernel.ipynb). Your kernel passed its check. Is it
 # right?
+#
+# **Or stay with speed:** [15 · Making it fast](15_making_it_fast.ipynb) can follow this lesson. There
+# `profile` shows why a kernel is slow, and at which line. It needs no GPU.

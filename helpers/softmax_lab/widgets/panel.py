@@ -2,12 +2,16 @@
 
 import html
 import struct
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import ipywidgets
 
 from ..figures.style import Picture
+
+# JupyterLab runs a control's callback in a thread of its own, and matplotlib's settings are global.
+DRAWING = threading.RLock()
 
 
 class Panel(ipywidgets.VBox):
@@ -29,12 +33,13 @@ class Panel(ipywidgets.VBox):
         super().__init__([row, self.image, self.caption])
 
     def redraw(self, _change: object = None) -> None:
-        self.picture = self.draw(**{name: control.value for name, control in self.controls.items()})
-        self.image.value = self.picture.png
-        # An Image widget has no alt attribute, so the description stands below it.
-        self.caption.value = (
-            f'<div aria-live="polite" style="line-height:1.4">{html.escape(self.picture.alt)}</div>'
-        )
+        with DRAWING:
+            self.picture = self.draw(**{name: control.value for name, control in self.controls.items()})
+            self.image.value = self.picture.png
+            # An Image widget has no alt attribute, so the description stands below it.
+            self.caption.value = (
+                f'<div aria-live="polite" style="line-height:1.4">{html.escape(self.picture.alt)}</div>'
+            )
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         data, metadata = self.picture._repr_mimebundle_()

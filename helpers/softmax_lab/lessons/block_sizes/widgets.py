@@ -1,14 +1,19 @@
-"""BLOCK_N and BLOCK_M sliders: over the tiling, and over measured latency."""
+"""BLOCK_N and BLOCK_M sliders: over the tiling, and over the latency."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import ipywidgets
 
 from ...device import gpu
 from ...figures.style import Picture
+from ...profiling.cards import model_for
+from ...tilelang_bridge import can_lower
 from ...timing.results import Shape, Timings, shape_name
 from ...timing.sweep import FULL_GRID, SHAPES, recorded_sweep
 from ...widgets.panel import Panel
+from .estimates import Estimates
+from .estimating_panel import EstimatingPanel
 from .figures.latency import LatencyFigure
 from .figures.tiling import TilingFigure
 from .tiling import Tiling
@@ -56,12 +61,22 @@ def tiling_explorer() -> Panel:
     )
 
 
-def latency_explorer(timings: Timings) -> Panel:
-    """A finished sweep. The sliders only look times up: nothing compiles while they move."""
-    return Panel(
-        LatencyFigure(timings).draw,
-        shape=_shape_menu(timings.shapes),
-        block_n=_slider("BLOCK_N", timings.values("block_n"), 16),
-        block_m=_slider("BLOCK_M", timings.values("block_m"), 256),
-        threads=_slider("threads", timings.values("threads"), 128),
-    )
+def latency_explorer(timings: Timings, kernel: Any = None) -> Panel:
+    """A finished sweep; beside a recorded one, estimates for `kernel` on the same card.
+
+    The sliders only look times up: nothing compiles in their callbacks.
+    """
+    controls = {
+        "shape": _shape_menu(timings.shapes),
+        "block_n": _slider("BLOCK_N", timings.values("block_n"), 16),
+        "block_m": _slider("BLOCK_M", timings.values("block_m"), 256),
+        "threads": _slider("threads", timings.values("threads"), 128),
+    }
+    if timings.recorded and kernel is not None:
+        if can_lower():
+            return EstimatingPanel(timings, Estimates(kernel, model_for(timings.provenance.card)), **controls)
+        print(
+            "Your kernel has no estimates here, because TileLang cannot generate CUDA on this platform.\n"
+            "The plot shows only the recording."
+        )
+    return Panel(LatencyFigure(timings).draw, **controls)

@@ -1,11 +1,14 @@
 """A sweep's times: every configuration at one shape, and one configuration at every shape."""
 
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
@@ -24,7 +27,7 @@ from ....figures.style import (
 )
 from ....timing.results import Shape, SweepTrial, Timings, shape_name
 
-_LONGEST_BAR = 7  # in copy times; longer bars are cut off and say so
+LONGEST_BAR = 7  # in copy times; longer bars are cut off and say so
 _DARKEST = 16  # times the shape's fastest
 _FAILURES = {"wrong answer": "wrong", "does not compile": "won't\ncompile", "crashed": "crash"}
 
@@ -33,36 +36,43 @@ def _microseconds(time: float) -> str:
     return f"{time:.1f}" if time < 99.95 else f"{time:.0f}"
 
 
+@dataclass(frozen=True)
+class Layout:
+    height: float = 4.5  # inches
+    bottom: float = 0.2  # of both plots, as a share of the height, as is the next
+    top: float = 0.84
+    bar_height: float = 0.36  # in rows of its plot, as are the offsets below
+    kernel_bar: float = -0.19
+    torch_bar: float = 0.19
+    time_in_cell: float = 0.0
+
+
 class LatencyFigure:
+    layout = Layout()
+
     @styled()
     def __init__(self, timings: Timings) -> None:
         self.timings = timings
         self.heights, self.widths = timings.values("block_n"), timings.values("block_m")
-        figure = new_figure(width=10.4, height=4.5, constrained=False)
-        self.map = figure.add_axes((0.07, 0.2, 0.385, 0.64))
+        figure = new_figure(width=10.4, height=self.layout.height, constrained=False)
+        bottom, height = self.layout.bottom, self.layout.top - self.layout.bottom
+        self.map = figure.add_axes((0.07, bottom, 0.385, height))
         self.map.set(xlim=(-0.5, len(self.widths) - 0.5), ylim=(len(self.heights) - 0.5, -0.5))
         self.map.set_xticks(range(len(self.widths)), map(str, self.widths))
         self.map.set_yticks(range(len(self.heights)), map(str, self.heights))
         self.map.set(xlabel="BLOCK_M", ylabel="BLOCK_N")
         self.map.spines[:].set_visible(False)
-        figure.text(0.2625, 0.865, "paler is faster; the fastest is bold", ha="center", color=GREY, size=12)
 
-        self.bars = figure.add_axes((0.6, 0.2, 0.385, 0.64))
-        self.bars.set(xlim=(0, _LONGEST_BAR), ylim=(len(timings.shapes) - 0.5, -0.5))
+        self.bars = figure.add_axes((0.6, bottom, 0.385, height))
+        self.bars.set(xlim=(0, LONGEST_BAR), ylim=(len(timings.shapes) - 0.5, -0.5))
         self.bars.set_xlabel("device time, in multiples of a copy's")
         names = [
             f"{shape_name(s)}\ncopy {_microseconds(timings.rivals[s].copy_us)} µs" for s in timings.shapes
         ]
         self.bars.set_yticks(range(len(names)), names, size=12)
         for place, shape in enumerate(timings.shapes):
-            self._bar(place + 0.19, shape, timings.rivals[shape].torch_us, PYTORCH)
-        key = [
-            Patch(color=TILELANG, label="TileLang"),
-            Patch(color=PYTORCH, label="PyTorch"),
-            Line2D([], [], color=COPY_FLOOR, linestyle="--", linewidth=1.5, label="copy floor"),
-        ]
-        figure.legend(handles=key, ncols=3, loc="center", bbox_to_anchor=(0.78, 0.877), columnspacing=1.2)
-        figure.text(0.5, 0.015, timings.label, ha="center", color=GREY, size=12)
+            self._bar(place + self.layout.torch_bar, shape, timings.rivals[shape].torch_us, PYTORCH)
+        self._explain(figure)
         self.backdrop = Backdrop(figure)
         # A heat map's labels are most of a frame's cost, so each map is drawn once, before a slider moves.
         self.heat_maps = {}
@@ -70,6 +80,19 @@ class LatencyFigure:
             with self.backdrop.frame():
                 self._heat_map(shape, threads)
             self.heat_maps[shape, threads] = self.backdrop.keep()
+
+    def _explain(self, figure: Figure) -> None:
+        figure.text(0.2625, 0.865, "paler is faster; the fastest is bold", ha="center", color=GREY, size=12)
+        key = self._key("TileLang")
+        figure.legend(handles=key, ncols=3, loc="center", bbox_to_anchor=(0.78, 0.877), columnspacing=1.2)
+        figure.text(0.5, 0.015, self.timings.label, ha="center", color=GREY, size=12)
+
+    def _key(self, kernel: str) -> list[Artist]:
+        return [
+            Patch(color=TILELANG, label=kernel),
+            Patch(color=PYTORCH, label="PyTorch"),
+            Line2D([], [], color=COPY_FLOOR, linestyle="--", linewidth=1.5, label="copy floor"),
+        ]
 
     def draw(self, shape: Shape, block_n: int, block_m: int, threads: int) -> Picture:
         found, rivals = self.timings.at(shape, block_n, block_m, threads), self.timings.rivals[shape]
@@ -104,7 +127,9 @@ class LatencyFigure:
                 if trial in times:
                     slowness = min(1.0, np.log(times[trial] / fastest) / np.log(_DARKEST))
                     colours.append(colormaps["magma_r"](0.85 * slowness))
-                    label = self.map.text(x, y, _microseconds(times[trial]), size=12)
+                    label = self.map.text(
+                        x, y + self.layout.time_in_cell, _microseconds(times[trial]), size=12
+                    )
                     label.set(color="white" if slowness > 0.5 else INK)
                     label.set(weight="bold" if times[trial] == fastest_here else "normal")
                 else:
@@ -118,17 +143,20 @@ class LatencyFigure:
         for place, shape in enumerate(self.timings.shapes):
             found = self.timings.measurements[trial._replace(shape=shape)]
             if found.device_us is None:
-                self.bars.text(1.1, place - 0.19, found.outcome, va="center", color=WRONG)
+                self.bars.text(1.1, place + self.layout.kernel_bar, found.outcome, va="center", color=WRONG)
             else:
-                self._bar(place - 0.19, shape, found.device_us, TILELANG)
+                self._bar(place + self.layout.kernel_bar, shape, found.device_us, TILELANG)
 
     def _bar(self, y: float, shape: Shape, time: float, colour: str) -> None:
         ratio = time / self.timings.rivals[shape].copy_us
-        length = min(ratio, _LONGEST_BAR)
-        self.bars.add_patch(Rectangle((0, y - 0.18), length, 0.36, color=colour, linewidth=0))
-        text = f"{_microseconds(time)} µs" + (f", {ratio:.0f}× →" if ratio > _LONGEST_BAR else "")
-        if length < _LONGEST_BAR - 1.6:
+        length, height = min(ratio, LONGEST_BAR), self.layout.bar_height
+        self.bars.add_patch(Rectangle((0, y - height / 2), length, height, color=colour, linewidth=0))
+        self._label_bar(y, ratio, _microseconds(time), "white" if colour == TILELANG else INK)
+
+    def _label_bar(self, y: float, ratio: float, time: str, ink_inside: str) -> None:
+        length = min(ratio, LONGEST_BAR)
+        text = f"{time} µs" + (f", {ratio:.0f}× →" if ratio > LONGEST_BAR else "")
+        if length < LONGEST_BAR - 1.6:
             self.bars.text(max(length, 1) + 0.1, y, text, va="center", size=12)
         else:
-            ink = "white" if colour == TILELANG else INK
-            self.bars.text(length - 0.1, y, text, va="center", ha="right", size=12, color=ink)
+            self.bars.text(length - 0.1, y, text, va="center", ha="right", size=12, color=ink_inside)
