@@ -11,8 +11,11 @@ from playwright.sync_api import expect
 from lab_browser import run_all, serving, show_every_cell
 from notebook_runs import answers_in
 from places import TESTS
-from softmax_lab import catalog, profile
+from softmax_lab import catalog
 from softmax_lab.execution.answer_file import load_source
+from softmax_lab.profiling.analysis import analyse
+from softmax_lab.profiling.cards import model_for
+from softmax_lab.tilelang_bridge import trace
 from softmax_lab.timing.sweep import recorded_sweep
 
 pytestmark = pytest.mark.slow
@@ -27,14 +30,14 @@ CELLS = [
 
 def estimate_shown(kernel, block_n):
     """To the plot's two digits, at its first shape."""
-    scores = torch.empty(64, 4096, device="meta")
-    return float(
-        f"{profile(kernel, scores, block_n, 256, card=recorded_sweep().provenance.card).time_us:.2g}"
+    args, card = (
+        (torch.empty(64, 4096, device="meta"), block_n, 256),
+        model_for(recorded_sweep().provenance.card),
     )
+    return float(f"{analyse(trace(kernel, *args), args, card, ask_compiler=False).time_us:.2g}")
 
 
-def test_a_key_moves_a_slider_and_the_learners_own_estimate_changes(page, tmp_path, monkeypatch):
-    monkeypatch.setenv("SOFTMAX_LAB_DEVICE", "cpu")
+def test_a_key_moves_a_slider_and_the_learners_own_estimate_changes(page, tmp_path):
     own = load_source(CELLS[0], tmp_path / "own.py", "tl_softmax")
     expected = {block_n: estimate_shown(own, block_n) for block_n in (16, 8)}
     assert expected[16] != expected[8] != estimate_shown(catalog.course_answer("two_pass_kernel"), 8)

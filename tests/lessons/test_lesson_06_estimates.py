@@ -13,12 +13,13 @@ import torch
 
 from notebook_runs import answers_in
 from places import TESTS
-from softmax_lab import profile
 from softmax_lab.execution.answer_file import load_source
 from softmax_lab.lessons.block_sizes import estimating_panel, widgets
 from softmax_lab.lessons.block_sizes.estimates import Estimated, Estimates, NoEstimate
 from softmax_lab.lessons.block_sizes.working_ahead import Estimator, Request, within_reach
+from softmax_lab.profiling.analysis import analyse
 from softmax_lab.profiling.cards import model_for
+from softmax_lab.tilelang_bridge import trace
 from softmax_lab.timing.results import SweepTrial
 from softmax_lab.timing.sweep import SHAPES, recorded_sweep
 
@@ -86,13 +87,14 @@ def gate(monkeypatch, estimator):
     gate.passes.release(1000)
 
 
-def test_a_headless_run_shows_the_profiles_estimate_for_the_recordings_card(estimator, tmp_path):
+def test_a_headless_run_shows_the_kernels_own_estimate_for_the_recordings_card(estimator, tmp_path):
     source = IMPORTS + answers_in(TESTS / "other_styles" / "05_b.py")["two_pass_kernel"]
     kernel = load_source(source, tmp_path / "dynamic_and_pipelined.py", "tl_softmax")
     timings = recorded_sweep()
     panel = widgets.latency_explorer(timings, kernel)
 
-    expected = profile(kernel, torch.empty(START.shape, device="meta"), 16, 256, card=CARD.name)
+    args = torch.empty(START.shape, device="meta"), 16, 256
+    expected = analyse(trace(kernel, *args), args, CARD, ask_compiler=False)
     assert list(panel.estimates.found) == [START._replace(shape=shape) for shape in SHAPES]
     assert panel.estimates.found[START].time_us == pytest.approx(expected.time_us)
     alt = panel._repr_mimebundle_()[1]["image/png"]["alt"]

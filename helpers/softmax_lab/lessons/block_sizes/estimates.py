@@ -76,7 +76,9 @@ def _estimate(packed: Packed, trial: SweepTrial, card: CardModel) -> Estimated |
         (kernel,) = shipping.unpack(*packed)
         steps.step("tracing")
         args = torch.empty(trial.shape, device="meta"), trial.block_n, trial.block_m
-        analysis = analyse(bridge.trace(kernel, *args, threads=trial.threads), args, card)
+        traced = bridge.trace(kernel, *args, threads=trial.threads)
+        # NVIDIA's compiler would double the wait, and takes minutes on some right kernels with T.dynamic sizes.
+        analysis = analyse(traced, args, card, ask_compiler=False)
         if mistake := _mistake(kernel, trial):
             return NoEstimate("wrong answer", mistake)
     verdict = analysis.verdict
