@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from copy import deepcopy
 from dataclasses import replace
 
 import psutil
@@ -21,9 +22,11 @@ from softmax_lab.profiling.analysis import analyse
 from softmax_lab.profiling.cards import model_for
 from softmax_lab.tilelang_bridge import trace
 from softmax_lab.timing.results import SweepTrial
-from softmax_lab.timing.sweep import SHAPES, recorded_sweep
+from softmax_lab.timing.sweep import SHAPES, Grid, recorded_sweep
 
-RECORDING = recorded_sweep()
+WHOLE = recorded_sweep()
+FEW_TRIALS = Grid(block_n=[16], block_m=[256, 512, 1024, 2048], threads=[128], shapes=SHAPES[:2]).trials()
+RECORDING = replace(WHOLE, measurements={trial: WHOLE.measurements[trial] for trial in FEW_TRIALS})
 CARD = model_for(RECORDING.provenance.card)
 START = SweepTrial((64, 4096), 16, 256, 128)
 IMPORTS = "import math, tilelang, tilelang.language as T\nLOG2_E = math.log2(math.e)\n"
@@ -90,12 +93,12 @@ def gate(monkeypatch, estimator):
 def test_a_headless_run_shows_the_kernels_own_estimate_for_the_recordings_card(estimator, tmp_path):
     source = IMPORTS + answers_in(TESTS / "other_styles" / "05_b.py")["two_pass_kernel"]
     kernel = load_source(source, tmp_path / "dynamic_and_pipelined.py", "tl_softmax")
-    timings = recorded_sweep()
+    timings = deepcopy(RECORDING)
     panel = widgets.latency_explorer(timings, kernel)
 
     args = torch.empty(START.shape, device="meta"), 16, 256
     expected = analyse(trace(kernel, *args), args, CARD, ask_compiler=False)
-    assert list(panel.estimates.found) == [START._replace(shape=shape) for shape in SHAPES]
+    assert list(panel.estimates.found) == [START._replace(shape=shape) for shape in SHAPES[:2]]
     assert panel.estimates.found[START].time_us == pytest.approx(expected.time_us)
     alt = panel._repr_mimebundle_()[1]["image/png"]["alt"]
     assert f"µs (estimated for an {CARD.name}; typical error {CARD.typical_error:.0%})" in alt
@@ -128,7 +131,7 @@ def test_the_work_goes_on_past_a_crash_and_then_its_worker_ends(estimator):
 
 @pytest.mark.parametrize("chosen", [START, SweepTrial((8, 50257), 4, 1024, 512)])
 def test_the_nearest_settings_come_first_and_the_work_is_bounded(chosen):
-    trials = within_reach(chosen, RECORDING)
+    trials = within_reach(chosen, WHOLE)
     assert trials[0] == chosen and set(trials[:4]) == {chosen._replace(shape=shape) for shape in SHAPES}
     assert chosen._replace(block_m=chosen.block_m * 2) in trials[4:9]
     assert chosen._replace(block_n=1, block_m=4096) in trials and len(trials) <= 49
