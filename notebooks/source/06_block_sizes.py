@@ -237,8 +237,8 @@ latency_explorer(timings, kernel)
 # and the reference kernel's does not prove that one kernel is faster. Use the estimates to see how the time
 # changes with the tile.
 #
-# The estimate also names your kernel's **bottleneck**: the thing that limits its speed. At 64×4096, move the
-# sliders from 16×256 to 1×4096. Where does the bottleneck change?
+# Each estimate also names your kernel's **bottleneck**: the thing that limits its speed. If you see
+# estimates, choose 64×4096 and move the sliders from 16×256 to 1×4096. Where does the bottleneck change?
 
 # %% [markdown]
 # ## The sweep's results

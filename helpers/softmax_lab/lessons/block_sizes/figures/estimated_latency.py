@@ -85,7 +85,7 @@ class EstimatedLatencyFigure(LatencyFigure):
         for place, shape in enumerate(self.timings.shapes):
             self._own_bar(place + _OWN_BAR, shape, self._found.get(trial._replace(shape=shape)))
         if isinstance(found := self._found.get(trial), Estimated):
-            text = f"your bottleneck at {shape_name(trial.shape)}: {found.bottleneck}"
+            text = f"estimated bottleneck at {shape_name(trial.shape)}: {found.bottleneck}"
             self.bars.text(
                 0.755, 0.885, text, transform=self.backdrop.figure.transFigure, ha="center", size=12
             )
