@@ -29,8 +29,8 @@ class Panel(ipywidgets.VBox):
         self.image.layout = ipywidgets.Layout(width=f"{width}px", max_width="100%", height="auto")
         for control in controls.values():
             control.observe(self.redraw, "value")
-        row = ipywidgets.HBox(list(controls.values()), layout=ipywidgets.Layout(flex_flow="row wrap"))
-        super().__init__([row, self.image, self.caption])
+        self.row = ipywidgets.HBox(list(controls.values()), layout=ipywidgets.Layout(flex_flow="row wrap"))
+        super().__init__([self.row, self.image, self.caption])
 
     def redraw(self, _change: object = None) -> None:
         with DRAWING:

@@ -33,8 +33,7 @@ class EstimatingPanel(Panel):
         super().__init__(self._figure.draw, **controls)
         self.bar = ipywidgets.IntProgress(layout=ipywidgets.Layout(width="150px"))
         self.status = ipywidgets.Label()
-        sliders, *below = self.children
-        self.children = [sliders, ipywidgets.HBox([self.bar, self.status]), *below]
+        self.children = [self.row, ipywidgets.HBox([self.bar, self.status]), self.image, self.caption]
         for control in controls.values():
             control.observe(self._work_ahead, "value")
         if _someone_is_watching():

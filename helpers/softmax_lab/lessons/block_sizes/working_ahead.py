@@ -2,7 +2,7 @@
 
 import atexit
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...execution.worker import Worker
@@ -19,7 +19,7 @@ def is_shown(trial: SweepTrial, chosen: SweepTrial) -> bool:
 
 def within_reach(chosen: SweepTrial, timings: Timings) -> list[SweepTrial]:
     """What the picture shows now, and the bars after one step of any slider. The nearest come first."""
-    scales = timings.values("block_n"), timings.values("block_m"), timings.values("threads")
+    scales: list[Sequence[int | None]] = [timings.values(name) for name in ("block_n", "block_m", "threads")]
 
     def steps_to(trial: SweepTrial) -> int:
         ends = zip(scales, chosen[1:], trial[1:], strict=True)
