@@ -44,5 +44,9 @@ class TimedOut(RunFailed):
     mistake = "timeout"
 
 
+class CompilerTimedOut(TimedOut):
+    pass
+
+
 class WorkerDied(RunFailed):
     pass

@@ -10,6 +10,7 @@ from tabulate import tabulate
 
 from . import device
 from .checking.report import boxed
+from .errors import CompilerTimedOut
 from .execution.running import in_worker
 from .figures.markup import View
 from .figures.profile import comparison_picture, profile_picture
@@ -123,7 +124,11 @@ def profile(kernel: Any, *args: Any, card: str | None = None) -> Profile:
 
     With a GPU the time is measured. Without one it is estimated for `card`, "H100" or "H200".
     """
-    analysis = in_worker(profile_in_worker, kernel, tuple(map(_for_the_worker, args)), model_for(card))
+    job = kernel, tuple(map(_for_the_worker, args)), model_for(card)
+    try:
+        analysis = in_worker(profile_in_worker, *job, True)
+    except CompilerTimedOut:  # the counts can do without it
+        analysis = in_worker(profile_in_worker, *job, False)
     return as_profile(analysis) if analysis else cast(Profile, SkippedProfile())
 
 

@@ -12,7 +12,12 @@ from softmax_lab import host
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.profiling import nvrtc
 from softmax_lab.profiling.ptxas import CompilerFigures, read_report
-from softmax_lab.profiling.registers import TooLongToCompile, compiler_figures, unrolled_statements
+from softmax_lab.profiling.registers import (
+    MOST_STATEMENTS,
+    TooLongToCompile,
+    compiler_figures,
+    unrolled_statements,
+)
 from softmax_lab.tilelang_bridge.batch_compiling import compile_together
 from softmax_lab.tilelang_bridge.nvrtc_input import compiler_flags
 
@@ -97,3 +102,8 @@ def test_without_nvrtc_there_are_no_figures(monkeypatch):
     for name in ("version", "headers"):
         monkeypatch.setattr(nvrtc, name, getattr(nvrtc, name).__wrapped__)
     assert compiler_figures("", ARCH) is None
+
+
+def test_hundreds_of_unrolled_branches_count_as_too_long():
+    loop = "#pragma unroll\nfor (int i = 0; i < {}; ++i) {{\n  if (i < M) {{\n    B[i] = A[i];\n  }}\n}}"
+    assert unrolled_statements(loop.format(128)) < MOST_STATEMENTS < unrolled_statements(loop.format(256))

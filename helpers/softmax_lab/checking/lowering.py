@@ -17,7 +17,8 @@ _WORDING = {
     "threads": (
         "One thread uses a value that another may not have written yet, or may already have replaced.",
         "TileLang adds barriers between statements that use shared memory, but none inside one statement, between "
-        "the turns of a `while` loop, or for global memory. Where must all threads wait, with `T.sync_threads()`?",
+        "the turns of a `while` loop, or for global memory. Where must all threads wait, with `T.sync_threads()`? "
+        "Shared memory is the safer way to hand a value on: nvcc can move a global read before a barrier.",
     ),
     "blocks": (
         "Two blocks use one place in global memory, and one of them changes it.",

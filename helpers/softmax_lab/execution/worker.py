@@ -18,7 +18,7 @@ from typing import IO, Any
 import psutil
 
 from .. import steps
-from ..errors import DoesNotCompile, RunFailed, TimedOut, WorkerDied
+from ..errors import CompilerTimedOut, DoesNotCompile, RunFailed, TimedOut, WorkerDied
 from . import shipping
 
 GIB = 2**30
@@ -127,9 +127,10 @@ class Worker:
                 if on_progress:
                     on_progress(content[0])
             if time.monotonic() - started > doing.seconds:
-                raise TimedOut(
-                    f"It was stopped after {doing.seconds:g} s, while {doing}. Is there a loop that never ends?"
-                )
+                stopped = f"It was stopped after {doing.seconds:g} s, while {doing}."
+                if doing.compiling:
+                    raise CompilerTimedOut(f"{stopped} Does one thread have a very long unrolled loop?")
+                raise TimedOut(f"{stopped} Is there a loop that never ends?")
             with contextlib.suppress(psutil.Error):
                 resident = psutil.Process(process.pid).memory_info().rss
                 if doing.preparing or not resting:

@@ -22,6 +22,7 @@ from .verdict import Verdict, verdict
 
 NO_CUDA_PASSES = "TileLang's build for this platform cannot generate CUDA, which a profile is made from."
 
+_COMPILER_SECONDS = 30.0
 _GUESSED_SHARE = 0.1  # of the traffic that may depend on data
 _ATOMIC_NS = 2  # at worst, when all go to one place
 
@@ -197,7 +198,9 @@ def analyse(
     """Raises CompileError, and LaunchRefused. Without `ask_compiler` it is twice as quick, and guesses registers."""
     lowered = launchable(traced, args, card.arch)
     figures, missing = (
-        _ask_compiler(traced, lowered, card) if ask_compiler else ({}, "The compiler was not asked.")
+        _ask_compiler(traced, lowered, card)
+        if ask_compiler
+        else ({}, "The compiler was not asked, or took too long.")
     )
     steps.step("counting")
     launches = tuple(
@@ -225,7 +228,7 @@ def analyse_launch(
 def _ask_compiler(
     traced: bridge.Traced, lowered: bridge.Lowered, card: CardModel
 ) -> tuple[dict[str, CompilerFigures], str | None]:
-    steps.step("counting registers", steps.COMPILE_SECONDS, compiling=True)
+    steps.step("counting registers", _COMPILER_SECONDS, compiling=True)
     try:
         figures = compiler_figures(lowered.source, card.arch, compiler_flags(traced))
     except bridge.CompileError as error:

@@ -12,6 +12,8 @@ from .ptxas import CompilerFigures, read_report
 
 # NVRTC takes up to 0.8 ms for each, beside 1.2 s for the headers in a process's first two compilations.
 MOST_STATEMENTS = 10_000
+# Hundreds of branches in a row can take it minutes.
+_LONGEST_WITH_BRANCHES, _COST_OF_A_BRANCH = 128, 40
 
 _LOOP = re.compile(r"for \(int \w+ = 0; \w+ < (\d+);")
 
@@ -31,6 +33,8 @@ def unrolled_statements(cuda_source: str) -> int:
             loops = [loop for loop in loops if loop[0] < indentation]
         elif previous == "#pragma unroll" and (found := _LOOP.match(text)):
             loops.append((indentation, int(found[1])))
+        elif text.startswith("if (") and any(copies > _LONGEST_WITH_BRANCHES for _, copies in loops):
+            statements += _COST_OF_A_BRANCH * math.prod(copies for _, copies in loops)
         elif text.endswith(";") and ("=" in text or "(" in text):
             statements += math.prod(copies for _, copies in loops)
         previous = text
@@ -55,7 +59,7 @@ def compiler_figures(
         return None
     if (statements := unrolled_statements(cuda_source)) > MOST_STATEMENTS:
         raise TooLongToCompile(
-            f"With its loops unrolled, one thread's program has about {statements:,} statements. "
+            f"With its loops unrolled, one thread's program costs as much as {statements:,} statements to compile. "
             f"Registers are counted for up to {MOST_STATEMENTS:,}."
         )
     return dict(_figures(cuda_source, arch, tuple(flags)))

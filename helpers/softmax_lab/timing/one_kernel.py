@@ -18,7 +18,9 @@ _SAMPLES, _SAMPLES_OF_A_SLOW_KERNEL = 25, 3
 _SLOW_US = 20_000
 
 
-def profile_in_worker(kernel: Any, args: tuple[Any, ...], card: CardModel) -> Analysis | None:
+def profile_in_worker(
+    kernel: Any, args: tuple[Any, ...], card: CardModel, ask_compiler: bool
+) -> Analysis | None:
     """None where TileLang cannot generate CUDA."""
     kernel = resolve(kernel)
     require_kernel(kernel)
@@ -26,7 +28,7 @@ def profile_in_worker(kernel: Any, args: tuple[Any, ...], card: CardModel) -> An
     traced = bridge.trace(kernel, *args)
     if not bridge.can_lower():
         return None
-    analysis = analyse(traced, args, card)
+    analysis = analyse(traced, args, card, ask_compiler)
     gpu = device.gpu_for(traced.features)
     return measured(analysis, traced, args, GpuTimer(gpu)) if gpu else analysis
 
