@@ -42,7 +42,12 @@ def _limited(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + MEMORY,) * 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # In CPU time, so that a busy machine changes no verdict. The signal ends the process.
-    steps.channel = lambda message: signal.setitimer(signal.ITIMER_PROF, message[1].seconds * SHARE_OF_LIMIT)
+    steps.channel = _limit_step
     steps.step("starting")
     return function(*args)
+
+
+def _limit_step(message: tuple[Any, ...]) -> None:
+    """In CPU time, so that a busy machine changes no verdict. The signal ends the process."""
+    if message[0] == "step":
+        signal.setitimer(signal.ITIMER_PROF, message[1].seconds * SHARE_OF_LIMIT)
