@@ -7,9 +7,8 @@ The rates are fitted to the families of the half "fit", and the typical error is
 """
 
 import argparse
-import json
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
@@ -20,7 +19,6 @@ from kernel_families.recorded import median_error, recorded_points  # noqa: E402
 from tqdm import tqdm  # noqa: E402
 
 from softmax_lab import tilelang_bridge as bridge  # noqa: E402
-from softmax_lab.files import write_atomically  # noqa: E402
 from softmax_lab.profiling import cards  # noqa: E402
 from softmax_lab.profiling.analysis import analyse_launch  # noqa: E402
 from softmax_lab.profiling.counts import count  # noqa: E402
@@ -82,12 +80,7 @@ def main() -> None:
     card = replace(
         card, typical_error=round(errors["report"], 3), typical_error_guessing=round(errors["guessing"], 3)
     )
-    all_cards = (cards.cards() if cards.PATH.exists() else {}) | {card.name: card}
-    stored = {
-        "format_version": cards.FORMAT_VERSION,
-        "cards": [asdict(all_cards[name]) for name in sorted(all_cards)],
-    }
-    write_atomically(cards.PATH, json.dumps(stored, indent=2) + "\n")
+    cards.save(card)
     print(
         f"{card.name}: median error {errors['fit']:.1%} where it was fitted, and {errors['report']:.1%} elsewhere."
     )

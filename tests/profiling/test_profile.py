@@ -278,6 +278,9 @@ def test_counts_and_times_agree_with_an_h200_on_one_point_of_each_family():
     assert np.median(np.abs(np.array(ratios) - 1)) < 0.2
 
 
-def test_every_card_was_fitted_to_a_recording():
+def test_each_card_says_whether_it_was_fitted_to_a_recording_of_its_own():
     for name, card in cards().items():
-        assert json.loads((FOLDER / name / "timings.json").read_text())["provenance"]["date"] == card.recorded
+        path = FOLDER / name / "timings.json"
+        assert card.recorded == (
+            json.loads(path.read_text())["provenance"]["date"] if path.exists() else None
+        )

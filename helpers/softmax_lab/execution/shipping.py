@@ -8,6 +8,7 @@ import marshal
 import pickle
 import struct
 import sys
+import threading
 import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
@@ -72,11 +73,14 @@ class Packer(cloudpickle.Pickler):
         return super().reducer_override(item)
 
 
+_REGISTERING = threading.RLock()  # cloudpickle has one registry for all threads
+
+
 @contextlib.contextmanager
 def by_value(items: Iterable[Any]) -> Iterator[None]:
     """The reader may hold an older import of the learner's module, or none: send its functions whole."""
     homes = {sys.modules.get(item.__module__) for item in items if isinstance(item, types.FunctionType)}
-    with contextlib.ExitStack() as stack:
+    with _REGISTERING, contextlib.ExitStack() as stack:
         for home in filter(None, homes):
             if home.__name__.partition(".")[0] not in ("softmax_lab", "torch"):
                 cloudpickle.register_pickle_by_value(home)

@@ -1,11 +1,12 @@
 """The cards that a time can be estimated for. scripts/fit_speed_model.py writes their constants to cards.json."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
 from .. import device
+from ..files import write_atomically
 
 FORMAT_VERSION = 1
 USUAL_CARD = "H100"
@@ -46,7 +47,7 @@ class CardModel:
     rates: Rates
     typical_error: float  # the median, as a share, on the families of kernels that it was not fitted to
     typical_error_guessing: float  # the same, where registers are guessed and not asked of the compiler
-    recorded: str  # the date
+    recorded: str | None  # the date of its recording of the families; None if it is derived from another card
 
     def copy_us(self, moved_bytes: float) -> float:
         return self.rates.launch_us + moved_bytes / self.rates.memory_bytes_per_ns / 1000
@@ -56,6 +57,12 @@ class CardModel:
 def cards() -> dict[str, CardModel]:
     stored = json.loads(PATH.read_text(encoding="utf-8"))["cards"]
     return {each["name"]: CardModel(**each | {"rates": Rates(**each["rates"])}) for each in stored}
+
+
+def save(card: CardModel) -> None:
+    known = cards() | {card.name: card}
+    stored = {"format_version": FORMAT_VERSION, "cards": [asdict(known[name]) for name in sorted(known)]}
+    write_atomically(PATH, json.dumps(stored, indent=2) + "\n")
 
 
 def _named_in(name: str) -> CardModel | None:

@@ -236,7 +236,7 @@ EXERCISES = [
         parameters=("a", "b"),
         kind="function",
         cases=lambda generator: [
-            _matrices(generator, *shape) for shape in ((2, 2, 2), (3, 5, 4), (7, 2, 1), _CROWDED)
+            _matrices(generator, *shape) for shape in ((2, 2, 2), (3, 5, 4), (7, 2, 1), (1, 1, 9), _CROWDED)
         ],
         reference=_product,
         tolerance=_SUMS,
