@@ -43,7 +43,7 @@ def forever(x):
         (lambda x: os.abort(), "ended"),
         (lambda x: torch.zeros(10**15), "more memory than there is"),
         (lambda x: input(), "EOFError"),
-        (lambda x: 1 / 0, "ZeroDivisionError"),
+        (lambda x: 1 / 0, "divided by zero"),
         (forever, "RecursionError"),
     ],
 )
