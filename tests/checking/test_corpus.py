@@ -6,7 +6,7 @@ import pytest
 
 from corpus import CORPUS
 from softmax_lab import catalog
-from softmax_lab.checking.diagnosis.wording import WORDING
+from softmax_lab.checking.diagnosis.wording import CONCEPTS
 from softmax_lab.checking.verdict import judge
 
 BY_NAME = {entry.name: entry for entry in CORPUS}
@@ -26,7 +26,7 @@ def test_verdict_and_name(name):
 def test_the_corpus_has_each_mistake_twice():
     counts = Counter(mistake for entry in CORPUS for mistake in entry.mistakes)
     assert all(
-        counts[name] >= 2 for name in (*WORDING, "unfinished", "does_not_compile", "timeout", "unknown")
+        counts[name] >= 2 for name in (*CONCEPTS, "unfinished", "does_not_compile", "timeout", "unknown")
     )
     assert sum(not entry.mistakes for entry in CORPUS) >= 12
 

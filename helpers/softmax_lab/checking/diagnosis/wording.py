@@ -1,6 +1,7 @@
 """For each mistake: what happened, and a question that leads to the fix without giving it."""
 
-WORDING = {
+# Mistakes of understanding.
+CONCEPTS = {
     "no_max_shift": (
         "The exponential was taken of the raw scores.",
         "What could you subtract from every score in a row, so that no exponent is above 0?",
@@ -68,3 +69,46 @@ WORDING = {
         "Once a sum is large, a small term is lost in rounding. Which type should hold the running sum?",
     ),
 }
+
+# Slips of one token. Each is named only where a change of that kind, on the reported line, mends the answer.
+SLIPS = {
+    "wrong_index": (
+        "An index points at the wrong element.",
+        "Take the indices on this line one at a time. Which element should each one reach?",
+    ),
+    "missing_offset": (
+        "A position lacks an offset.",
+        "A position in the whole tensor is where the piece starts, plus the position inside the piece. "
+        "Where does this piece start?",
+    ),
+    "off_by_one": (
+        "A position or a count is off by one.",
+        "Write down the first value and the last that this line should reach. Which does it reach?",
+    ),
+    "wrong_comparison": (
+        "A condition is true for the wrong values.",
+        "Try this line's condition on a value below the boundary, on it, and above it. Which should pass?",
+    ),
+    "swapped_operands": (
+        "Two values are in each other's place.",
+        "Read this line beside the formula. Where does the order matter?",
+    ),
+    "wrong_variable": (
+        "A line uses one value where it needs another.",
+        "Say what each name on this line holds at that moment. Which is not the one that the step needs?",
+    ),
+    "wrong_operator": (
+        "Values are combined by the wrong operation.",
+        "Read this line beside the formula, one sign at a time. Where do they differ?",
+    ),
+    "wrong_constant": (
+        "A constant has the wrong value.",
+        "What is each constant on this line for? Which value does that job?",
+    ),
+    "wrong_function": (
+        "A step applies the wrong function.",
+        "Say in words what this step should compute. Is that what this line's functions do?",
+    ),
+}
+
+WORDING = {**CONCEPTS, **SLIPS}
