@@ -20,6 +20,7 @@ from .compare import NanFault
 from .contract import Case, Exercise
 from .diagnosis import diagnose
 from .diagnosis.evidence import Evidence
+from .diagnosis.lowering_lines import explain_refusal
 from .report import Finding, Report
 from .tile_map import tile_map
 from .trial import AnswerTrial, Outcome
@@ -161,7 +162,8 @@ def _lowering_report(trial: AnswerTrial, outcomes: list[Outcome]) -> Report | No
     try:
         lowering.cuda_for(trial, outcome)
     except bridge.CompileError as error:
-        return report_of_error(trial.exercise, explain(error), f"This happened on {outcome.case.name}.")
+        refusal = explain_refusal(error, trial, outcome.case)
+        return report_of_error(trial.exercise, refusal, f"This happened on {outcome.case.name}.")
     return None
 
 

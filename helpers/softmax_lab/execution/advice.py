@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 _NO_COMPILER = r"No CUDA or HIP|CUDA_HOME|nvcc.*(not found|No such file)|No such file.*(nvcc|g\+\+)"
 
-_POWERS = (
-    "Block sizes and thread counts that are powers of two, such as 16, 128 or 256, always divide evenly."
-)
+# `layout_advice` looks for sizes that work.
+LAYOUT_ERROR = r"(?i)power of (two|2)|divisib|layout|inconsistent|IterMap|structural"
 
 # (pattern in the original, what to say); \1 stands for the pattern's first group.
 _KERNEL_ADVICE = [
@@ -85,13 +84,13 @@ _KERNEL_ADVICE = [
         "whose variables are the indices. For other patterns, use `T.alloc_shared`.",
     ),
     (
-        r"(?i)power of (two|2)|is not divisible|divisib",
-        f"TileLang cannot divide this tile evenly among the block's threads. {_POWERS}",
+        r"region\[(\d+)\] = (\d+) > (\d+)",
+        r"A slice is \2 long along axis \1, where its buffer has only \3 elements.",
     ),
     (
-        r"(?i)layout|inconsistent|IterMap|structural",
+        LAYOUT_ERROR,
         "TileLang found no way to divide your fragments among the block's threads. Index each fragment the same "
-        "way in every `T.Parallel` loop, by that loop's own variables, and try block sizes that are powers of two.",
+        "way in every `T.Parallel` loop, by that loop's own variables.",
     ),
     (
         r"Invalid TMA descriptor",

@@ -11,7 +11,8 @@ from ..errors import AnswerRaised
 from ..simulator.record import Simulation
 from . import worker
 from .interrupts import one_line_on_interrupt
-from .launching import launch_on_gpu, moved, simulate_traced
+from .launching import launch_on_gpu, moved, simulate_traced, target_arch
+from .layout_advice import advising
 from .status import status_line
 
 NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
@@ -36,7 +37,8 @@ def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | 
         return kernel(*args), None
     traced = bridge.trace(kernel, *args)
     if device.gpu_for(traced.features):
-        return launch_on_gpu(traced, args)
+        with advising(kernel, traced, args, target_arch(traced)):
+            return launch_on_gpu(traced, args)
     if device.gpu():
         print(f"This kernel was {device.where_kernels_run(traced.features)}.")
     steps.step("simulating")
@@ -57,7 +59,8 @@ def _cuda_source(kernel: Any, args: tuple[Any, ...], arch: str) -> str:
     if not bridge.can_lower():
         return NO_CUDA
     steps.step("lowering to CUDA", steps.COMPILE_SECONDS, compiling=True)
-    return bridge.lower_to_cuda(traced, arch)
+    with advising(kernel, traced, args, arch):
+        return bridge.lower_to_cuda(traced, arch)
 
 
 def in_worker(function: Callable[..., Any], *args: Any) -> Any:

@@ -1,6 +1,7 @@
 """Do the iterations of a T.Parallel loop depend on each other?"""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ def _is_shifted(index: Expr, var: Var, varying: set[Var]) -> bool:
     )
 
 
+@lru_cache(maxsize=64)  # the repairs that a diagnosis tries share most of their loops
 def study(loop: Parallel) -> LoopFacts:
     nodes = list(walk(loop.body))
     stored = {node.buffer.allocation for node in nodes if isinstance(node, Store)}

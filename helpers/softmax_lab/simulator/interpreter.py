@@ -18,6 +18,7 @@ from .record import Hazard, Marks, mark_where, merge
 
 # Called after each statement outside T.Parallel that stores something: (statement, loop counters, storages).
 Watcher = Callable[[ir.Statement, dict[str, int], list[Storage]], None]
+_LANES_PER_STATEMENT = 4096  # so many lanes take about as long as starting a statement does
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Options:
     watcher: Watcher | None = None
     outside_value: float | None = None  # what if out-of-bounds loads gave this instead?
     batch_loops: bool = True  # take long serial loops many steps at a time; see `loop_batching`
+    most_work: float = math.inf  # a limit that, unlike `seconds`, is the same on every machine
 
 
 class Interpreter(Executor):
@@ -35,6 +37,7 @@ class Interpreter(Executor):
         self.options = options
         self.deadline = time.monotonic() + options.seconds
         self.blocks = 0
+        self.work = 0.0
         self.launch: ir.Launch | None = None
         self.stopped: Mask = None  # lanes that met `break` or `continue` in this iteration
         self.broken: Mask = None
@@ -47,6 +50,9 @@ class Interpreter(Executor):
 
     def execute(self, body: ir.Body) -> None:
         outer = self.mask
+        self.work += len(body) * (1 + self.iteration.size * self.memory.block.size / _LANES_PER_STATEMENT)
+        if self.work > self.options.most_work:
+            raise ir.TooSlow("The kernel did more work than it was allowed.", self.memory.line)
         for statement in body:
             self.memory.line = statement.line
             getattr(self, f"_{type(statement).__name__.lower()}")(statement)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 
@@ -52,6 +53,7 @@ class Allocation:
     dtype: str
     shape: tuple[Expr, ...]
     starts_at_zero: bool = False  # true of T.alloc_var alone
+    line: Line | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -200,15 +202,25 @@ class Program:
     workspaces: tuple[Allocation, ...] = field(default=())
 
 
+@cache
+def members(kind: type) -> tuple[str, ...] | None:
+    """The fields of a statement's or an expression's class. None for any other class."""
+    is_node = is_dataclass(kind) and kind not in (Buffer, Allocation)
+    return tuple(member.name for member in fields(kind)) if is_node else None
+
+
 def walk(node: Any) -> Iterator[Any]:
     """Every statement and expression below `node`, parents first."""
-    if isinstance(node, tuple):
-        for item in node:
-            yield from walk(item)
-    elif is_dataclass(node) and not isinstance(node, Buffer | Allocation):
-        yield node
-        for member in fields(node):
-            yield from walk(getattr(node, member.name))
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        kind: type = type(node)
+        if kind is tuple:
+            waiting += node[::-1]
+        elif (names := members(kind)) is not None:
+            yield node
+            if kind is not Var and kind is not Const:
+                waiting += [getattr(node, name) for name in names[::-1]]
 
 
 def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:

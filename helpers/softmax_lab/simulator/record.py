@@ -113,6 +113,7 @@ class Simulation:
     bytes_read: int
     bytes_written: int
     hazards: list[Hazard]
+    work: float = field(default=0.0, repr=False)  # statements run, with a wide one counted as several
 
     def unwritten(self) -> dict[str, np.ndarray]:
         """For each output with elements that nothing wrote, which they are."""

@@ -53,4 +53,5 @@ def simulate_program(program: Program, inputs: Sequence[Any], options: Options |
         bytes_read=sum(int(each.reads.sum()) * each.values.itemsize for each in tensors),
         bytes_written=sum(int(each.writes.sum()) * each.values.itemsize for each in tensors),
         hazards=interpreter.memory.log.finish(in_output & ~UNWRITTEN),
+        work=interpreter.work,
     )

@@ -1,6 +1,8 @@
 """The only code that touches TileLang's internals, so that a version bump changes this folder alone."""
 
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
+from .python_names import NameUse, name_uses
+from .resizing import trace_resized, with_threads
 from .tracing import (
     ArgumentError,
     EmptyKernel,
@@ -18,6 +20,7 @@ __all__ = [
     "ArgumentError",
     "CompileError",
     "EmptyKernel",
+    "NameUse",
     "Traced",
     "as_data",
     "can_lower",
@@ -25,8 +28,11 @@ __all__ = [
     "from_data",
     "is_kernel",
     "lower_to_cuda",
+    "name_uses",
     "plain_function",
     "redecorator",
     "to_program",
     "trace",
+    "trace_resized",
+    "with_threads",
 ]

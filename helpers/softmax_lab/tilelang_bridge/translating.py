@@ -87,8 +87,9 @@ class _Translator:
         if buffer.scope() not in _SCOPES:
             raise self.refuse(f"{buffer.name}'s kind of memory, {buffer.scope()}")
         shape, scope = self.exprs(buffer.shape), buffer.scope()
+        line = self.line_of(buffer) or None
         allocation = ir.Allocation(
-            str(buffer.name), _SCOPES[scope], self.dtype(buffer), shape, scope == "local.var"
+            str(buffer.name), _SCOPES[scope], self.dtype(buffer), shape, scope == "local.var", line=line
         )
         return self.allocations.setdefault(buffer.data, allocation)
 
@@ -182,7 +183,7 @@ class _Translator:
     def line_of(self, node: Any) -> ir.Line:
         import tilelang
 
-        span = tilelang.ir.get_stmt_span(node)
+        span = (tilelang.ir.get_buffer_span if _kind(node) == "Buffer" else tilelang.ir.get_stmt_span)(node)
         if span is None:
             return self.line
         return ir.Line(span.line, linecache.getline(span.source_name.name, span.line).strip())

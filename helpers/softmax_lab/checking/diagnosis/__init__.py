@@ -7,15 +7,16 @@ from collections.abc import Sequence
 
 from ..report import Finding
 from ..trial import AnswerTrial, Outcome
-from . import accesses, precision
+from . import kernels, precision
 from .evidence import Evidence
 
 
 def diagnose(trial: AnswerTrial, outcomes: Sequence[Outcome]) -> Finding | None:
     """None when the evidence singles out nothing: a wrong name is worse than none."""
     evidence = Evidence(trial, outcomes)
-    first = accesses.DETECTORS if trial.is_kernel else ()
-    for detector in (*first, *trial.exercise.detectors, precision.low_precision_sum):
+    if trial.is_kernel:
+        return kernels.diagnose(evidence)
+    for detector in (*trial.exercise.detectors, precision.low_precision_sum):
         if finding := detector(evidence):
             return finding
     return None

@@ -180,12 +180,4 @@ def zero_from_outside(evidence: Evidence) -> Finding | None:
     return None
 
 
-DETECTORS = (
-    writes_nothing,
-    reduces_rows,
-    scan_in_parallel,
-    data_race,
-    dropped_tail,
-    uninitialised_read,
-    zero_from_outside,
-)
+DETECTORS = (data_race, dropped_tail, uninitialised_read, zero_from_outside)

@@ -109,6 +109,35 @@ SLIPS = {
         "A step applies the wrong function.",
         "Say in words what this step should compute. Is that what this line's functions do?",
     ),
+    "missing_term": (
+        "A formula lacks one of its parts.",
+        "Read this line beside the formula. Which part of the formula has no match here?",
+    ),
+    "wrong_size": (
+        "A loop, a grid or a buffer has the wrong size.",
+        "What does each size on this line count? How many of those are there?",
+    ),
+    "wrong_dtype": (
+        "A value has the wrong type.",
+        "Which values must this hold, and to how many digits? Can its type hold them?",
+    ),
 }
 
-WORDING = {**CONCEPTS, **SLIPS}
+# What the simulator, or tracing, saw happen. The cause may lie on another line.
+SYMPTOMS = {
+    "unwritten_output": (
+        "Part of the result was never written.",
+        "Which block, and which step of which loop, should write the first missing element?",
+    ),
+    "out_of_bounds": (
+        "A line reaches past the edge of a buffer.",
+        "What are the first and the last position that this line reaches? Which positions does the buffer have?",
+    ),
+    "constant_under_if": (
+        "A plain number was assigned under an `if`, and TileLang used it whatever the condition.",
+        "Your Python runs once, before the kernel does, and it runs every branch. Which tools choose or hold "
+        "a value while the kernel runs?",
+    ),
+}
+
+WORDING = {**CONCEPTS, **SLIPS, **SYMPTOMS}

@@ -39,6 +39,14 @@ def kernel_ir(answer: Any, *args: Any) -> Any:
     return bridge.as_data(bridge.trace(answer, *args))
 
 
+def resized_kernel_ir(answer: Any, old: int, new: int, *args: Any) -> Any:
+    return bridge.as_data(bridge.trace_resized(answer, old, new, *args))
+
+
+def kernel_name_uses(answer: Any, *args: Any) -> Any:
+    return bridge.name_uses(answer, *args)
+
+
 def peak_bytes(answer: Any, *args: Any) -> int:
     """The most that Python and NumPy held during a call."""
     tracemalloc.start()

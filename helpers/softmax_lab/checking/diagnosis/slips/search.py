@@ -1,0 +1,127 @@
+"""Tries repairs on the cheapest failing case, and confirms one that mends it on the other cases."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+
+from ....errors import RunFailed
+from ....simulator import program as ir
+from ...contract import Case
+from ...trial import AnswerTrial, Outcome
+from ..evidence import Evidence
+from .candidates import likeliest_first
+from .coverage import value_of
+from .listing import Listing
+from .repair import Repair
+
+# In the simulator's units of work, so that a report is the same on every machine. 10,000 take about a second.
+BUDGET = 14_000
+_BUDGET_FOR_RIVALS = 1_500
+_WORK_TO_START = 10  # a simulation, before its first statement
+_LARGEST_CASE = 400  # unless no smaller one fails
+_RIVALRY = 0.7  # a repair with so much more doubt than the first is still as good an explanation
+
+
+@dataclass(eq=False)
+class Example:
+    """A case, and how the kernel as written fared on it. `outcome` is None if the check stopped before it."""
+
+    trial: AnswerTrial
+    case: Case
+    outcome: Outcome | None
+
+    @property
+    def fails(self) -> bool:
+        return self.outcome is not None and not self.outcome.passed
+
+    @property
+    def work(self) -> float:
+        simulation = self.outcome.simulation if self.outcome else None
+        return simulation.work if simulation else 50 + self.case.size / 50
+
+    @cached_property
+    def listing(self) -> Listing | None:
+        try:
+            args = self.case.args
+            return Listing(self.trial.program(args), self.case, self.trial.traced(args).inputs(args))
+        except (RunFailed, ir.SimulationError):
+            return None
+
+    @property
+    def richness(self) -> tuple[float, ...]:
+        """A slip stands out where every loop has several steps, and where no two sizes are the same."""
+        assert self.listing
+        extents = [value_of(extent, self.listing) for extent in self.listing.extents.values()]
+        return (
+            sum(extent != 1 for extent in extents),
+            len(self.listing.entries),
+            len(set(extents)),
+            -self.work,
+        )
+
+
+@dataclass(frozen=True)
+class Mend:
+    """The repairs that make the kernel pass, the likeliest first and one to a line."""
+
+    repairs: list[Repair]
+    listing: Listing  # that the repairs were written for
+    listings: list[Listing]  # of all the cases that confirmed them
+
+
+class Search:
+    def __init__(self, evidence: Evidence) -> None:
+        self.trial, self.spent, self.tried = evidence.trial, 0.0, 0
+        examples = [Example(self.trial, outcome.case, outcome) for outcome in evidence.outcomes]
+        last = evidence.outcomes[-1]
+        if last.error or last.fatal_hazards:
+            cases = self.trial.exercise.cases(torch.Generator().manual_seed(0))
+            known = {example.case.name for example in examples}
+            examples += [Example(self.trial, case, None) for case in cases if case.name not in known]
+        examples.sort(key=lambda example: (not example.fails, example.work))
+        self.examples = [each for each in examples if each.work <= _LARGEST_CASE or each is examples[0]]
+
+    def run(self) -> Mend | None:
+        if not self.examples[0].listing:
+            return None
+        suspects = [each for each in self.examples if (each.fails or not each.outcome) and each.listing]
+        listing = max(suspects, key=lambda example: example.richness).listing
+        assert listing
+        found: list[Repair] = []
+        budget: float = BUDGET
+        for repair in likeliest_first(listing):
+            if self.spent > budget or (found and repair.doubt > found[0].doubt + _RIVALRY):
+                break
+            lines = set(repair.lines(listing))
+            if not any(lines & set(each.lines(listing)) for each in found) and self._mends(repair):
+                found.append(repair)
+                budget = self.spent + _BUDGET_FOR_RIVALS
+        return (
+            Mend(found, listing, [each.listing for each in self.examples if each.listing]) if found else None
+        )
+
+    def _mends(self, repair: Repair) -> bool:
+        confirmed = 0
+        for example in self.examples:
+            program = repair.made_in(example.listing) if example.listing else None
+            if example.listing is None or program is None:
+                continue  # Python took another branch for this case, or folded the place away
+            unchanged = program is example.listing.program and example.outcome
+            if not (not example.fails if unchanged else self._passes(example, program)):
+                # A case that tells one repair from the right one is likely to tell the next.
+                if example.fails and example.work < 2 * self.examples[0].work:
+                    self.examples.insert(0, self.examples.pop(self.examples.index(example)))
+                return False
+            confirmed += example.fails
+        return 3 * confirmed >= sum(example.fails for example in self.examples)
+
+    def _passes(self, example: Example, program: ir.Program) -> bool:
+        allowed = 4 * example.work + _LARGEST_CASE
+        outcome = self.trial.attempt(example.case, program, most_work=allowed)
+        work = outcome.simulation.work if outcome.simulation else example.work
+        self.spent += _WORK_TO_START + (
+            allowed if outcome.error and outcome.error.mistake == "timeout" else work
+        )
+        self.tried += 1
+        return outcome.passed
