@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import AnswerRaised, CannotRun, DoesNotCompile, RunFailed, TimedOut, Unfinished
 from ..simulator.program import Line, SimulationError, TooLarge, TooSlow
-from ..tilelang_bridge import ArgumentError, CompileError, EmptyKernel
+from ..tilelang_bridge import ArgumentError, CompileError, EmptyKernel, Misdeclared
 from .advice import advice_for
 
 _ORIGINAL_LIMIT = 3000
@@ -67,6 +67,10 @@ def explain(error: BaseException) -> RunFailed:
         return (TimedOut if isinstance(error, TooSlow) else CannotRun)(str(error), error.line)
     if isinstance(error, EmptyKernel):
         return Unfinished(str(error))
+    if isinstance(error, Misdeclared):
+        refusal = AnswerRaised(str(error), _last_learners_line(error.place))
+        refusal.mistake = error.mistake
+        return refusal
     if isinstance(error, ArgumentError):
         return AnswerRaised(str(error), original=original if error.__cause__ else "")
     if isinstance(error, NotImplementedError) and line and line.text.startswith("raise"):

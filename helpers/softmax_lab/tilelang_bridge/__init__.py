@@ -6,6 +6,7 @@ from .resizing import trace_resized, with_threads
 from .tracing import (
     ArgumentError,
     EmptyKernel,
+    Misdeclared,
     Traced,
     as_data,
     from_data,
@@ -20,6 +21,7 @@ __all__ = [
     "ArgumentError",
     "CompileError",
     "EmptyKernel",
+    "Misdeclared",
     "NameUse",
     "Traced",
     "as_data",

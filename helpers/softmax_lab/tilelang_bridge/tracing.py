@@ -24,6 +24,17 @@ class ArgumentError(TypeError):
     """The arguments do not suit the kernel. The message is for the learner."""
 
 
+class Misdeclared(ArgumentError):
+    """A `T.Tensor` line disagrees with the tensor that was passed."""
+
+    def __init__(self, message: str, what: str, buffer: Any) -> None:
+        import tilelang
+
+        super().__init__(message)
+        self.mistake, span = f"wrong_{what}", tilelang.ir.get_buffer_span(buffer)
+        self.place = [(str(span.source_name.name), int(span.line))] if span else []
+
+
 class EmptyKernel(ArgumentError):
     pass
 
@@ -200,17 +211,21 @@ def _check_tensors(traced: Traced, inputs: list[Any]) -> None:
             continue
         name, dtype = buffer.name, str(tensor.dtype).removeprefix("torch.")
         if dtype != str(buffer.dtype):
-            raise ArgumentError(
+            raise Misdeclared(
                 f"The kernel declares {name} as {str(buffer.dtype)}, but the tensor is {dtype}. Declare it as "
-                f"T.{dtype}, or convert the tensor with .to(torch.{str(buffer.dtype)})."
+                f"T.{dtype}, or convert the tensor with .to(torch.{str(buffer.dtype)}).",
+                "dtype",
+                buffer,
             )
         wanted = tuple(
             int(size) if hasattr(size, "value") else sizes.setdefault(size, actual)
             for size, actual in zip(buffer.shape, [*tensor.shape, *[1] * len(buffer.shape)], strict=False)
         )
         if wanted != tuple(tensor.shape):
-            raise ArgumentError(
-                f"The kernel declares {name} with shape {wanted}, but the tensor's is {tuple(tensor.shape)}."
+            raise Misdeclared(
+                f"The kernel declares {name} with shape {wanted}, but the tensor's is {tuple(tensor.shape)}.",
+                "size",
+                buffer,
             )
         if not tensor.is_contiguous():
             raise ArgumentError(

@@ -80,6 +80,16 @@ def updates_itself(statement: Any) -> bool:
     )
 
 
+@dataclass(frozen=True)
+class Model:
+    """A detector that compares the answer with a mistake made on purpose. It needs no further runs."""
+
+    detect: Detector
+
+    def __call__(self, evidence: Evidence) -> Finding | None:
+        return self.detect(evidence)
+
+
 def slip(
     mistake: str, model: Callable[..., Any], observed: str = "", wording: tuple[str, str] | None = None
 ) -> Detector:
@@ -106,4 +116,4 @@ def slip(
             return Finding(mistake, wording[0], details, wording[1], picture=tile_map(exercise, shown_by))
         return evidence.finding(mistake, observed, shown_by=shown_by)
 
-    return detect
+    return Model(detect)

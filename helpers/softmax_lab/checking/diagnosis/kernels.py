@@ -23,14 +23,13 @@ def diagnose(evidence: Evidence) -> Finding | None:
     if certain := next(_findings(evidence, *_CERTAIN), None):
         return certain
     concepts = (*accesses.DETECTORS, *evidence.trial.exercise.detectors, precision.low_precision_sum)
-    last = symptoms.unwritten_output, symptoms.computed_from_another_row
+    last = symptoms.unwritten_output, symptoms.computed_from_another_row, symptoms.unused_value
     if (mend := Search(evidence).run()) is None:
         return next(
             _findings(evidence, accesses.writes_nothing, symptoms.out_of_bounds, *concepts, *last), None
         )
     slip = Slip(evidence, mend)
-    named = map(slip.explains, _findings(evidence, *concepts)) if slip.may_be_a_concept else ()
-    if finding := next(filter(None, named), None) or slip.finding():
+    if finding := slip.as_concept(concepts) or slip.finding():
         return finding
     line, remark = slip.places
     shown = next(_findings(evidence, symptoms.out_of_bounds, accesses.uninitialised_read, *last), None)

@@ -66,7 +66,7 @@ def explain_refusal(error: bridge.CompileError, trial: AnswerTrial, case: Case) 
         ), None
 
     try:
-        listing = Listing(trial.program(case.args), case, traced.inputs(case.args))
+        listing = Listing.of(trial, case)
     except ir.SimulationError:
         return explained
     line, remark = next(_odd_uses_of_fragments(listing), (None, ""))

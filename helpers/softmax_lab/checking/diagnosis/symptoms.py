@@ -10,6 +10,8 @@ from ..report import Finding
 from .evidence import Evidence
 from .footprints import writes_in_words
 from .row_sources import stray_row
+from .slips.listing import Listing
+from .slips.loose_ends import LooseEnds
 
 
 def misdeclared_output(evidence: Evidence) -> Finding | None:
@@ -82,3 +84,19 @@ def computed_from_another_row(evidence: Evidence) -> Finding | None:
     # Any index between the load and the store could have crossed the rows, so only a single statement is blamed.
     line = evidence.only_line(lambda node: isinstance(node, ir.Store), outcome.case.args)
     return evidence.finding("wrong_index", str(stray), line, outcome)
+
+
+def unused_value(evidence: Evidence) -> Finding | None:
+    """An input, or a result of the kernel's own work, that nothing reads."""
+    outcome = next((each for each in reversed(evidence.failures) if each.simulation), None)
+    if outcome is None:
+        return None
+    listing = Listing.of(evidence.trial, outcome.case)
+    for name, line, is_given in LooseEnds(listing).never_used():
+        observed = (
+            f"The kernel never reads {name}."
+            if is_given
+            else f"Line {line} computes `{name}`, and nothing reads it."
+        )
+        return evidence.finding("unused_value", observed, line)
+    return None

@@ -133,6 +133,10 @@ SYMPTOMS = {
         "A line reaches past the edge of a buffer.",
         "What are the first and the last position that this line reaches? Which positions does the buffer have?",
     ),
+    "unused_value": (
+        "A value never reaches the result.",
+        "Which step of the formula needs this value? What does that step use in your kernel?",
+    ),
     "constant_under_if": (
         "A plain number was assigned under an `if`, and TileLang used it whatever the condition.",
         "Your Python runs once, before the kernel does, and it runs every branch. Which tools choose or hold "

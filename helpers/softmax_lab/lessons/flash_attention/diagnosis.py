@@ -10,7 +10,7 @@ import torch
 
 from ...checking.compare import NanFault
 from ...checking.contract import Case
-from ...checking.diagnosis.evidence import Detector, Evidence
+from ...checking.diagnosis.evidence import Detector, Evidence, Model
 from ...checking.diagnosis.wording import WORDING
 from ...checking.report import Finding
 from ...checking.trial import Outcome
@@ -137,10 +137,12 @@ def behaves_like(mistake: str, model: Callable[..., Any], right: Callable[..., A
         failures = evidence.failures
         if not all(each.fault and _explains(model, right, each) for each in failures):
             return None
+        if not any(_flat(each.result).isfinite().all() for each in failures):
+            return None  # many mistakes give NaN in the same places
         headline, question = FLASH_WORDING[mistake]
         return Finding(mistake, headline, failures[0].sentence, question)
 
-    return detect
+    return Model(detect)
 
 
 def _overflows(evidence: Evidence) -> Finding | None:

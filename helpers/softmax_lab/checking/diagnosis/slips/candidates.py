@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ....simulator import program as ir
-from . import buffers, formulas, positions
+from . import buffers, formulas, omissions, positions
 from .coverage import value_of
-from .listing import Entry, Listing, Part, at
+from .listing import Entry, Listing, Part, at, tile_shape
 from .loose_ends import LooseEnds
 from .repair import Computed, Repair, Site, head_of
 
@@ -55,6 +55,8 @@ def _of_part(entry: Entry, part: Part, values: dict[Any, Any], ends: LooseEnds) 
     stored_as_float = part.path == ("value",) and "float" in getattr(_target(entry), "dtype", "")
     if "float" in node.dtype or stored_as_float:
         repairs = formulas.formula_repairs(entry, part, values, ends)
+        if not (entry.in_tile_operation or isinstance(node, ir.Const) or _comparison_around(part)):
+            yield from omissions.omission_repairs(entry, part, values, ends)
     elif node.dtype == "bool":
         repairs = formulas.condition_repairs(entry, part)
     elif isinstance(above, ir.Op) and positions.is_whole(above):
@@ -90,20 +92,14 @@ def _first_read(launch: Entry, part: Part) -> ir.Line | None:
 
 
 def _own_extents(entry: Entry, _old: Any) -> tuple[ir.Expr, ...]:
-    store: Any = entry.statement.body[0]
-    tiles = [each.buffer for each in (store, *ir.walk(store.value)) if isinstance(each, ir.Store | ir.Load)]
-    shape = [each.shape for each in tiles if each.allocation.scope != "global"][0]
-    return tuple(size for size in shape if size != ir.Const(1))
+    return tile_shape(entry.statement)
 
 
 def _whole_tile(store: Entry) -> tuple[tuple[Site, Any], ...]:
     """A slip in a slice's start changes the length of the slice too."""
     listing = store.listing
     loop = next(each for each in listing.entries.values() if each.statement is store.around[-1])
-    try:
-        wanted = [value_of(size, listing) for size in _own_extents(loop, None)]
-    except IndexError:
-        return ()
+    wanted = [value_of(size, listing) for size in tile_shape(loop.statement)]
     given = [value_of(size, listing) for size in loop.statement.extents]
     resized = len(wanted) == len(given) and wanted != given
     return ((Site(loop.key, ("extents",)), Computed(_own_extents)),) if resized else ()
@@ -120,7 +116,7 @@ def _repeated(repairs: list[Repair], listing: Listing) -> Iterator[Repair]:
     groups: dict[Any, list[Repair]] = {}
     for repair in repairs:
         (site, template), *others = repair.changes
-        if others or repair.doubt > 4 or not site.path:
+        if others or repair.doubt > 3.3 or not site.path:
             continue
         statement = listing.entries[site.key].statement
         old = at(statement, site.path)

@@ -78,3 +78,12 @@ def axes_walked(var: ir.Var, listing: Listing) -> list[tuple[int, int]]:
                 outer = [abs(n) for other, n in terms.items() if other and abs(n) > stride]
                 found.append((stride, min(outer, default=length)))
     return found
+
+
+def walks_its_buffer(access: Any, listing: Listing) -> bool:
+    """False only if some index is known not to cover its axis."""
+    guarded = access.buffer.allocation.scope == "global"
+    return not any(
+        covers(terms_of(index, listing.definitions), value_of(size, listing), guarded, listing) is False
+        for index, size in zip(access.indices, access.buffer.shape, strict=False)
+    )

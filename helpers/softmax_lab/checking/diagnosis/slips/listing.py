@@ -10,6 +10,7 @@ from typing import Any
 
 from ....simulator import program as ir
 from ...contract import Case
+from ...trial import AnswerTrial
 
 Path = tuple[str | int, ...]  # fields and positions, from a node down to one of its parts
 Key = tuple[
@@ -79,8 +80,7 @@ class Entry:
     @property
     def in_tile_operation(self) -> bool:
         """Whether it is the store that a T.copy or a T.fill stands for."""
-        loop = self.around[-1] if self.around else None
-        return isinstance(loop, ir.Parallel) and loop.vars[0].name == "axis0"
+        return bool(self.around) and is_tile_operation(self.around[-1])
 
 
 class Listing:
@@ -98,6 +98,10 @@ class Listing:
         tensors = (*program.inputs, *program.outputs, *program.workspaces)
         self._add(program.body, ("body",), scalars, _whole(tensors), ())
 
+    @classmethod
+    def of(cls, trial: AnswerTrial, case: Case) -> Listing:
+        return cls(trial.program(case.args), case, trial.traced(case.args).inputs(case.args))
+
     def _add(
         self,
         body: ir.Body,
@@ -107,7 +111,7 @@ class Listing:
         around: tuple[Any, ...],
     ) -> None:
         for position, statement in enumerate(body):
-            kind = int(statement.line), type(statement).__name__
+            kind = int(statement.line), _kind_of(statement, around)
             key = (*kind, self._seen[kind])
             self._seen[kind] += 1
             entry = Entry(statement, key, (*path, position), variables, buffers, around, self)
@@ -117,6 +121,12 @@ class Listing:
             if isinstance(statement, ir.Launch):
                 counters |= zip(statement.thread_vars, map(ir.Const, statement.threads), strict=False)
                 inner_buffers = buffers | _whole(statement.allocations)
+            if is_tile_operation(statement) and len(tile := tile_shape(statement)) == len(counters):
+                # A slip in a slice's start also gives the slice a length that changes.
+                pairs = zip(counters.items(), tile, strict=True)
+                counters = {
+                    var: extent if isinstance(extent, ir.Const) else size for (var, extent), size in pairs
+                }
             self.extents |= counters
             inner = variables | {var.name: var for var in counters}
             for name in _BODIES:
@@ -140,6 +150,24 @@ class Listing:
             if isinstance(entry.statement, ir.Store):
                 found.append((entry, (), entry.statement))
         return found
+
+
+def is_tile_operation(statement: Any) -> bool:
+    """Whether it is the loop that a T.copy or a T.fill stands for."""
+    return isinstance(statement, ir.Parallel) and statement.vars[0].name == "axis0"
+
+
+def tile_shape(operation: ir.Parallel) -> tuple[ir.Expr, ...]:
+    """Of the block's own buffer in a T.copy or a T.fill, less its axes of length 1."""
+    buffers = [node.buffer for node in ir.walk(operation.body) if isinstance(node, ir.Store | ir.Load)]
+    shape = next((each.shape for each in buffers if each.allocation.scope != "global"), ())
+    return tuple(size for size in shape if size != ir.Const(1))
+
+
+def _kind_of(statement: ir.Statement, around: tuple[Any, ...]) -> str:
+    """A copy has no variable for an axis of length 1, so its variables mean other things in such a case."""
+    loops = [each for each in (statement, *around[-1:]) if is_tile_operation(each)]
+    return type(statement).__name__ + "".join(str(len(loop.vars)) for loop in loops)
 
 
 def _whole(allocations: Any) -> dict[str, ir.Buffer]:

@@ -1,6 +1,7 @@
 """Values that nothing reads, and reads that nothing feeds. A wrong name in a kernel tends to leave one of each."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from ....simulator import program as ir
@@ -34,6 +35,10 @@ def _read_by(entry: Entry) -> list[Name]:
     return [*read, statement.buffer.allocation] if getattr(statement, "atomic", None) else read
 
 
+def _sets_a_constant(statement: Any) -> bool:
+    return isinstance(getattr(statement, "value", None), ir.Const)
+
+
 class LooseEnds:
     def __init__(self, listing: Listing) -> None:
         self._entries = list(listing.entries.values())
@@ -41,7 +46,7 @@ class LooseEnds:
         self.uses = Counter(name for names in self._reads.values() for name in names)
         program = listing.program
         self._outputs = set(program.outputs)
-        self.inputs = set(program.inputs)
+        self.inputs = program.inputs
         self.idle_stores = {entry for entry in self._entries if self._is_idle(entry)}
         lets = [entry.statement.var for entry in self._entries if isinstance(entry.statement, ir.Let)]
         counters = [var for entry in self._entries for var, _ in entry.counters]
@@ -78,6 +83,25 @@ class LooseEnds:
                 if always and written_by(entry.statement) is allocation:
                     break
         return True
+
+    def never_used(self) -> Iterator[tuple[str, ir.Line | None, bool]]:
+        """The name and line of each value that is lost for certain, and whether it is an input."""
+        for position, entry in reversed(list(enumerate(self._entries))):
+            statement, allocation = entry.statement, written_by(entry.statement)
+            if (
+                isinstance(statement, ir.Let)
+                and statement.var in self.unread
+                and "float" in statement.var.dtype
+            ):
+                yield statement.var.name, statement.line, False
+            elif allocation and entry in self.idle_stores and not _sets_a_constant(statement):
+                if not any(
+                    written_by(later.statement) is allocation for later in self._entries[position + 1 :]
+                ):
+                    yield allocation.name, statement.line, False
+        for given in self.inputs:
+            if isinstance(given, ir.Allocation) and not self.uses[given]:
+                yield given.name, given.line, True
 
     def doubt(self, old: Any, new: Any) -> float:
         """Below 0 for a change that ties up a loose end, and above 0 for one that makes another."""

@@ -1,6 +1,7 @@
 """From the repairs that mend a kernel to a finding, which says where and of what kind, and keeps the repair back."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,11 +10,10 @@ from ....simulator import program as ir
 from ....tilelang_bridge import NameUse
 from ...report import Finding
 from ...trial import Outcome
-from ..evidence import Evidence
+from ..evidence import Detector, Evidence, Model
 from ..footprints import unread_in_words, writes_in_words
 from ..python_names import name_uses
 from ..row_sources import stray_row
-from ..wording import CONCEPTS, SYMPTOMS
 from .coverage import value_of
 from .listing import Listing, at
 from .positions import rounded_down
@@ -57,18 +57,21 @@ class Slip:
     def repairs(self) -> list[Repair]:
         return [_refined(repair, self.mend.listings) for repair in self.mend.repairs]
 
-    @property
-    def may_be_a_concept(self) -> bool:
-        return any(each.resembles or each.mistake not in _OF_POSITIONS for each in self.repairs)
-
-    def explains(self, finding: Finding) -> Finding | None:
-        """The finding with the slip's line, if it describes this slip and does not merely share its symptoms."""
-        is_a_lessons_own = finding.mistake not in (*CONCEPTS, *SYMPTOMS, "unfinished")
-        fitting = [each for each in self.repairs if is_a_lessons_own or finding.mistake in each.resembles]
-        if not fitting:
-            return None
-        line, remark = self._place(fitting)
-        return replace(finding, line=line, evidence=f"{finding.evidence} {remark}")
+    def as_concept(self, detectors: Sequence[Detector]) -> Finding | None:
+        """The mistake of understanding that this slip is, and does not merely share its symptoms with."""
+        outcomes = self.evidence.outcomes
+        mostly_fails = 4 * len(self.evidence.failures) > 3 * len(outcomes)
+        # A mistake in a merge, or in a second pass, spares the cases of one tile.
+        repairs = [each for each in self.repairs if not (mostly_fails and each.mistake == "wrong_variable")]
+        resembled = {name for each in repairs for name in each.resembles}
+        for detector in detectors:
+            is_exact = isinstance(detector, Model)
+            finding = detector(self.evidence) if is_exact or resembled else None
+            if finding and (is_exact or finding.mistake in resembled):
+                fitting = [each for each in self.repairs if finding.mistake in each.resembles]
+                line, remark = self._place(fitting or self.repairs)
+                return replace(finding, line=line, evidence=f"{finding.evidence} {remark}")
+        return None
 
     def finding(self) -> Finding | None:
         """None if repairs of different kinds, on different lines, mend it equally well."""

@@ -8,7 +8,7 @@ from typing import Any
 from ....simulator import program as ir
 from . import sizes
 from .coverage import Terms, axes_walked, covers, terms_of, value_of
-from .listing import Entry, Listing, Part, Path, at
+from .listing import Entry, Key, Listing, Part, Path, at, is_tile_operation
 from .loose_ends import LooseEnds
 from .repair import FIRST, OLD, SECOND, Computed, Repair, Site, Variable, filled, op, site_of
 
@@ -59,6 +59,13 @@ def _token_changes(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[tuple[
             yield from ((path, op(name, FIRST, SECOND), mistake, 0.0) for name in _SIBLINGS[node.name])
             if node.name not in ("add", "mul", "min", "max"):
                 yield path, op(node.name, SECOND, FIRST), "swapped_operands", 0.1
+            if node.name == "floordiv":
+                yield (
+                    path,
+                    op("floordiv", op("add", FIRST, op("sub", SECOND, _ONE)), SECOND),
+                    "wrong_operator",
+                    0.0,
+                )
             yield from ((path, side, "wrong_operator", 1.2) for side in (FIRST, SECOND))
             yield from ((path, op("min", OLD, size), "missing_term", 2.0) for size in named_sizes)
         elif not isinstance(node, ir.Op):
@@ -167,7 +174,7 @@ def number_repairs(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[Repair
             after = _share_covered(new, uses, entry)
             if before == 1 and after != 1:
                 continue
-            doubt += 2.4 if before == 1 else 0.4 if after == 1 else 2.6 if old_terms is None or after else 3.2
+            doubt += 2.7 if before == 1 else 0.4 if after == 1 else 2.6 if old_terms is None or after else 3.2
             mistake = _index_mistake(old_terms, terms)
         else:
             doubt += 2.0
@@ -202,6 +209,17 @@ def needed_extent(entry: Entry, _old: Any, axis: int, use: int) -> ir.Const:
     return ir.Const(math.ceil(length / stride))
 
 
+def _needed_at(entry: Entry, old: Any, key: Key, axis: int, use: int) -> ir.Const:
+    return needed_extent(entry.listing.entries[key], old, axis, use)
+
+
+def _copies(extent: ir.Expr, own: Site, listing: Listing) -> list[Site]:
+    """A name for a count of `T.dynamic` sizes is written out wherever it is used."""
+    entries = listing.entries.values() if isinstance(extent, ir.Op) else ()
+    sites = [Site(entry.key, part.path) for entry in entries for part in entry.parts if part.node == extent]
+    return [site for site in sites if site != own]
+
+
 def rounded_down(listing: Listing, site: Site) -> bool:
     """Whether the extent at this site counts the whole tiles alone."""
     entry = listing.entries[site.key]
@@ -222,10 +240,16 @@ def extent_repairs(entry: Entry, ends: LooseEnds) -> Iterator[Repair]:
         needs = {math.ceil(length / stride): use for use, (stride, length) in enumerate(_walks(entry, axis))}
         fits = extent in needs
         all_fit &= fits
+        if fits and is_tile_operation(entry.statement):
+            continue
         for need, use in needs.items():
             if need != extent:
                 doubt = 2.6 if fits else 0.5
                 yield Repair("wrong_size", doubt, ((site, Computed(needed_extent, (axis, use))),))
+                if copies := _copies(old, site, listing):
+                    size = Computed(_needed_at, (entry.key, axis, use))
+                    changes = tuple((each, size) for each in (site, *copies))
+                    yield Repair("wrong_size", doubt + 0.1, changes)
         for size in (*tiles, *lengths, *counts, _ONE, op("add", OLD, _ONE), op("sub", OLD, _ONE)):
             yield Repair("wrong_size", 4.4 if fits else 2.4, ((site, size),))
         if not isinstance(old, ir.Const) and not fits:

@@ -15,8 +15,8 @@ from .coverage import value_of
 from .listing import Listing
 from .repair import Repair
 
-# In the simulator's units of work, so that a report is the same on every machine. 10,000 take about a second.
-BUDGET = 14_000
+# In the simulator's units of work, so that a report is the same on every machine. This is about a second.
+BUDGET = 10_000
 _BUDGET_FOR_RIVALS = 1_500
 _WORK_TO_START = 10  # a simulation, before its first statement
 _LARGEST_CASE = 400  # unless no smaller one fails
@@ -43,8 +43,7 @@ class Example:
     @cached_property
     def listing(self) -> Listing | None:
         try:
-            args = self.case.args
-            return Listing(self.trial.program(args), self.case, self.trial.traced(args).inputs(args))
+            return Listing.of(self.trial, self.case)
         except (RunFailed, ir.SimulationError):
             return None
 
