@@ -44,6 +44,11 @@ _KERNEL_ADVICE = [
         r"Reducing a buffer of shape \1 along dim=\2 does not give the shape \3. `dim` is the dimension to remove.",
     ),
     (
+        r"(?:not enough|too many) values to unpack|cannot unpack non-iterable",
+        "This line has more names, or fewer, than it gets values. `T.Parallel` and `T.Kernel` give one for each "
+        "size. `T.Serial(a, b)` is a single loop, from a to b.",
+    ),
+    (
         r"Invalid buffer scopes",
         "A reduction works on fragments or shared memory. Copy the tile out of the global tensor first.",
     ),

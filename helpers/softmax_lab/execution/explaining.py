@@ -103,4 +103,8 @@ def explain(error: BaseException) -> RunFailed:
             return CannotRun(sentence, original=original)
         message = sentence or "TileLang cannot turn this kernel into CUDA. Its own message is below."
         return DoesNotCompile(message, line or _line_named_in(original), original)
-    return AnswerRaised(sentence or f"It raised {original.splitlines()[0][:300]}", line, original)
+    misuses_tilelang = while_tracing and isinstance(
+        error, TypeError | ValueError | LookupError | ArithmeticError
+    )
+    message = sentence or f"It raised {original.splitlines()[0][:300]}"
+    return (DoesNotCompile if misuses_tilelang else AnswerRaised)(message, line, original)

@@ -12,14 +12,14 @@ from .tracing import _TRACING, trace
 
 
 class NameUse(NamedTuple):
-    """A line's use of a number, a folded expression or a helper function that another line defines."""
+    """A line's use of a number, a folded expression, a second name or a helper that another line defines."""
 
     name: str
     used: Line
     defined: Line
     value: float | None
     # A number assigned under a run-time `if`, or carried round a run-time loop, is assigned just once, always.
-    kind: Literal["value", "helper", "under_if", "in_loop"]
+    kind: Literal["value", "alias", "helper", "under_if", "in_loop"]
 
 
 @dataclass
@@ -47,6 +47,7 @@ class _Recorder:
     def __init__(self) -> None:
         self.uses: list[NameUse] = []
         self.assignments: dict[str, _Assignment] = {}
+        self.variables_read: list[tuple[Line, Any]] = []
 
     def assigned(self, builder: Any, name: str, value: Any, before: Any) -> None:
         line, frames = _line(builder.current_file, builder.current_line), list(builder.frames)
@@ -60,11 +61,18 @@ class _Recorder:
             still_open = [loop for loop in loops if not _any_missing([loop], frames)]
             if _any_missing(still_open, earlier.frames):
                 self.uses.append(NameUse(name, earlier.last_use[0], line, earlier.value, "in_loop"))
-        if is_number or (hasattr(value, "dtype") and type(value).__name__ not in ("Var", "Buffer")):
+        is_alias = any(used == line and var is value for used, var in self.variables_read)
+        if (
+            is_number
+            or is_alias
+            or (hasattr(value, "dtype") and type(value).__name__ not in ("Var", "Buffer"))
+        ):
             self.assignments[name] = _Assignment(value, line, frames, differs)
 
     def read(self, builder: Any, name: str, value: Any) -> None:
         line = _line(builder.current_file, builder.current_line)
+        is_variable = type(value).__name__ == "Var"
+        self.variables_read += [(line, value)] * is_variable
         if inspect.isfunction(value) and not value.__module__.startswith(("tilelang", "tvm")):
             code = value.__code__
             self.uses.append(
@@ -75,7 +83,8 @@ class _Recorder:
             number = value if isinstance(value, int | float) else None
             left_branch = _any_missing(_of_kind(assignment.frames, "ThenFrame", "ElseFrame"), builder.frames)
             leaks = number is not None and assignment.replaces_another and left_branch
-            self.uses.append(NameUse(name, line, assignment.line, number, "under_if" if leaks else "value"))
+            kind: Any = "under_if" if leaks else "alias" if is_variable else "value"
+            self.uses.append(NameUse(name, line, assignment.line, number, kind))
 
 
 def name_uses(kernel: Any, *args: Any) -> list[NameUse]:

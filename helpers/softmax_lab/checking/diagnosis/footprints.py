@@ -18,10 +18,10 @@ def _positions(unit: str, chosen: np.ndarray) -> str:
     return f"{unit}{'s' * (len(positions) > 1)} {listed}"
 
 
-def region(chosen: np.ndarray, name: str) -> str:
+def region(chosen: np.ndarray, name: str, whole: str = "all") -> str:
     """The chosen elements of a tensor. There must be some."""
     if chosen.all():
-        return name if chosen.size == 1 else f"all of {name}"
+        return name if chosen.size == 1 else f"{whole} of {name}"
     if chosen.ndim == 1:
         return f"{_positions('element', chosen)} of {name}"
     plane = chosen.reshape(-1, *chosen.shape[-2:]).any(axis=0)
@@ -40,7 +40,7 @@ def writes_in_words(simulation: Simulation) -> str:
     for name, unwritten in simulation.unwritten().items():
         counts, missing = (
             simulation.writes[name],
-            f"nothing wrote {region(unwritten, name).replace('all of', 'any of')}.",
+            f"nothing wrote {region(unwritten, name, 'any')}.",
         )
         if counts.max() <= 1:
             return missing[0].upper() + missing[1:]
@@ -53,5 +53,5 @@ def unread_in_words(simulation: Simulation, needed: Simulation) -> str:
     """What one run left unread, of the inputs that a right run reads."""
     for name in simulation.input_names:
         if (unread := (simulation.reads[name] == 0) & (needed.reads[name] > 0)).any():
-            return f"Nothing read {region(unread, name).replace('all of', 'any of')}."
+            return f"Nothing read {region(unread, name, 'any')}."
     return ""

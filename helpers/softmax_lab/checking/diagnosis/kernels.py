@@ -5,13 +5,16 @@ from dataclasses import replace
 
 from ..report import Finding
 from . import accesses, precision, symptoms
-from .evidence import Detector, Evidence
+from .evidence import Detector, Evidence, Model
 from .python_names import constant_under_if
 from .slips.naming import Slip
 from .slips.search import Search
 
 # These leave nothing for a repair of the IR to find.
 _CERTAIN = (accesses.reduces_rows, accesses.scan_in_parallel, constant_under_if, symptoms.misdeclared_output)
+_OF_MEMORY = (accesses.writes_nothing, symptoms.out_of_bounds, *accesses.DETECTORS, symptoms.unwritten_output)
+_OF_FLOW = (symptoms.computed_from_another_row, symptoms.unused_value)
+_TRUE_OF_ANY_CAUSE = (symptoms.out_of_bounds, symptoms.unwritten_output, symptoms.unread_input, *_OF_FLOW)
 
 
 def _findings(evidence: Evidence, *detectors: Detector) -> Iterator[Finding]:
@@ -22,16 +25,19 @@ def diagnose(evidence: Evidence) -> Finding | None:
     """A repair that mends the kernel outranks a probe, since a slip can have a concept's symptoms."""
     if certain := next(_findings(evidence, *_CERTAIN), None):
         return certain
-    concepts = (*accesses.DETECTORS, *evidence.trial.exercise.detectors, precision.low_precision_sum)
-    last = symptoms.unwritten_output, symptoms.computed_from_another_row, symptoms.unused_value
+    own = (*evidence.trial.exercise.detectors, precision.low_precision_sum)
     if (mend := Search(evidence).run()) is None:
+        models = [detector for detector in own if isinstance(detector, Model)]
+        probes = [detector for detector in own if detector not in models]
+        # A probe takes for granted that the kernel reads its input and writes its result.
         return next(
-            _findings(evidence, accesses.writes_nothing, symptoms.out_of_bounds, *concepts, *last), None
+            _findings(evidence, *_OF_MEMORY, *models, symptoms.unread_input, *probes, *_OF_FLOW), None
         )
     slip = Slip(evidence, mend)
-    if finding := slip.as_concept(concepts) or slip.finding():
+    if finding := slip.as_concept((*accesses.DETECTORS, *own)) or slip.finding():
         return finding
+    shown = next(_findings(evidence, *_TRUE_OF_ANY_CAUSE), None) or Finding(
+        "unknown", evidence.failures[0].sentence
+    )
     line, remark = slip.places
-    shown = next(_findings(evidence, symptoms.out_of_bounds, accesses.uninitialised_read, *last), None)
-    shown = shown or Finding("unknown", evidence.failures[0].sentence)
     return replace(shown, line=line, evidence=f"{shown.evidence} {remark}".strip())

@@ -13,7 +13,7 @@ from ...simulator import program as ir
 from ..contract import Case
 from ..trial import AnswerTrial
 from .slips.coverage import covers, terms_of, value_of
-from .slips.listing import Listing
+from .slips.listing import Listing, is_tile_operation
 
 
 def _odd_uses_of_fragments(listing: Listing) -> Iterator[tuple[ir.Line, str]]:
@@ -45,10 +45,14 @@ def _odd_uses_of_fragments(listing: Listing) -> Iterator[tuple[ir.Line, str]]:
 
 
 def _first_line_naming(original: str, listing: Listing) -> ir.Line | None:
-    """The first use of the buffer or the tile operation that the error names."""
+    """A T.gemm or a buffer that the error names, or a slice whose length changes."""
     words = set(re.findall(r"\w+", original.splitlines()[0] if original else ""))
     for entry in listing.entries.values():
         if isinstance(entry.statement, ir.Gemm) and re.search("(?i)gemm|mma|warp", original):
+            return entry.statement.line
+        if is_tile_operation(entry.statement) and None in (
+            value_of(n, listing) for n in entry.statement.extents
+        ):
             return entry.statement.line
     named = (entry for entry, _, access in listing.accesses if access.buffer.allocation.name in words)
     return next((entry.statement.line for entry in named), None)

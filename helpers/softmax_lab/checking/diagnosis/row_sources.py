@@ -25,13 +25,22 @@ def _tensors(result: Any) -> list[torch.Tensor]:
     return [part for part in parts if isinstance(part, torch.Tensor) and part.ndim]
 
 
+def disturbed(x: torch.Tensor, where: Any) -> torch.Tensor:
+    """With other values in those places. A whole number may be an index, so it stays in range."""
+    x = x.clone()
+    if x.is_floating_point():
+        x[where] += 1 + 4 * torch.rand(x[where].shape, generator=torch.Generator().manual_seed(0)).to(x.dtype)
+    else:
+        x[where] = (x[where] == 0).to(x.dtype)
+    return x
+
+
 def _disturbed(case: Case, position: int, rows: list[int]) -> Case:
-    x = case.args[position].clone()
-    x[rows] += 1 + 4 * torch.rand(x[rows].shape, generator=torch.Generator().manual_seed(0)).to(x.dtype)
+    x = disturbed(case.args[position], rows)
     return replace(case, args=(*case.args[:position], x, *case.args[position + 1 :]))
 
 
-def _differs(a: Any, b: Any, row: int) -> bool:
+def differs(a: Any, b: Any, row: Any = ...) -> bool:
     pairs = zip(_tensors(a), _tensors(b), strict=False)
     return any(
         not torch.allclose(x[row].double(), y[row].double(), 1e-6, 0, equal_nan=True) for x, y in pairs
@@ -63,9 +72,9 @@ def stray_row(trial: AnswerTrial, outcome: Outcome) -> StrayRow | None:
             continue
 
         def follows(rows: list[int], position: int = position) -> bool:
-            return _differs(trial.attempt(_disturbed(case, position, rows)).result, outcome.result, row)
+            return differs(trial.attempt(_disturbed(case, position, rows)).result, outcome.result, row)
 
-        if _differs(right(_disturbed(case, position, others)), expected, row):
+        if differs(right(_disturbed(case, position, others)), expected, row):
             continue
         if not follows(others) or follows([row]):
             continue

@@ -8,10 +8,12 @@ from ...simulator import program as ir
 from .. import compare
 from ..report import Finding
 from .evidence import Evidence
-from .footprints import writes_in_words
-from .row_sources import stray_row
+from .footprints import region, writes_in_words
+from .row_sources import differs, disturbed, stray_row
 from .slips.listing import Listing
 from .slips.loose_ends import LooseEnds
+
+_CASES_TO_PROBE = 4
 
 
 def misdeclared_output(evidence: Evidence) -> Finding | None:
@@ -86,17 +88,38 @@ def computed_from_another_row(evidence: Evidence) -> Finding | None:
     return evidence.finding("wrong_index", str(stray), line, outcome)
 
 
+def unread_input(evidence: Evidence) -> Finding | None:
+    """A kernel may skip what a mask hides, so the reference has to show that the unread elements matter."""
+    exercise = evidence.trial.exercise
+    for outcome in (each for each in evidence.failures[:_CASES_TO_PROBE] if each.simulation):
+        assert outcome.simulation
+        args, reads = compare.widened(outcome.case.args), outcome.simulation.reads
+        positions = [position for position, arg in enumerate(args) if isinstance(arg, torch.Tensor)]
+        for name, position in zip(outcome.simulation.input_names, positions, strict=False):
+            if not (unread := reads[name] == 0).any():
+                continue
+            changed = (
+                *args[:position],
+                disturbed(args[position], torch.from_numpy(unread)),
+                *args[position + 1 :],
+            )
+            if differs(exercise.reference(*args), exercise.reference(*changed)):
+                listing = Listing.of(evidence.trial, outcome.case)
+                loads = [
+                    entry for entry, _, access in listing.accesses if access.buffer.allocation.name == name
+                ]
+                given = next(each for each in listing.program.inputs if each.name == name)
+                line = loads[0].statement.line if loads else getattr(given, "line", None)
+                return evidence.finding(
+                    "unread_input", f"Nothing read {region(unread, name, 'any')}.", line, outcome
+                )
+    return None
+
+
 def unused_value(evidence: Evidence) -> Finding | None:
-    """An input, or a result of the kernel's own work, that nothing reads."""
     outcome = next((each for each in reversed(evidence.failures) if each.simulation), None)
-    if outcome is None:
-        return None
-    listing = Listing.of(evidence.trial, outcome.case)
-    for name, line, is_given in LooseEnds(listing).never_used():
-        observed = (
-            f"The kernel never reads {name}."
-            if is_given
-            else f"Line {line} computes `{name}`, and nothing reads it."
+    for name, line in LooseEnds(Listing.of(evidence.trial, outcome.case)).never_used() if outcome else ():
+        return evidence.finding(
+            "unused_value", f"Line {line} computes `{name}`, and no later step uses it.", line
         )
-        return evidence.finding("unused_value", observed, line)
     return None

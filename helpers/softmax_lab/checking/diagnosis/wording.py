@@ -114,8 +114,12 @@ SLIPS = {
         "Read this line beside the formula. Which part of the formula has no match here?",
     ),
     "wrong_size": (
-        "A loop, a grid or a buffer has the wrong size.",
+        "A loop, a grid, a slice or a buffer has the wrong size.",
         "What does each size on this line count? How many of those are there?",
+    ),
+    "wrong_option": (
+        "An option of a reduction or of `T.gemm` has the wrong setting.",
+        "Which options does this call take, and what does each do by default? Which does this step need?",
     ),
     "wrong_dtype": (
         "A value has the wrong type.",
@@ -132,6 +136,10 @@ SYMPTOMS = {
     "out_of_bounds": (
         "A line reaches past the edge of a buffer.",
         "What are the first and the last position that this line reaches? Which positions does the buffer have?",
+    ),
+    "unread_input": (
+        "Part of an input was never read, though the result depends on it.",
+        "Which block, and which step of which loop, should read the first of those elements?",
     ),
     "unused_value": (
         "A value never reaches the result.",

@@ -100,9 +100,12 @@ def tile_operation_repairs(entry: Entry, ends: LooseEnds) -> Iterator[Repair]:
     def setting(field: str, template: Any) -> tuple[tuple[Site, Any], ...]:
         return ((Site(entry.key, (field,)), template),)
 
-    unfed = written_by(statement) in ends.unfed
+    is_loose = written_by(statement) in ends.unfed | ends.unread
     yield Repair(
-        "wrong_constant", 0.5 if unfed else 2.0, setting("clear", Computed(_negated)), ("uninitialised_read",)
+        "wrong_option",
+        0.5 if is_loose else 1.6,
+        setting("clear", Computed(_negated)),
+        ("uninitialised_read",),
     )
     if isinstance(statement, ir.Reduce):
         regions = ("source", "target")
@@ -115,7 +118,7 @@ def tile_operation_repairs(entry: Entry, ends: LooseEnds) -> Iterator[Repair]:
     else:
         regions = ("left", "right", "target")  # type: ignore[assignment]
         for field in ("transpose_left", "transpose_right"):
-            yield Repair("wrong_constant", 1.8, setting(field, Computed(_negated)))
+            yield Repair("wrong_option", 1.6, setting(field, Computed(_negated)))
     for field in regions:
         old = getattr(statement, field)
         for name, buffer in entry.buffers.items():

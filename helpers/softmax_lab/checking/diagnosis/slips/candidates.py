@@ -1,22 +1,27 @@
 """Every repair worth trying on a kernel, the likeliest first."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
 from ....simulator import program as ir
 from . import buffers, formulas, omissions, positions
 from .coverage import value_of
-from .listing import Entry, Listing, Part, at, tile_shape
+from .listing import Entry, Key, Listing, Part, at, tile_shape
 from .loose_ends import LooseEnds
-from .repair import Computed, Repair, Site, head_of
+from .repair import Computed, Repair, Site
 
 _EXTENTS = ("grid", "extent", "extents", "start")
 
 
-def likeliest_first(listing: Listing) -> list[Repair]:
+def likeliest_first(listing: Listing, suspects: Collection[Key] = ()) -> list[Repair]:
+    """`suspects` are statements that have something else against them."""
     ends = LooseEnds(listing)
     repairs = [repair for entry in listing.entries.values() for repair in _of_statement(entry, ends)]
+    repairs = [
+        replace(repair, doubt=repair.doubt - 1.2) if repair.changes[0][0].key in suspects else repair
+        for repair in repairs
+    ]
     return sorted([*repairs, *_repeated(repairs, listing)], key=lambda repair: repair.doubt)
 
 
@@ -69,7 +74,11 @@ def _of_part(entry: Entry, part: Part, values: dict[Any, Any], ends: LooseEnds) 
         return
     usual = positions.is_usual_bound(comparison, entry.listing)
     for repair in repairs:
-        yield Repair("wrong_comparison", repair.doubt + (1.0 if usual else -0.5), repair.changes)
+        yield Repair(
+            "wrong_comparison",
+            repair.doubt + (0.6 if usual else -0.5 if repair.doubt > 1 else 0.0),
+            repair.changes,
+        )
 
 
 def _target(entry: Entry) -> Any:
@@ -125,6 +134,8 @@ def _repeated(repairs: list[Repair], listing: Listing) -> Iterator[Repair]:
             cut = len(site.path) - site.path[::-1].index("indices") - 1
             access = at(statement, site.path[:cut])
             likenesses.append(("an element", site.key, access.buffer, access.indices, site.path[cut:]))
+            if isinstance(old, ir.Var) and repair.doubt < 1.5:
+                likenesses.append(("a name for a number", old))
         elif isinstance(old, ir.Expr):
             likenesses.append(("in a line", site.key, old))
             above = _outline(at(statement, site.path[:-2])) if site.path[-2:-1] == ("args",) else None
@@ -134,7 +145,7 @@ def _repeated(repairs: list[Repair], listing: Listing) -> Iterator[Repair]:
             elif isinstance(old, ir.Const) and not positions.is_whole(old):
                 likenesses += [("a constant", old), ("by its use", old, above, site.path[-1])]
             elif positions.is_whole(old) and repair.doubt < 1.5:
-                likenesses.append(("a size", head_of(old), old))
+                likenesses.append(("a name for a number", old))
         for likeness in likenesses:
             groups.setdefault((likeness, template), []).append(repair)
     seen = set()

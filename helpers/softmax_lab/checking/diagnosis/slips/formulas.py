@@ -171,7 +171,7 @@ def _usualness(entry: Entry, part: Part) -> float:
         return 0.3 if node.name == "sub" else -0.9
     if node.name in ("add", "sub") and isinstance(statement, ir.Store) and part.path == ("value",):
         accumulates = ir.Load(statement.buffer, statement.indices) in ir.walk(node.args[0])
-        return 0.0 if not accumulates else 0.8 if node.name == "add" else -0.6
+        return 0.0 if not accumulates else 0.4 if node.name == "add" else -0.6
     return 0.0
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from ....simulator import program as ir
@@ -73,6 +74,9 @@ class LooseEnds:
         allocation, position = written_by(store.statement), self._entries.index(store)
         if allocation is None or allocation in self._outputs:
             return False
+        readers = (entry for entry, names in self._reads.items() if allocation in names)
+        if all(written_by(entry.statement) is allocation for entry in readers):
+            return True
         loops = [each for each in store.around if isinstance(each, ir.Serial | ir.While)]
         next_step = [each for each in self._entries[: position + 1] if loops and loops[0] in each.around]
         for following in (self._entries[position + 1 :], next_step):
@@ -84,24 +88,27 @@ class LooseEnds:
                     break
         return True
 
-    def never_used(self) -> Iterator[tuple[str, ir.Line | None, bool]]:
-        """The name and line of each value that is lost for certain, and whether it is an input."""
-        for position, entry in reversed(list(enumerate(self._entries))):
+    def stores_since(self, allocation: Any, entry: Entry) -> int:
+        """How many other stores lie between the last one to this buffer and the statement."""
+        earlier = [written_by(each.statement) for each in self._entries[: self._entries.index(entry)]]
+        since = takewhile(lambda each: each is not allocation, filter(None, reversed(earlier)))
+        return len(list(since))
+
+    def never_used(self) -> Iterator[tuple[str, ir.Line]]:
+        """The name and the line of each computed value that is lost for certain, the last first."""
+        overwritten = set()
+        for entry in reversed(self._entries):
             statement, allocation = entry.statement, written_by(entry.statement)
             if (
                 isinstance(statement, ir.Let)
                 and statement.var in self.unread
                 and "float" in statement.var.dtype
             ):
-                yield statement.var.name, statement.line, False
-            elif allocation and entry in self.idle_stores and not _sets_a_constant(statement):
-                if not any(
-                    written_by(later.statement) is allocation for later in self._entries[position + 1 :]
-                ):
-                    yield allocation.name, statement.line, False
-        for given in self.inputs:
-            if isinstance(given, ir.Allocation) and not self.uses[given]:
-                yield given.name, given.line, True
+                yield statement.var.name, statement.line
+            is_lost = entry in self.idle_stores and allocation not in overwritten
+            if allocation and is_lost and not _sets_a_constant(statement):
+                yield allocation.name, statement.line
+            overwritten.add(allocation)
 
     def doubt(self, old: Any, new: Any) -> float:
         """Below 0 for a change that ties up a loose end, and above 0 for one that makes another."""

@@ -127,6 +127,10 @@ class Slip:
                 f"This case passes after the same small change on lines {_listed(lines, 'and')}{through}."
             )
             return shared[0].defined if shared else lines[0], sentence
+        if shared and shared[0].kind == "alias":
+            return shared[
+                0
+            ].defined, f"This case passes with another value for `{shared[0].name}` on line {lines[0]}."
         within = f", or in `{shared[0].name}` (line {shared[0].defined})," if shared else ""
         return lines[0], f"One small change on line {lines[0]}{within} makes this case pass."
 
@@ -135,6 +139,8 @@ class Slip:
         """Whether the node under repair may have come from the name's own line."""
         if use.kind == "helper":
             return isinstance(old, ir.Op | ir.Const) and "float" in old.dtype or repeated
+        if use.kind == "alias":
+            return isinstance(old, ir.Var) and old.name == use.name
         if use.value is None:
             return repeated
         return isinstance(old, ir.Const) and math.isclose(old.value, use.value, rel_tol=1e-6)

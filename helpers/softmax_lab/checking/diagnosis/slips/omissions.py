@@ -1,4 +1,4 @@
-"""Repairs that put back a part of a formula. There are very many, so only those with a sign in their favour come early."""
+"""Repairs that put back a part of a formula. There are many, so few of them come early."""
 
 from collections.abc import Iterator
 from itertools import permutations, product
@@ -54,14 +54,16 @@ def _terms(entry: Entry, part: Part, values: dict[Any, Any], ends: LooseEnds) ->
                 (op(name, template, OLD), doubt + 0.1 * n) for n, name in enumerate(("add", "max", "mul"))
             )
         if names_read(value)[0] in ends.unread:
-            yield from ((op(name, OLD, template), 1.7) for name in (*OPERATORS, "max"))
+            far = min(0.15 * ends.stores_since(names_read(value)[0], entry), 0.5)
+            doubt = far + (1.0 if is_whole_value or (unshifted and is_value(node)) else 1.7)
+            yield from ((op(name, OLD, template), doubt) for name in (*OPERATORS, "max"))
             yield from ((op(name, template, OLD), 2.4) for name in ("sub", "div"))
             for name, function in product(OPERATORS, _FUNCTIONS):
-                yield op(name, OLD, op(function, template)), 2.9
+                yield op(name, OLD, op(function, template)), doubt + 1.2
             for other, name in product(others.values(), ("mul", "add")):
                 inner = "sub" if name == "mul" else "mul"
                 yield from (
-                    (op(name, OLD, op(inner, *pair)), 3.0) for pair in permutations((template, other))
+                    (op(name, OLD, op(inner, *pair)), doubt + 1.4) for pair in permutations((template, other))
                 )
         elif unshifted:
             yield op("sub", OLD, template), 1.8 if is_value(node) else 2.3

@@ -102,6 +102,8 @@ def _uses(entry: Entry, root: Part) -> list[Use]:
 
     if isinstance(holder, ir.Load | ir.Store) and root.path[-2:-1] == ("indices",):
         return [use(_UNDER_REPAIR, holder, int(root.path[-1]))]
+    if isinstance(holder, ir.Op) and holder.name == "lt" and root.path[-1] == 0:
+        return [(_UNDER_REPAIR, _bounded_length(holder, listing), True)]
     if not isinstance(holder, ir.Let):
         return []
     opaque = {var: value for var, value in listing.definitions.items() if var is not holder.var}
@@ -159,7 +161,7 @@ def number_repairs(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[Repair
         (root.path, each, "wrong_variable", 0.0 if uses else 0.8) for each in _fresh_positions(entry, ends)
     ]
     fresh = len(candidates)
-    if before != 1:
+    if before != 1 or getattr(root.above, "name", "") == "lt":
         candidates += _token_changes(entry, root, ends)
     seen = [old_terms]
     for number, (path, template, mistake, doubt) in sorted(
@@ -172,7 +174,7 @@ def number_repairs(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[Repair
         seen.append(terms)
         if uses:
             after = _share_covered(new, uses, entry)
-            if before == 1 and after != 1:
+            if before == 1 and after != 1 and number < fresh:
                 continue
             doubt += 2.7 if before == 1 else 0.4 if after == 1 else 2.6 if old_terms is None or after else 3.2
             mistake = _index_mistake(old_terms, terms)
@@ -274,9 +276,18 @@ def _from_zero(_entry: Entry, loop: ir.Serial) -> ir.Serial:
     )
 
 
+def _bounded_length(comparison: ir.Op, listing: Listing) -> int | None:
+    """In `position < limit`. A limit that changes, as a causal one does, stays within some axis that is walked."""
+    position, limit = comparison.args
+    if (length := value_of(limit, listing)) is not None:
+        return length
+    counters = [var for var in terms_of(position, listing.definitions) or () if var in listing.extents]
+    return max((length for var in counters for _, length in axes_walked(var, listing)), default=None)
+
+
 def is_usual_bound(comparison: ir.Op, listing: Listing) -> bool:
     """Whether it reads `position < length`, for a position that walks an axis of that length."""
     if comparison.name != "lt":
         return False
-    position, length = comparison.args
-    return bool(covers(terms_of(position, listing.definitions), value_of(length, listing), True, listing))
+    position = terms_of(comparison.args[0], listing.definitions)
+    return bool(covers(position, _bounded_length(comparison, listing), True, listing))

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ....simulator import conflicts
 from ....simulator import program as ir
 from .listing import Entry, Key, Listing, Path, at
 
@@ -110,12 +109,16 @@ class Repair:
         return program
 
 
+def _knows_its_threads(loop: ir.Parallel) -> bool:
+    return hasattr(loop.thread, "cache_info") and loop.thread.cache_info().currsize > 0
+
+
 def _with(node: Any, path: Path, new: Any) -> Any:
     if not path:
         return new
     step, part = path[0], _with(at(node, path[:1]), path[1:], new)
     if isinstance(step, int):
         return (*node[:step], part, *node[step + 1 :])
-    if isinstance(node, ir.Parallel) and not conflicts.study(node).suspects:
+    if isinstance(node, ir.Parallel) and not _knows_its_threads(node):
         node = replace(node, thread=lambda: None)  # a repair that brings a conflict is not worth a layout
     return replace(node, **{step: part})

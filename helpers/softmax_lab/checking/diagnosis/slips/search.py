@@ -12,7 +12,7 @@ from ...trial import AnswerTrial, Outcome
 from ..evidence import Evidence
 from .candidates import likeliest_first
 from .coverage import value_of
-from .listing import Listing
+from .listing import Key, Listing
 from .repair import Repair
 
 # In the simulator's units of work, so that a report is the same on every machine. This is about a second.
@@ -89,7 +89,7 @@ class Search:
         assert listing
         found: list[Repair] = []
         budget: float = BUDGET
-        for repair in likeliest_first(listing):
+        for repair in likeliest_first(listing, self._only_where_it_fails(listing)):
             if self.spent > budget or (found and repair.doubt > found[0].doubt + _RIVALRY):
                 break
             lines = set(repair.lines(listing))
@@ -99,6 +99,18 @@ class Search:
         return (
             Mend(found, listing, [each.listing for each in self.examples if each.listing]) if found else None
         )
+
+    def _only_where_it_fails(self, listing: Listing) -> set[Key]:
+        """The statements that Python built for every failing case, and for few of the others."""
+        ran = [(each.fails, each.listing) for each in self.examples if each.outcome and each.listing]
+        passing = [each.entries for fails, each in ran if not fails]
+        return {
+            key
+            for key, entry in listing.entries.items()
+            if not entry.in_tile_operation and not entry.counters
+            if all(key in each.entries for fails, each in ran if fails)
+            if 2 * sum(key in entries for entries in passing) < len(passing)
+        }
 
     def _mends(self, repair: Repair) -> bool:
         confirmed = 0
