@@ -17,7 +17,7 @@ _REDUCTIONS = ("sum", "max", "min")
 
 def _doubt_of_target(entry: Entry, new: ir.Allocation, ends: LooseEnds) -> float:
     old = written_by(entry.statement)
-    misplaced = entry in ends.idle_stores or old in ends.inputs
+    misplaced = entry in ends.idle_stores or old in ends.inputs or (old in ends.unread and new in ends.unfed)
     return 3.2 - 1.3 * misplaced - 1.4 * (new in ends.unfed)
 
 

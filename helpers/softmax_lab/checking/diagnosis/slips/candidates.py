@@ -153,5 +153,6 @@ def _repeated(repairs: list[Repair], listing: Listing) -> Iterator[Repair]:
         changes = tuple(dict.fromkeys(repair.changes[0] for repair in group))
         if len(changes) > 1 and changes not in seen:
             seen.add(changes)
-            likeliest = min(group, key=lambda repair: repair.doubt)
-            yield replace(likeliest, doubt=likeliest.doubt + 0.1, changes=changes)
+            # A name that serves as an index and in a bound is a position, whatever else it is.
+            named = min(group, key=lambda repair: (repair.mistake == "wrong_comparison", repair.doubt))
+            yield replace(named, doubt=min(repair.doubt for repair in group) + 0.1, changes=changes)

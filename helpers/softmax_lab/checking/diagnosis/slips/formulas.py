@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 from ....simulator import program as ir
 from . import sizes
-from .coverage import walks_its_buffer
+from .coverage import value_of, walks_its_buffer
 from .listing import Entry, Part
-from .loose_ends import LooseEnds
+from .loose_ends import LooseEnds, names_read
 from .positions import COMPARISONS, is_usual_bound
 from .repair import FIRST, OLD, SECOND, Computed, Old, Repair, Site, Variable, borrowed, filled, op, site_of
 
@@ -57,13 +57,24 @@ def values_in_scope(entry: Entry) -> dict[Any, Any]:
             except LookupError:
                 continue
     for name, buffer in entry.buffers.items():
-        if buffer.shape == (ir.Const(1),):
-            found.setdefault(ir.Load(buffer, (ir.Const(0),)), Computed(_only_element, (name,)))
+        for indices in _own_indices(entry, buffer) if buffer.allocation.scope != "global" else ():
+            template = Computed(_element, (name, indices))
+            found.setdefault(filled(template, None, entry), template)
     return found
 
 
-def _only_element(entry: Entry, _old: Any, name: str) -> ir.Load:
-    return ir.Load(entry.buffers[name], (ir.Const(0),))
+def _own_indices(entry: Entry, buffer: ir.Buffer) -> Iterator[tuple[Any, ...]]:
+    """The ways to walk a buffer by the variables of the loops around the statement."""
+    listing, axes = entry.listing, []
+    counters = [var for loop in entry.around if isinstance(loop, ir.Parallel) for var in loop.vars]
+    for size in (value_of(size, listing) for size in buffer.shape):
+        fitting = [Variable(var.name) for var in counters if value_of(listing.extents[var], listing) == size]
+        axes.append(fitting or [ir.Const(0)] * (size == 1))
+    return (indices for indices in product(*axes) if len(set(indices)) == len(indices))
+
+
+def _element(entry: Entry, _old: Any, name: str, indices: tuple[Any, ...]) -> ir.Load:
+    return ir.Load(entry.buffers[name], tuple(filled(index, None, entry) for index in indices))
 
 
 def _operations(node: ir.Op) -> Iterator[Option]:
@@ -116,8 +127,14 @@ def _regroupings(node: ir.Op) -> Iterator[Option]:
 
 def _constants(entry: Entry, part: Part, node: ir.Const) -> Iterator[Option]:
     value = float(node.value)
-    is_usual = any(math.isclose(value, usual, rel_tol=1e-7) for usual in _USUAL_CONSTANTS)
-    is_operand = isinstance(part.above, ir.Op) and part.above.name in OPERATORS
+    lengths = [length for tensor in entry.listing.case.tensors for length in tensor.shape[-1:] if length > 2]
+    is_usual = any(math.isclose(value, usual, rel_tol=1e-7) for usual in (*_USUAL_CONSTANTS, *lengths))
+    is_operand = isinstance(part.above, ir.Op) and part.above.name not in (
+        "select",
+        "max",
+        "min",
+        *COMPARISONS,
+    )
     base = 0.9 if not is_usual else 2.9 if value in (-math.inf, LOG2_E) else 1.6
     for other in _USUAL_CONSTANTS:
         resembles: tuple[str, ...] = ()
@@ -162,6 +179,8 @@ def _usualness(entry: Entry, part: Part) -> float:
     node, statement = part.node, entry.statement
     if not isinstance(node, ir.Op):
         return 0.0
+    if not names_read(node):
+        return 0.8
     has_factor = any(map(_is_base_factor, ir.walk(node)))
     if node.name in ("exp", "exp2") and has_factor:
         return 1.2 if node.name == "exp2" else -0.7
@@ -171,7 +190,8 @@ def _usualness(entry: Entry, part: Part) -> float:
         return 0.3 if node.name == "sub" else -0.9
     if node.name in ("add", "sub") and isinstance(statement, ir.Store) and part.path == ("value",):
         accumulates = ir.Load(statement.buffer, statement.indices) in ir.walk(node.args[0])
-        return 0.0 if not accumulates else 0.4 if node.name == "add" else -0.6
+        varies = set(names_read(statement.indices)) <= set(names_read(node.args[1]))
+        return 0.0 if not accumulates else 0.6 if node.name == "add" and varies else -0.7
     return 0.0
 
 
@@ -209,6 +229,7 @@ def formula_repairs(entry: Entry, part: Part, values: dict[Any, Any], ends: Loos
             keeps_its_names = isinstance(template, ir.Op) and len(template.args) == len(
                 getattr(old, "args", ())
             )
+            doubt -= part.repeats_its_sibling * (mistake == "wrong_variable") * 1.5
             doubt += usualness + (0.0 if keeps_its_names else ends.doubt(old, new))
             yield Repair(mistake, doubt, ((site, template),), resembles)
 
@@ -230,7 +251,8 @@ def condition_repairs(entry: Entry, part: Part) -> Iterator[Repair]:
     node, options = part.node, []
     name = getattr(node, "name", "") if isinstance(node, ir.Op) else ""
     if name in COMPARISONS:
-        doubt = 3.6 if is_usual_bound(node, entry.listing) else 1.0 if name != "eq" else 2.0
+        is_usual = is_usual_bound(node, entry.listing)
+        doubt = 3.6 if is_usual and name == "lt" else 2.0 if name == "eq" else 1.4 if is_usual else 1.0
         others = (other for other in COMPARISONS if other != name)
         options = [(op(other, FIRST, SECOND), doubt + 0.4 * (other not in ("lt", "eq"))) for other in others]
     elif name in ("and", "or"):

@@ -37,6 +37,10 @@ class Part:
     def above(self) -> Any:
         return self.parent.node if self.parent else None
 
+    @property
+    def repeats_its_sibling(self) -> bool:
+        return isinstance(self.above, ir.Op) and self.above.args.count(self.node) > 1
+
 
 @dataclass(frozen=True, eq=False)
 class Entry:

@@ -19,6 +19,12 @@ def _holds(node: Any, *operations: str) -> bool:
     return any(isinstance(each, ir.Op) and each.name in operations for each in ir.walk(node))
 
 
+def _is_whole_value(part: Part) -> bool:
+    """What the statement stores, before any rounding to the buffer's type."""
+    top = part.parent if part.parent and getattr(part.above, "name", "") == "cast" else part
+    return top.path == ("value",) and not (top is part and getattr(part.node, "name", "") == "cast")
+
+
 def _factors_and_functions(entry: Entry, part: Part) -> Iterator[tuple[Any, float, tuple[str, ...]]]:
     node, above = part.node, getattr(part.above, "name", "")
     if above == "exp2" or is_value(node) or getattr(node, "name", "").startswith("log"):
@@ -27,10 +33,10 @@ def _factors_and_functions(entry: Entry, part: Part) -> Iterator[tuple[Any, floa
         yield op("div", OLD, number(LOG2_E)), 4.0, BASES
     for argument in sizes.arguments(entry.listing, float):
         yield op("mul", OLD, argument), 2.8, ()
-    if above.startswith("exp") or part.path == ("value",):
+    if above.startswith("exp") or _is_whole_value(part):
         for length, top in product(sizes.dimensions(entry.listing), (1.0, LOG2_E)):
             yield op("mul", OLD, op("div", number(top), op("sqrt", op("cast", length)))), 4.1, ()
-    if part.path == ("value",) or is_value(node):
+    if _is_whole_value(part) or is_value(node):
         yield from ((op(name, OLD), 3.9, ()) for name in _FUNCTIONS)
         yield op("mul", OLD, number(-1)), 4.0, ()
         yield op("div", number(1), OLD), 4.2, ()
@@ -43,7 +49,7 @@ def _is_input(node: Any) -> bool:
 def _terms(entry: Entry, part: Part, values: dict[Any, Any], ends: LooseEnds) -> Iterator[tuple[Any, float]]:
     statement, node = entry.statement, part.node
     own = ir.Load(statement.buffer, statement.indices) if isinstance(statement, ir.Store) else None
-    is_whole_value, exponential = part.path == ("value",), exponent_above(part)
+    is_whole_value, exponential = _is_whole_value(part), exponent_above(part)
     unshifted = exponential is not None and not _holds(exponential, "sub")
     in_a_loop = any(isinstance(each, ir.Serial | ir.While) for each in entry.around)
     others = {value: template for value, template in values.items() if value != node and is_value(value)}

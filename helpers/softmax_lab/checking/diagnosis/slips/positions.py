@@ -13,6 +13,7 @@ from .loose_ends import LooseEnds
 from .repair import FIRST, OLD, SECOND, Computed, Repair, Site, Variable, filled, op, site_of
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+_BOUNDS = ("lt", "ge")  # a position is below its limit, or it is not
 _ARITHMETIC = ("add", "sub", "mul", "floordiv", "floormod")
 _SIBLINGS = {"min": ("max",), "max": ("min",), "div": _ARITHMETIC, **dict.fromkeys(_ARITHMETIC, _ARITHMETIC)}
 _ONE = ir.Const(1)
@@ -56,7 +57,9 @@ def _token_changes(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[tuple[
             yield path, op(sign, OLD, _ONE), "off_by_one", 0.2 if part is root else 0.4
         if isinstance(node, ir.Op) and node.name in _SIBLINGS:
             mistake = "wrong_function" if node.name in ("min", "max") else "wrong_operator"
-            yield from ((path, op(name, FIRST, SECOND), mistake, 0.0) for name in _SIBLINGS[node.name])
+            for name in _SIBLINGS[node.name]:
+                is_rare = name.startswith("floor") and not node.name.startswith("floor")
+                yield path, op(name, FIRST, SECOND), mistake, 1.0 if is_rare else 0.0
             if node.name not in ("add", "mul", "min", "max"):
                 yield path, op(node.name, SECOND, FIRST), "swapped_operands", 0.1
             if node.name == "floordiv":
@@ -72,7 +75,8 @@ def _token_changes(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[tuple[
             is_number = isinstance(node, ir.Const) and not isinstance(node.value, bool)
             mistake = "wrong_constant" if is_number else "wrong_variable"
             yield from ((path, size, mistake, 0.3 if is_number else 0.7) for size in named_sizes)
-            yield from ((path, name, "wrong_variable", 0.9 if is_number else 0.5) for name in names)
+            doubt = 0.9 if is_number else -0.8 if part.repeats_its_sibling else 0.5
+            yield from ((path, name, "wrong_variable", doubt) for name in names)
             yield from ((path, op("mul", OLD, size), "missing_term", 1.0) for size in tiles)
             if is_number:
                 scaled = (op("mul", OLD, ir.Const(2)), op("floordiv", OLD, ir.Const(2)), ir.Const(0), _ONE)
@@ -102,7 +106,7 @@ def _uses(entry: Entry, root: Part) -> list[Use]:
 
     if isinstance(holder, ir.Load | ir.Store) and root.path[-2:-1] == ("indices",):
         return [use(_UNDER_REPAIR, holder, int(root.path[-1]))]
-    if isinstance(holder, ir.Op) and holder.name == "lt" and root.path[-1] == 0:
+    if isinstance(holder, ir.Op) and holder.name in _BOUNDS and root.path[-1] == 0:
         return [(_UNDER_REPAIR, _bounded_length(holder, listing), True)]
     if not isinstance(holder, ir.Let):
         return []
@@ -158,10 +162,10 @@ def number_repairs(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[Repair
         terms_of(root.node, definitions),
     )
     candidates = [
-        (root.path, each, "wrong_variable", 0.0 if uses else 0.8) for each in _fresh_positions(entry, ends)
+        (root.path, each, "wrong_variable", 0.0 if uses else 1.2) for each in _fresh_positions(entry, ends)
     ]
     fresh = len(candidates)
-    if before != 1 or getattr(root.above, "name", "") == "lt":
+    if before != 1 or getattr(root.above, "name", "") in _BOUNDS:
         candidates += _token_changes(entry, root, ends)
     seen = [old_terms]
     for number, (path, template, mistake, doubt) in sorted(
@@ -246,14 +250,14 @@ def extent_repairs(entry: Entry, ends: LooseEnds) -> Iterator[Repair]:
             continue
         for need, use in needs.items():
             if need != extent:
-                doubt = 2.6 if fits else 0.5
+                doubt = 2.6 if fits or (extent is None and not is_tile_operation(entry.statement)) else 0.5
                 yield Repair("wrong_size", doubt, ((site, Computed(needed_extent, (axis, use))),))
                 if copies := _copies(old, site, listing):
                     size = Computed(_needed_at, (entry.key, axis, use))
                     changes = tuple((each, size) for each in (site, *copies))
                     yield Repair("wrong_size", doubt + 0.1, changes)
         for size in (*tiles, *lengths, *counts, _ONE, op("add", OLD, _ONE), op("sub", OLD, _ONE)):
-            yield Repair("wrong_size", 4.4 if fits else 2.4, ((site, size),))
+            yield Repair("wrong_size", 4.4 if fits or extent is None else 2.4, ((site, size),))
         if not isinstance(old, ir.Const) and not fits:
             root = next(part for part in entry.parts if part.path == path)
             yield from (
@@ -287,7 +291,7 @@ def _bounded_length(comparison: ir.Op, listing: Listing) -> int | None:
 
 def is_usual_bound(comparison: ir.Op, listing: Listing) -> bool:
     """Whether it reads `position < length`, for a position that walks an axis of that length."""
-    if comparison.name != "lt":
+    if comparison.name not in _BOUNDS:
         return False
     position = terms_of(comparison.args[0], listing.definitions)
     return bool(covers(position, _bounded_length(comparison, listing), True, listing))
