@@ -67,7 +67,7 @@ SLIPS = [
     ("data_race", SUM, RACING_SUM, "+="),
     ("low_precision_sum", "(BLOCK_N,), T.float32", "(BLOCK_N,), T.float16", "reduce_sum"),
     ("does_not_compile", "    N, M =", "    BLOCK_N, BLOCK_M = 1, 96\n    N, M =", None),
-    ("unknown", SECOND_READ, "0", None),
+    ("unused_value", SECOND_READ, "0", "lse[i] ="),
     ("unknown", "T.exp2(lse[i] - t[i] * c) + s[i]", "s[i]", None),
 ]
 

@@ -146,7 +146,7 @@ def refused(A, BLOCK_N, BLOCK_M, which):
 @pytest.mark.parametrize(
     "sizes, which, words",
     [
-        ((1, 96), "", "powers of two"),
+        ((1, 96), "", "It can with `"),
         ((32, 32), "transposed", "divide your fragments"),
         ((16, 256), "rebind", "T.alloc_var"),
         ((16, 256), "builtin", "T.max"),

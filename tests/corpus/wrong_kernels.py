@@ -569,7 +569,7 @@ def bfloat16_running_sum(A, BLOCK_N: int, BLOCK_M: int):
     return B
 
 
-@answers("two_pass_kernel", "unknown")
+@answers("two_pass_kernel", "unread_input")
 @tilelang.jit
 def writes_zeros(A, BLOCK_N: int, BLOCK_M: int):
     N, M = T.const("N, M")
@@ -582,7 +582,7 @@ def writes_zeros(A, BLOCK_N: int, BLOCK_M: int):
     return B
 
 
-@answers("two_pass_kernel", "unknown")
+@answers("two_pass_kernel", "unread_input")
 @tilelang.jit
 def writes_uniform(A, BLOCK_N: int, BLOCK_M: int):
     N, M = T.const("N, M")

@@ -35,7 +35,7 @@ def add_onto_fresh_fragment(A, B, BLOCK_N: int):
     return C
 
 
-@answers("vector_add_kernel", "unknown")
+@answers("vector_add_kernel", "off_by_one")
 @tilelang.jit
 def add_off_by_one(A, B, BLOCK_N: int):
     N = T.const("N")

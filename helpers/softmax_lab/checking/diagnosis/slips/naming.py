@@ -10,7 +10,7 @@ from ....simulator import program as ir
 from ....tilelang_bridge import NameUse
 from ...report import Finding
 from ...trial import Outcome
-from ..evidence import Detector, Evidence, Model
+from ..evidence import Detector, Evidence, Model, updates_itself
 from ..footprints import unread_in_words, writes_in_words
 from ..python_names import name_uses
 from ..row_sources import stray_row
@@ -55,7 +55,25 @@ class Slip:
 
     @cached_property
     def repairs(self) -> list[Repair]:
-        return [_refined(repair, self.mend.listings) for repair in self.mend.repairs]
+        repairs = [_refined(repair, self.mend.listings) for repair in self.mend.repairs]
+        return [
+            replace(each, resembles=("uninitialised_read",)) if self._updates_a_blank(each) else each
+            for each in repairs
+        ]
+
+    def _updates_a_blank(self, repair: Repair) -> bool:
+        """`s[i] += x` on a fresh buffer: a missing start is as good an explanation as the `+=`."""
+        entry = self.mend.listing.entries[repair.changes[0][0].key]
+        blanks = {
+            (each.line, each.buffer)
+            for each in self._shown_by().fatal_hazards
+            if each.kind == "uninitialised_read"
+        }
+        is_blank = (
+            updates_itself(entry.statement)
+            and (entry.statement.line, entry.statement.buffer.allocation.name) in blanks
+        )
+        return is_blank and repair.mistake not in _OF_POSITIONS
 
     def as_concept(self, detectors: Sequence[Detector]) -> Finding | None:
         """The mistake of understanding that this slip is, and does not merely share its symptoms with."""

@@ -227,11 +227,13 @@ def _copies(extent: ir.Expr, own: Site, listing: Listing) -> list[Site]:
 
 
 def rounded_down(listing: Listing, site: Site) -> bool:
-    """Whether the extent at this site counts the whole tiles alone."""
+    """Whether the extent at this site counts the whole tiles alone, or one if there is none."""
     entry = listing.entries[site.key]
     axis = [path for _, path in entry.counters].index(site.path)
     extent = value_of(at(entry.statement, site.path), listing)
-    return any(length // stride == extent for stride, length in _walks(entry, axis))
+    return any(
+        extent in (length // stride, max(length // stride, 1)) for stride, length in _walks(entry, axis)
+    )
 
 
 def extent_repairs(entry: Entry, ends: LooseEnds) -> Iterator[Repair]:
