@@ -34,7 +34,10 @@ def misdeclared_output(evidence: Evidence) -> Finding | None:
             if not (isinstance(right, torch.Tensor) and output.line):
                 continue
             if got.shape != right.shape:
-                return evidence.finding("wrong_size", line=output.line, shown_by=outcome)
+                shapes = f"{output.name} has shape {tuple(got.shape)}, not {tuple(right.shape)}."
+                return evidence.finding(
+                    "wrong_size", shapes * ("shape" not in outcome.sentence), output.line, outcome
+                )
             if got.dtype != compare.result_dtype(exercise, case) and right.is_floating_point():
                 return evidence.finding("wrong_dtype", line=output.line, shown_by=outcome)
     return None
