@@ -112,8 +112,9 @@ def test_a_slip_in_a_helper_is_traced_to_the_helper(report_on):
 
 
 CHOICE = "is_target = T.if_then_else(column == TARGETS[row], 1.0, 0.0)"
-UNDER_IF = "is_target = 0.0\n            if column == TARGETS[row]:\n                is_target = 1.0"
-BOTH_BRANCHES = "if column == TARGETS[row]:\n                is_target = 1.0\n            else:\n                is_target = 0.0"
+BRANCH = "if column == TARGETS[row]:\n                is_target = 1.0"
+UNDER_IF = f"is_target = 0.0\n            {BRANCH}"
+BOTH_BRANCHES = f"{BRANCH}\n            else:\n                is_target = 0.0"
 TILE_LOOP = "        for k in T.Serial"
 
 

@@ -9,18 +9,17 @@ import torch
 
 from .. import device
 from .. import tilelang_bridge as bridge
-from ..errors import CannotRun, RunFailed, TimedOut, Unfinished
-from ..execution import launching
+from ..errors import CannotRun, InvalidLaunch, RunFailed, TimedOut, Unfinished
+from ..execution import generated_code, launching
 from ..execution.candidate import Candidate, Send
 from ..execution.explaining import explain
 from ..execution.shortcuts import Shortcut, TorchShortcut
 from ..simulator.record import Hazard
-from . import lowering
+from . import lowering, speed
 from .compare import NanFault
 from .contract import Case, Exercise
 from .diagnosis import diagnose
 from .diagnosis.evidence import Evidence
-from .diagnosis.lowering_lines import explain_refusal
 from .report import Finding, Report
 from .tile_map import tile_map
 from .trial import AnswerTrial, Outcome
@@ -37,9 +36,13 @@ def report_of_error(exercise: Exercise, error: RunFailed, evidence: str = "") ->
     return Report(exercise.id, "wrong", "did not give a result", finding)
 
 
-def examine(exercise: Exercise, send: Send, seed: int) -> Report:
+def examine(exercise: Exercise, send: Send, seed: int, with_speed: bool = False) -> Report:
     """`send` reaches the answer, in this process or another."""
-    report = _examine(AnswerTrial(exercise, Candidate(send, exercise.forbidden)), seed)
+    trial = AnswerTrial(exercise, Candidate(send, exercise.forbidden))
+    report = _examine(trial, seed)
+    if report.passed and exercise.full_size and (with_speed or exercise.judge_counts):
+        with _silenced():
+            return speed.at_full_size(trial, report)
     if report.mistake == TorchShortcut.mistake:
         # An answer that is wrong as well learns more from the name of its mistake.
         with _silenced():
@@ -60,22 +63,24 @@ def _examine(trial: AnswerTrial, seed: int) -> Report:
     if trial.is_kernel and promising:
         features = trial.traced(outcomes[-1].case.args).features
         where = f" ({device.where_kernels_run(features)})"
-        if on_gpu := bool(device.gpu_for(features)):
+        on_gpu = bool(device.gpu_for(features))
+        # On a GPU a race is mostly lucky, so it is looked for in the CUDA there too.
+        if all(outcome.passed for outcome in outcomes) and bridge.can_lower():
+            looks = not on_gpu or generated_code.needs_a_look(trial.program(outcomes[-1].case.args))
+            if looks and (objection := lowering.objection(trial, outcomes)):
+                return _report_of_objection(exercise, *objection)
+        if on_gpu:
             outcomes = _on_gpu(trial, cases, outcomes)
     failures = [outcome for outcome in outcomes if not outcome.passed]
     if failures:
         summary = f"{len(outcomes) - len(failures)} of {len(cases)} cases pass{where}"
         counted = len(outcomes) == len(cases) > 1
         return _report_of_failure(trial, outcomes, summary if counted else f"not right yet{where}")
-    if trial.is_kernel and not on_gpu:
-        if not bridge.can_lower():
-            notes.append(
-                "TileLang cannot generate CUDA on this platform, so whether it compiles was not checked."
-            )
-        elif refusal := _lowering_report(trial, outcomes):
-            return refusal
-        elif warning := lowering.launch_warning(trial, lowering.standing_for_all(outcomes)):
-            notes.append(warning)
+    if trial.is_kernel and not on_gpu and not bridge.can_lower():
+        notes.append(
+            "TileLang cannot generate CUDA on this platform, so whether it compiles, and has the barriers that it "
+            "needs, was not checked."
+        )
     with _silenced():
         notes += filter(None, (remark(Evidence(trial, outcomes)) for remark in exercise.remarks))
     summary = f"all {len(cases)} cases pass" if len(cases) > 1 else "passes"
@@ -90,7 +95,7 @@ def _silenced() -> Any:
 def _report_of_failure(trial: AnswerTrial, outcomes: list[Outcome], summary: str) -> Report:
     exercise, last = trial.exercise, outcomes[-1]
     first = next(outcome for outcome in outcomes if not outcome.passed)
-    if isinstance(last.error, Unfinished | TimedOut | Shortcut):
+    if isinstance(last.error, Unfinished | TimedOut | Shortcut | InvalidLaunch):
         return report_of_error(exercise, last.error, last.sentence)
     with _silenced():
         finding = diagnose(trial, outcomes)
@@ -159,12 +164,14 @@ def _on_gpu(trial: AnswerTrial, cases: list[Case], simulated: list[Outcome]) -> 
 
 def _lowering_report(trial: AnswerTrial, outcomes: list[Outcome]) -> Report | None:
     outcome = lowering.standing_for_all(outcomes)
-    try:
-        lowering.cuda_for(trial, outcome)
-    except bridge.CompileError as error:
-        refusal = explain_refusal(error, trial, outcome.case)
-        return report_of_error(trial.exercise, refusal, f"This happened on {outcome.case.name}.")
-    return None
+    lowered = lowering.launchable(trial, outcome)
+    return _report_of_objection(trial.exercise, outcome, lowered) if isinstance(lowered, RunFailed) else None
+
+
+def _report_of_objection(exercise: Exercise, outcome: Outcome, objection: RunFailed | Finding) -> Report:
+    if isinstance(objection, RunFailed):
+        return report_of_error(exercise, objection, f"This happened on {outcome.case.name}.")
+    return Report(exercise.id, "wrong", "right in the simulator, but not safe on a GPU", objection)
 
 
 def _traffic(outcome: Outcome) -> list[str]:

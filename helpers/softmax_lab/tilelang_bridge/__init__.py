@@ -1,6 +1,7 @@
 """The only code that touches TileLang's internals, so that a version bump changes this folder alone."""
 
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
+from .lowering import Lowered, lowered
 from .python_names import NameUse, name_uses
 from .resizing import trace_resized, with_threads
 from .tracing import (
@@ -21,6 +22,7 @@ __all__ = [
     "ArgumentError",
     "CompileError",
     "EmptyKernel",
+    "Lowered",
     "Misdeclared",
     "NameUse",
     "Traced",
@@ -30,6 +32,7 @@ __all__ = [
     "from_data",
     "is_kernel",
     "lower_to_cuda",
+    "lowered",
     "name_uses",
     "plain_function",
     "redecorator",
