@@ -74,11 +74,8 @@ def _of_part(entry: Entry, part: Part, values: dict[Any, Any], ends: LooseEnds) 
         return
     usual = positions.is_usual_bound(comparison, entry.listing)
     for repair in repairs:
-        yield Repair(
-            "wrong_comparison",
-            repair.doubt + (0.6 if usual else -0.5 if repair.doubt > 1 else 0.0),
-            repair.changes,
-        )
+        doubt = repair.doubt + (0.6 if usual else -0.5 if repair.doubt > 1 else 0.0)
+        yield Repair("wrong_comparison", doubt, repair.changes)
 
 
 def _target(entry: Entry) -> Any:

@@ -82,8 +82,9 @@ class Slip:
         # A mistake in a merge, or in a second pass, spares the cases of one tile.
         repairs = [each for each in self.repairs if not (mostly_fails and each.mistake == "wrong_variable")]
         resembled = {name for each in repairs for name in each.resembles}
+        is_a_position = all(each.mistake in _OF_POSITIONS for each in self.repairs)
         for detector in detectors:
-            is_exact = isinstance(detector, Model)
+            is_exact = isinstance(detector, Model) and not is_a_position
             finding = detector(self.evidence) if is_exact or resembled else None
             if finding and (is_exact or finding.mistake in resembled):
                 fitting = [each for each in self.repairs if finding.mistake in each.resembles]
@@ -146,9 +147,8 @@ class Slip:
             )
             return shared[0].defined if shared else lines[0], sentence
         if shared and shared[0].kind == "alias":
-            return shared[
-                0
-            ].defined, f"This case passes with another value for `{shared[0].name}` on line {lines[0]}."
+            sentence = f"This case passes with another value for `{shared[0].name}` on line {lines[0]}."
+            return shared[0].defined, sentence
         within = f", or in `{shared[0].name}` (line {shared[0].defined})," if shared else ""
         return lines[0], f"One small change on line {lines[0]}{within} makes this case pass."
 
@@ -156,7 +156,7 @@ class Slip:
     def _could_hold(use: NameUse, old: Any, repeated: bool) -> bool:
         """Whether the node under repair may have come from the name's own line."""
         if use.kind == "helper":
-            return isinstance(old, ir.Op | ir.Const) and "float" in old.dtype or repeated
+            return repeated or (isinstance(old, ir.Op | ir.Const) and "float" in old.dtype)
         if use.kind == "alias":
             return isinstance(old, ir.Var) and old.name == use.name
         if use.value is None:
