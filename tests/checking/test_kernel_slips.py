@@ -70,6 +70,9 @@ SLIPS = [
         "wrong_index",
         "row 1 was computed from row 0 of G",
     ),
+    ("flash_kernel", "T.ceildiv(seen_by_any, BLOCK_M)", "seen_by_any // BLOCK_M", "dropped_tail_columns", ""),
+    ("slice_stats_kernel", "P = T.ceildiv(M, BLOCK_M)", "P = M // BLOCK_M", "wrong_size", "`P`"),
+    ("row_max_kernel", "column < M", "column < M + BLOCK_M", "zero_padding", ""),
     # A slice that runs past the end of its buffer.
     (SUM, "T.fill(s, 0)", "T.fill(s[0 : BLOCK_N + 1], 0)", "off_by_one", "outside s"),
     (SUM, "T.fill(s, 0)", "T.fill(s[1 : BLOCK_N + 1], 0)", "off_by_one", "outside s"),

@@ -97,7 +97,7 @@ def name_uses(kernel: Any, *args: Any) -> list[NameUse]:
         names = sys._getframe(1).f_locals
         builder.get_parent_locals = lambda: names  # it counts frames, and this function is one more
         before, value = names.get(name), plain_bind(builder, name, *rest, **options)
-        if name != "_" and not options.get("loop_target"):
+        if name != "_" and name not in builder.eager_jit_subs and not options.get("loop_target"):
             recorder.assigned(builder, name, value, before)
         return value
 

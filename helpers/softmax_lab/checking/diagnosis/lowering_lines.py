@@ -45,7 +45,7 @@ def _odd_uses_of_fragments(listing: Listing) -> Iterator[tuple[ir.Line, str]]:
 
 
 def _first_line_naming(original: str, listing: Listing) -> ir.Line | None:
-    """A T.gemm or a buffer that the error names, or a slice whose length changes."""
+    """A T.gemm, an index or a buffer that the error names, or a slice whose length changes."""
     words = set(re.findall(r"\w+", original.splitlines()[0] if original else ""))
     for entry in listing.entries.values():
         if isinstance(entry.statement, ir.Gemm) and re.search("(?i)gemm|mma|warp", original):
@@ -53,6 +53,8 @@ def _first_line_naming(original: str, listing: Listing) -> ir.Line | None:
         if is_tile_operation(entry.statement) and None in (
             value_of(n, listing) for n in entry.statement.extents
         ):
+            return entry.statement.line
+        if (index := re.search(r"index (\[.+?\])", original)) and index[1] in entry.statement.line.text:
             return entry.statement.line
     named = (entry for entry, _, access in listing.accesses if access.buffer.allocation.name in words)
     return next((entry.statement.line for entry in named), None)

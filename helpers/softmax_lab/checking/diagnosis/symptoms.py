@@ -9,6 +9,7 @@ from .. import compare
 from ..report import Finding
 from .evidence import Evidence
 from .footprints import region, writes_in_words
+from .python_names import name_uses
 from .row_sources import differs, disturbed, stray_row
 from .slips.listing import Listing
 from .slips.loose_ends import LooseEnds
@@ -35,9 +36,14 @@ def misdeclared_output(evidence: Evidence) -> Finding | None:
                 continue
             if got.shape != right.shape:
                 shapes = f"{output.name} has shape {tuple(got.shape)}, not {tuple(right.shape)}."
-                return evidence.finding(
-                    "wrong_size", shapes * ("shape" not in outcome.sentence), output.line, outcome
-                )
+                observed, line = shapes * ("shape" not in outcome.sentence), output.line
+                for use in name_uses(evidence, case):
+                    if use.used == output.line and use.value in set(got.shape) - set(right.shape):
+                        observed, line = (
+                            f"{observed} Line {use.used} takes a size from `{use.name}`.",
+                            use.defined,
+                        )
+                return evidence.finding("wrong_size", observed.strip(), line, outcome)
             if got.dtype != compare.result_dtype(exercise, case) and right.is_floating_point():
                 return evidence.finding("wrong_dtype", line=output.line, shown_by=outcome)
     return None

@@ -73,9 +73,10 @@ def _of_part(entry: Entry, part: Part, values: dict[Any, Any], ends: LooseEnds) 
         yield from repairs
         return
     usual = positions.is_usual_bound(comparison, entry.listing)
+    resembles = ("zero_padding",) if positions.never_holds_back(comparison, entry.listing) else ()
     for repair in repairs:
         doubt = repair.doubt + (0.6 if usual else -0.5 if repair.doubt > 1 else 0.0)
-        yield Repair("wrong_comparison", doubt, repair.changes)
+        yield Repair("wrong_comparison", doubt, repair.changes, resembles)
 
 
 def _target(entry: Entry) -> Any:

@@ -145,6 +145,10 @@ class Listing:
                 self.definitions[statement.var] = statement.value
                 variables = variables | {statement.var.name: statement.var}
 
+    @property
+    def lines(self) -> set[int]:
+        return {line for line, _, _ in self.entries}
+
     @cached_property
     def accesses(self) -> list[tuple[Entry, Path, Any]]:
         """Every load and store of an element, with its path in its statement."""

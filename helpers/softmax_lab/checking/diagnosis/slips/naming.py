@@ -16,12 +16,11 @@ from ..python_names import name_uses
 from ..row_sources import stray_row
 from .coverage import value_of
 from .listing import Listing, at
-from .positions import rounded_down
+from .positions import DROPPED_TAILS, rounded_down
 from .repair import Repair
 from .search import Mend
 
 _OF_POSITIONS = ("wrong_index", "missing_offset", "off_by_one", "wrong_size")
-_DROPPED_TAILS = ("dropped_tail_columns", "dropped_tail_rows")
 
 
 def _listed(lines: list[ir.Line], joint: str) -> str:
@@ -40,11 +39,11 @@ def _extents(repair: Repair, listing: Listing) -> tuple[int | None, int | None] 
 def _refined(repair: Repair, listings: list[Listing]) -> Repair:
     """Only several cases together tell a count that was rounded down from one that is always one short."""
     pairs = {each: pair for each in listings if (pair := _extents(repair, each))}
-    if repair.mistake != "wrong_size" or not pairs:
+    if repair.mistake != "wrong_size" or repair.resembles or not pairs:
         return repair
     gaps = {None if old is None or new is None else new - old for old, new in pairs.values()}
     if gaps <= {0, 1} and all(rounded_down(each, repair.changes[0][0]) for each in pairs):
-        return replace(repair, resembles=_DROPPED_TAILS)
+        return replace(repair, resembles=DROPPED_TAILS)
     return replace(repair, mistake="off_by_one") if gaps in ({1}, {-1}) else repair
 
 

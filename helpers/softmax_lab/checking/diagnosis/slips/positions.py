@@ -17,6 +17,8 @@ _BOUNDS = ("lt", "ge")  # a position is below its limit, or it is not
 _ARITHMETIC = ("add", "sub", "mul", "floordiv", "floormod")
 _SIBLINGS = {"min": ("max",), "max": ("min",), "div": _ARITHMETIC, **dict.fromkeys(_ARITHMETIC, _ARITHMETIC)}
 _ONE = ir.Const(1)
+_ROUNDED_UP = op("floordiv", op("add", FIRST, op("sub", SECOND, _ONE)), SECOND)
+DROPPED_TAILS = ("dropped_tail_columns", "dropped_tail_rows")
 
 # An index that depends on the number under repair, the length of its axis, and whether that axis is guarded.
 Use = tuple[ir.Expr, int | None, bool]
@@ -165,6 +167,11 @@ def number_repairs(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[Repair
         (root.path, each, "wrong_variable", 0.0 if uses else 1.2) for each in _fresh_positions(entry, ends)
     ]
     fresh = len(candidates)
+    if (
+        isinstance(root.node, ir.Var)
+        and getattr(root.above or entry.statement, "indices", ()).count(root.node) > 1
+    ):
+        before = 0  # a diagonal, even if both axes happen to be as long
     if before != 1 or getattr(root.above, "name", "") in _BOUNDS:
         candidates += _token_changes(entry, root, ends)
     seen = [old_terms]
@@ -260,6 +267,9 @@ def extent_repairs(entry: Entry, ends: LooseEnds) -> Iterator[Repair]:
                     yield Repair("wrong_size", doubt + 0.1, changes)
         for size in (*tiles, *lengths, *counts, _ONE, op("add", OLD, _ONE), op("sub", OLD, _ONE)):
             yield Repair("wrong_size", 4.4 if fits or extent is None else 2.4, ((site, size),))
+        if getattr(old, "name", "") == "floordiv" and not isinstance(old.args[0], ir.Op):
+            changes = tuple((each, _ROUNDED_UP) for each in (site, *_copies(old, site, listing)))
+            yield Repair("wrong_size", 0.4, changes, DROPPED_TAILS)
         if not isinstance(old, ir.Const) and not fits:
             root = next(part for part in entry.parts if part.path == path)
             yield from (
@@ -289,6 +299,18 @@ def _bounded_length(comparison: ir.Op, listing: Listing) -> int | None:
         return length
     counters = [var for var in terms_of(position, listing.definitions) or () if var in listing.extents]
     return max((length for var in counters for _, length in axes_walked(var, listing)), default=None)
+
+
+def never_holds_back(comparison: ir.Op, listing: Listing) -> bool:
+    """Whether it is a mask whose limit lies beyond every position, so that it masks nothing."""
+    position, limit = terms_of(comparison.args[0], listing.definitions), value_of(comparison.args[1], listing)
+    if comparison.name != "lt" or position is None or limit is None:
+        return False
+    extents = {var: value_of(listing.extents.get(var), listing) or 1 for var in position if var}
+    widest = max((length for var in extents for _, length in axes_walked(var, listing)), default=limit)
+    return limit > widest + 1 and limit > position[None] + sum(
+        position[var] * (n - 1) for var, n in extents.items()
+    )
 
 
 def is_usual_bound(comparison: ir.Op, listing: Listing) -> bool:

@@ -19,7 +19,7 @@ from .repair import Repair
 BUDGET = 10_000
 _BUDGET_FOR_RIVALS = 1_500
 _WORK_TO_START = 10  # a simulation, before its first statement
-_LARGEST_CASE = 400  # unless no smaller one fails
+_LARGEST_CASE = 400  # unless it is among the three cheapest that fail
 _RIVALRY = 0.7  # a repair with so much more doubt than the first is still as good an explanation
 
 
@@ -79,7 +79,7 @@ class Search:
             known = {example.case.name for example in examples}
             examples += [Example(self.trial, case, None) for case in cases if case.name not in known]
         examples.sort(key=lambda example: (not example.fails, example.work))
-        self.examples = [each for each in examples if each.work <= _LARGEST_CASE or each is examples[0]]
+        self.examples = [each for each in examples if each.work <= _LARGEST_CASE or each in examples[:3]]
 
     def run(self) -> Mend | None:
         if not self.examples[0].listing:
@@ -87,17 +87,28 @@ class Search:
         suspects = [each for each in self.examples if (each.fails or not each.outcome) and each.listing]
         listing = max(suspects, key=lambda example: example.richness).listing
         assert listing
-        found: list[Repair] = []
+        found: dict[Repair, float] = {}  # each with the work that the mended kernel does
         budget: float = BUDGET
         for repair in likeliest_first(listing, self._only_where_it_fails(listing)):
-            if self.spent > budget or (found and repair.doubt > found[0].doubt + _RIVALRY):
+            first = next(iter(found), None)
+            if self.spent > budget or (first and repair.doubt > first.doubt + _RIVALRY):
                 break
-            lines = set(repair.lines(listing))
-            if not any(lines & set(each.lines(listing)) for each in found) and self._mends(repair):
-                found.append(repair)
+            lines, spent = set(repair.lines(listing)), self.spent
+            is_outdone = first and len(repair.changes) > len(first.changes)
+            if is_outdone or any(lines & set(each.lines(listing)) for each in found):
+                continue
+            if self._mends(repair, lines):
+                found[repair] = self.spent - spent
                 budget = self.spent + _BUDGET_FOR_RIVALS
+        # More steps or more blocks can paper over a wrong stride, but that is not what the kernel meant.
+        leanest = min(found.values(), default=0)
+        repairs = [
+            each for each, work in found.items() if each.mistake != "wrong_size" or work < 1.3 * leanest
+        ]
         return (
-            Mend(found, listing, [each.listing for each in self.examples if each.listing]) if found else None
+            Mend(repairs, listing, [each.listing for each in self.examples if each.listing])
+            if found
+            else None
         )
 
     def _only_where_it_fails(self, listing: Listing) -> set[Key]:
@@ -112,11 +123,15 @@ class Search:
             if 2 * sum(key in entries for entries in passing) < len(passing)
         }
 
-    def _mends(self, repair: Repair) -> bool:
+    def _mends(self, repair: Repair, lines: set[ir.Line]) -> bool:
         confirmed = 0
         for example in self.examples:
             program = repair.made_in(example.listing) if example.listing else None
-            if example.listing is None or program is None:
+            if example.listing is None:
+                continue
+            if program is None:
+                if example.fails and not repair.line and not lines & example.listing.lines:
+                    return False  # it fails without these lines, so the slip is elsewhere
                 continue  # Python took another branch for this case, or folded the place away
             unchanged = program is example.listing.program and example.outcome
             if not (not example.fails if unchanged else self._passes(example, program)):
