@@ -36,7 +36,13 @@ def report_on(changed):
 SUM, LSE, BACKWARD = "row_sum_kernel", "row_lse_kernel", "softmax_backward"
 # (exercise, old text, new text, the mistake, words of the report)
 SLIPS = [
-    (SUM, "B[block * BLOCK_N + i]", "B[i]", "missing_offset", r"times, and nothing wrote elements? \d"),
+    (
+        SUM,
+        "B[block * BLOCK_N + i]",
+        "B[i]",
+        "missing_offset",
+        r"The kernel wrote .*, and nothing wrote elements? \d",
+    ),
     (SUM, "A[block * BLOCK_N + i,", "A[i,", "missing_offset", r"row \d+ was computed from row 0 of A"),
     (SUM, "k * BLOCK_M + j]", "k * BLOCK_M + i]", "wrong_index", "Nothing read .* of A"),
     (SUM, "tile_sum[i]\n", "tile_sum[i + 1]\n", "off_by_one", "outside tile_sum"),
@@ -178,7 +184,7 @@ def test_a_check_advises_a_width_that_passes(report_on):
         (np.s_[:, 3], "column 3 of B"),
         (np.s_[::2], "rows 0, 2, 4 and 1 more of B"),
         (np.s_[:2, 4:], "columns 4 to 5 in rows 0 to 1 of B"),
-        (np.s_[[1, 2], [0, 3]], "2 elements of B, from B[1, 0] on"),
+        (np.s_[[1, 2], [0, 3]], "2 elements of B (the first is B[1, 0])"),
     ],
 )
 def test_a_region_in_words(chosen, words):

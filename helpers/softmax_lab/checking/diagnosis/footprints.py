@@ -32,7 +32,7 @@ def region(chosen: np.ndarray, name: str, whole: str = "all") -> str:
         ]
         return f"{' in '.join(parts)} of {name}"
     first = ", ".join(str(axis[0]) for axis in chosen.nonzero())
-    return f"{int(chosen.sum()):,} elements of {name}, from {name}[{first}] on"
+    return f"{int(chosen.sum()):,} elements of {name} (the first is {name}[{first}])"
 
 
 def writes_in_words(simulation: Simulation) -> str:
@@ -45,7 +45,8 @@ def writes_in_words(simulation: Simulation) -> str:
         if counts.max() <= 1:
             return missing[0].upper() + missing[1:]
         most = counts.max()
-        return f"The kernel wrote {region(counts == most, name)} {most:,} times, and {missing}"
+        times = "twice" if most == 2 else f"{most:,} times"
+        return f"The kernel wrote {region(counts == most, name)} {times}, and {missing}"
     return ""
 
 

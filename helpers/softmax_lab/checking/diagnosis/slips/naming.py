@@ -98,7 +98,12 @@ class Slip:
         line, remark = self._place(self.repairs)
         outcome = self._shown_by()
         observed = " ".join(filter(None, [self._from_the_record(outcome), remark]))
-        return self.evidence.finding(self.repairs[0].mistake, observed, line, outcome)
+        first = self.repairs[0]
+        loop = self.mend.listing.entries[first.changes[0][0].key].statement
+        drops_a_tile = first.resembles == DROPPED_TAILS and isinstance(loop, ir.Serial)
+        return self.evidence.finding(
+            DROPPED_TAILS[0] if drops_a_tile else first.mistake, observed, line, outcome
+        )
 
     @property
     def places(self) -> tuple[ir.Line, str]:

@@ -65,12 +65,7 @@ def _token_changes(entry: Entry, root: Part, ends: LooseEnds) -> Iterator[tuple[
             if node.name not in ("add", "mul", "min", "max"):
                 yield path, op(node.name, SECOND, FIRST), "swapped_operands", 0.1
             if node.name == "floordiv":
-                yield (
-                    path,
-                    op("floordiv", op("add", FIRST, op("sub", SECOND, _ONE)), SECOND),
-                    "wrong_operator",
-                    0.0,
-                )
+                yield path, _ROUNDED_UP, "wrong_operator", 0.0
             yield from ((path, side, "wrong_operator", 1.2) for side in (FIRST, SECOND))
             yield from ((path, op("min", OLD, size), "missing_term", 2.0) for size in named_sizes)
         elif not isinstance(node, ir.Op):
