@@ -79,6 +79,9 @@ SLIPS = [
     ("flash_kernel", "T.ceildiv(seen_by_any, BLOCK_M)", "seen_by_any // BLOCK_M", "dropped_tail_columns", ""),
     ("slice_stats_kernel", "P = T.ceildiv(M, BLOCK_M)", "P = M // BLOCK_M", "wrong_size", "`P`"),
     ("row_max_kernel", "column < M", "column < M + BLOCK_M", "zero_padding", ""),
+    ("row_max_kernel", "column < M", "j < M", "wrong_comparison", ""),
+    (SUM, "T.Tensor((N, M)", "T.Tensor((N, BLOCK_M)", "wrong_size", "learns `M`"),
+    ("slice_stats_kernel", "return MAXES, SUMS", "return MAXES, MAXES", "wrong_variable", "twice"),
     # A slice that runs past the end of its buffer.
     (SUM, "T.fill(s, 0)", "T.fill(s[0 : BLOCK_N + 1], 0)", "off_by_one", "outside s"),
     (SUM, "T.fill(s, 0)", "T.fill(s[1 : BLOCK_N + 1], 0)", "off_by_one", "outside s"),

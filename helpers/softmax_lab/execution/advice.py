@@ -53,10 +53,6 @@ _KERNEL_ADVICE = [
         "A reduction works on fragments or shared memory. Copy the tile out of the global tensor first.",
     ),
     (
-        r"Constexpr variable `(\w+)` is not used",
-        r"TileLang learns `\1` from an input's shape, so it must appear in a line like `A: T.Tensor((N, M), ...)`.",
-    ),
-    (
         r"Only tensor allocated from `T.empty` can be returned",
         "A kernel can only return a tensor that it made with `T.empty`. Store the results in one, and return that.",
     ),

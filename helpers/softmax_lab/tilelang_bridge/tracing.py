@@ -6,6 +6,7 @@ TileLang is imported inside functions: a lesson without kernels should not wait 
 import hashlib
 import inspect
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -25,14 +26,11 @@ class ArgumentError(TypeError):
 
 
 class Misdeclared(ArgumentError):
-    """A `T.Tensor` line disagrees with the tensor that was passed."""
+    """A line that declares or returns a tensor is wrong. `place` holds its file and number, if they are known."""
 
-    def __init__(self, message: str, what: str, buffer: Any) -> None:
-        import tilelang
-
+    def __init__(self, message: str, mistake: str, place: list[tuple[str, int]]) -> None:
         super().__init__(message)
-        self.mistake, span = f"wrong_{what}", tilelang.ir.get_buffer_span(buffer)
-        self.place = [(str(span.source_name.name), int(span.line))] if span else []
+        self.mistake, self.place = mistake, place
 
 
 class EmptyKernel(ArgumentError):
@@ -136,6 +134,12 @@ def trace(kernel: Any, *args: Any, threads: int | None = None) -> Traced:
         except Exception as error:
             if misplaced:
                 raise ArgumentError(misplaced) from error
+            if size := re.search(r"(?i)constexpr variable `(\w+)`", str(error)):
+                raise Misdeclared(
+                    f"TileLang learns `{size[1]}` from an input's shape, and no `T.Tensor` line has it as a size.",
+                    "wrong_size",
+                    _first_place(kernel, r":\s*[\w.]*Tensor\b"),
+                ) from error
             # TileLang reads the sizes out of a tensor without first counting its dimensions.
             if isinstance(error, IndexError) and "_logical_s" in _last_function(error):
                 shapes = " and ".join(str(tuple(arg.shape)) for arg in args if isinstance(arg, torch.Tensor))
@@ -151,8 +155,27 @@ def trace(kernel: Any, *args: Any, threads: int | None = None) -> Traced:
         function = _with_threads(function, threads)
     positions = tuple(position for position, parameter in enumerate(bound.arguments) if parameter in declared)
     traced = Traced(function, {name: getattr(kernel, name) for name in _OPTIONS}, positions)
+    if len(set(output_positions(traced))) < len(output_positions(traced)):
+        raise Misdeclared(
+            f"{name} returns one tensor twice.", "wrong_variable", _first_place(kernel, r"^\s*return\b")
+        )
     _check_tensors(traced, traced.inputs(args))
     return traced
+
+
+def _place_of(buffer: Any) -> list[tuple[str, int]]:
+    import tilelang
+
+    span = tilelang.ir.get_buffer_span(buffer)
+    return [(str(span.source_name.name), int(span.line))] if span else []
+
+
+def _first_place(kernel: Any, pattern: str) -> list[tuple[str, int]]:
+    """For a line that leaves nothing in the IR."""
+    function = plain_function(kernel)
+    lines, first = inspect.getsourcelines(function)
+    numbers = [number for number, line in enumerate(lines, first) if re.search(pattern, line)]
+    return [(function.__code__.co_filename, number) for number in numbers[:1]]
 
 
 def as_data(traced: Traced) -> tuple[str, dict[str, Any], tuple[int, ...]]:
@@ -214,8 +237,8 @@ def _check_tensors(traced: Traced, inputs: list[Any]) -> None:
             raise Misdeclared(
                 f"The kernel declares {name} as {str(buffer.dtype)}, but the tensor is {dtype}. Declare it as "
                 f"T.{dtype}, or convert the tensor with .to(torch.{str(buffer.dtype)}).",
-                "dtype",
-                buffer,
+                "wrong_dtype",
+                _place_of(buffer),
             )
         wanted = tuple(
             int(size) if hasattr(size, "value") else sizes.setdefault(size, actual)
@@ -224,8 +247,8 @@ def _check_tensors(traced: Traced, inputs: list[Any]) -> None:
         if wanted != tuple(tensor.shape):
             raise Misdeclared(
                 f"The kernel declares {name} with shape {wanted}, but the tensor's is {tuple(tensor.shape)}.",
-                "size",
-                buffer,
+                "wrong_size",
+                _place_of(buffer),
             )
         if not tensor.is_contiguous():
             raise ArgumentError(

@@ -302,7 +302,7 @@ def never_holds_back(comparison: ir.Op, listing: Listing) -> bool:
     if comparison.name != "lt" or position is None or limit is None:
         return False
     extents = {var: value_of(listing.extents.get(var), listing) or 1 for var in position if var}
-    widest = max((length for var in extents for _, length in axes_walked(var, listing)), default=limit)
+    widest = max(length for tensor in listing.case.tensors for length in tensor.shape)
     return limit > widest + 1 and limit > position[None] + sum(
         position[var] * (n - 1) for var, n in extents.items()
     )
