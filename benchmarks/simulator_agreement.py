@@ -1,12 +1,17 @@
 """Does the simulator give what a GPU gives, on random kernels?
 
-`compile` needs nvcc and no GPU. `run` needs an H100 or H200, and records its outputs.
+`compile` needs nvcc and no GPU. `run` needs an H100 or H200, and records its outputs. `compare` needs neither: it
+simulates each recorded kernel, and counts those that agree, are refused and differ. `show` prints one kernel, and
+`sample` cuts a recording down for the tests.
 """
 
 import argparse
 import os
 import pickle
+import re
+import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 RECORDING = "agreement.json.xz"
@@ -30,12 +35,51 @@ def run_kernels(options: argparse.Namespace) -> None:
     run(built, time.monotonic() + options.seconds).save(options.out / RECORDING)
 
 
+def compare_kernels(options: argparse.Namespace) -> None:
+    from random_kernels.comparing import compare
+    from random_kernels.generating import generate
+    from random_kernels.recording import Recording
+
+    recording, counts, refusals = Recording.load(options.recording), Counter(), Counter()
+    for seed, (recorded_hash, outputs) in recording.outputs.items():
+        if options.half and seed % 2 != options.half - 1:
+            continue
+        if (draft := generate(seed)).hash != recorded_hash:
+            sys.exit(f"Seed {seed} no longer gives the kernel that was recorded.")
+        verdict = compare(draft, outputs)
+        counts[verdict.kind] += 1
+        if verdict.kind == "differed":
+            print(f"seed {seed} ({draft.family}): {verdict.why}", flush=True)
+        elif verdict.kind == "refused":
+            refusals[re.sub(r"^Line \d+ |(?<=int)\d+|(?<=than )[1-9]\d*", "", verdict.why)] += 1
+    for why, count in refusals.most_common():
+        print(f"{count:5} refused: {why}")
+    summary = ", ".join(f"{counts[kind]} {kind}" for kind in ("agreed", "refused", "differed"))
+    print(f"{counts.total()} kernels, recorded on {recording.about['card']}: {summary}.")
+
+
+def sample_kernels(options: argparse.Namespace) -> None:
+    from random_kernels.recording import Recording
+
+    recording = Recording.load(options.recording)
+    kept = {
+        seed: each for seed, each in recording.outputs.items() if seed < options.below or seed in options.also
+    }
+    Recording(recording.about, kept).save(options.out)
+
+
+def show_kernel(options: argparse.Namespace) -> None:
+    from random_kernels.generating import generate
+
+    print(generate(options.seed).source)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
     compiling, running = commands.add_parser("compile"), commands.add_parser("run")
     compiling.set_defaults(action=compile_kernels)
-    compiling.add_argument("--seeds", type=int, default=4000)
+    compiling.add_argument("--seeds", type=int, default=3200)
     compiling.add_argument("--processes", type=int, default=os.cpu_count())
     running.set_defaults(action=run_kernels)
     running.add_argument("--out", type=Path, required=True, help=f"the folder for {RECORDING}")
@@ -44,6 +88,18 @@ def main() -> None:
         command.add_argument(
             "--seconds", type=float, default=seconds, help="then stop, and keep what is done"
         )
+    comparing, showing = commands.add_parser("compare"), commands.add_parser("show")
+    comparing.set_defaults(action=compare_kernels)
+    comparing.add_argument("recording", type=Path)
+    comparing.add_argument("--half", type=int, choices=(1, 2), help="the even seeds, or the odd")
+    showing.set_defaults(action=show_kernel)
+    showing.add_argument("seed", type=int)
+    sampling = commands.add_parser("sample")
+    sampling.set_defaults(action=sample_kernels)
+    sampling.add_argument("recording", type=Path)
+    sampling.add_argument("out", type=Path)
+    sampling.add_argument("--below", type=int, default=100, help="keep every seed below this")
+    sampling.add_argument("--also", type=int, nargs="*", default=[], help="and these")
     options = parser.parse_args()
     options.action(options)
 

@@ -9,6 +9,7 @@ from .. import device, steps
 from .. import tilelang_bridge as bridge
 from ..errors import AnswerRaised
 from ..simulator.record import Simulation
+from ..simulator.undefined import cautions
 from . import worker
 from .generated_code import simulate_with_barriers
 from .interrupts import one_line_on_interrupt
@@ -47,6 +48,8 @@ def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | 
     for hazard in simulation.hazards:
         if hazard.makes_result_arbitrary:
             print(f"Warning: {hazard} On a GPU, the result could be anything.")
+    for caution in cautions(simulation):
+        print(f"Warning: {caution}")
     for name, unwritten in simulation.unwritten().items():
         print(
             f"Warning: {unwritten.sum()} elements of {name} were never written. On a GPU they could hold anything."
@@ -64,10 +67,14 @@ def _cuda_source(kernel: Any, args: tuple[Any, ...], arch: str) -> str:
         return bridge.lower_to_cuda(traced, arch)
 
 
-def in_worker(function: Callable[..., Any], *args: Any) -> Any:
-    """With the limits on an answer, and a line that says what is taking the time."""
+def in_worker(function: Callable[..., Any], *args: Any, keep: worker.Progress = lambda _: None) -> Any:
+    """With the limits on an answer, and a line that says what is taking the time. `keep` gets partial results."""
     with one_line_on_interrupt(), status_line() as show:
-        return worker.call(function, *args, on_progress=show, memory=worker.ANSWER_MEMORY)
+
+        def on_progress(news: Any) -> None:
+            (show if isinstance(news, steps.WorkerStep) else keep)(news)
+
+        return worker.call(function, *args, on_progress=on_progress, memory=worker.ANSWER_MEMORY)
 
 
 def run(kernel: Any, *args: Any) -> Any:

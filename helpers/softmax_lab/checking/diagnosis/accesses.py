@@ -10,6 +10,7 @@ from ...simulator import program as ir
 from ..report import Finding
 from ..tile_map import block_sizes
 from ..trial import Outcome
+from .bulk_copies import safe_value_ignored
 from .evidence import Evidence, updates_itself
 from .wording import WORDING
 
@@ -180,4 +181,4 @@ def zero_from_outside(evidence: Evidence) -> Finding | None:
     return None
 
 
-DETECTORS = (data_race, dropped_tail, uninitialised_read, zero_from_outside)
+DETECTORS = (data_race, dropped_tail, uninitialised_read, safe_value_ignored, zero_from_outside)

@@ -9,7 +9,7 @@ import torch
 from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.diagnosis.evidence import Evidence, slip
 from ...checking.diagnosis.precision import low_precision_sum, rounded_early
-from ...checking.diagnosis.softmax import softmax_mistakes
+from ...checking.diagnosis.softmax import IN_ONE_TILE, softmax_mistakes
 from ...checking.report import Finding
 from ...checking.softmax_cases import LEVEL_2_TOLERANCE, RAGGED, ROUNDED_ONCE, reference_softmax
 from ...simulator.record import Simulation
@@ -30,7 +30,7 @@ def _traffic(matrices: int, columns: int) -> Callable[[int, int, int], int]:
 
 
 def _timed_matrices(_: torch.Generator) -> list[Case]:
-    runs = [(1000, 1000, 4, 8.0), (1000, 1000, 2, 8.0), (4096, 32768, 4, 500.0)]
+    runs = [(1000, 1000, 4, 8.0), (1000, 1000, 2, 8.0), (4096, 32768, 4, 500.0), (7, 3, 2, 2.3)]
     return [
         Case(f"a {n}×{m} matrix of {size}-byte values in {us} µs", (n, m, size, us))
         for n, m, size, us in runs
@@ -167,7 +167,12 @@ EXERCISES = [
         cases=_row_cases,
         reference=reference_softmax,
         judge_traffic=_extra_traffic,
-        detectors=(_reads_again, low_precision_sum, softmax_mistakes(_in_one_tile), rounded_early),
+        detectors=(
+            _reads_again,
+            low_precision_sum,
+            softmax_mistakes(_in_one_tile, IN_ONE_TILE),
+            rounded_early,
+        ),
         hints=(
             "With one tile there is no loop over tiles and no merge. This is lesson 02's stable softmax, "
             "line by line, on a fragment.",
