@@ -121,4 +121,6 @@ def _with(node: Any, path: Path, new: Any) -> Any:
         return (*node[:step], part, *node[step + 1 :])
     if isinstance(node, ir.Parallel) and not _knows_its_threads(node):
         node = replace(node, thread=lambda: None)  # a repair that brings a conflict is not worth a layout
+    if step == "indices":
+        node = replace(node, unguarded=())  # TileLang guards an index that is no longer a constant
     return replace(node, **{step: part})
