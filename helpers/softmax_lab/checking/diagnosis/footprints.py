@@ -24,8 +24,8 @@ def region(chosen: np.ndarray, name: str, whole: str = "all") -> str:
         return name if chosen.size == 1 else f"{whole} of {name}"
     if chosen.ndim == 1:
         return f"{_positions('element', chosen)} of {name}"
-    plane = chosen.reshape(-1, *chosen.shape[-2:]).any(axis=0)
-    rows, columns = plane.any(axis=1), plane.any(axis=0)
+    plane = np.asarray(chosen.reshape(-1, *chosen.shape[-2:]).any(axis=0))
+    rows, columns = (np.asarray(plane.any(axis=axis)) for axis in (1, 0))
     if (chosen == np.outer(rows, columns)).all():
         parts = [
             _positions(unit, each) for unit, each in (("column", columns), ("row", rows)) if not each.all()
