@@ -220,7 +220,7 @@ class Program:
 
 
 @cache
-def members(kind: type) -> tuple[str, ...] | None:
+def members(kind: Any) -> tuple[str, ...] | None:
     """The fields of a statement's or an expression's class. None for any other class."""
     is_node = is_dataclass(kind) and kind not in (Buffer, Allocation)
     return tuple(member.name for member in fields(kind)) if is_node else None

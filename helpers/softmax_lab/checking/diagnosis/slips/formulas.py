@@ -68,7 +68,9 @@ def _own_indices(entry: Entry, buffer: ir.Buffer) -> Iterator[tuple[Any, ...]]:
     listing, axes = entry.listing, []
     counters = [var for loop in entry.around if isinstance(loop, ir.Parallel) for var in loop.vars]
     for size in (value_of(size, listing) for size in buffer.shape):
-        fitting = [Variable(var.name) for var in counters if value_of(listing.extents[var], listing) == size]
+        fitting: list[Any] = [
+            Variable(var.name) for var in counters if value_of(listing.extents[var], listing) == size
+        ]
         axes.append(fitting or [ir.Const(0)] * (size == 1))
     return (indices for indices in product(*axes) if len(set(indices)) == len(indices))
 
@@ -103,7 +105,12 @@ def _operations(node: ir.Op) -> Iterator[Option]:
         yield op(name, FIRST, Old(("args", 2)), SECOND), "swapped_operands", 2.0, ()
     elif name == "cast":
         if node.dtype != "float32":
-            yield ir.Op(name, (FIRST,), "float32"), "wrong_dtype", 2.2, ("rounded_early", "low_precision_sum")
+            yield (
+                replace(op(name, FIRST), dtype="float32"),
+                "wrong_dtype",
+                2.2,
+                ("rounded_early", "low_precision_sum"),
+            )
     elif is_binary:
         yield from ((op(other, FIRST, SECOND), "wrong_operator", 1.0, ()) for other in OPERATORS)
     elif len(node.args) == 1:
@@ -248,7 +255,8 @@ def value_swaps(entry: Entry) -> Iterator[Repair]:
 
 
 def condition_repairs(entry: Entry, part: Part) -> Iterator[Repair]:
-    node, options = part.node, []
+    node = part.node
+    options: list[tuple[Any, float]]
     name = getattr(node, "name", "") if isinstance(node, ir.Op) else ""
     if name in COMPARISONS:
         is_usual = is_usual_bound(node, entry.listing)

@@ -60,13 +60,13 @@ class Entry:
             if isinstance(node, tuple):
                 for position, item in enumerate(node):
                     yield from below(item, (*path, position), parent)
-            elif (names := ir.members(type(node))) is not None:
+            elif (names := ir.members(node.__class__)) is not None:
                 yield (part := Part(node, path, parent))
                 for name in names:
                     yield from below(getattr(node, name), (*path, name), part)
 
         own = set(_BODIES) | {"var", "vars", "block_vars", "thread_vars"}
-        names = [name for name in ir.members(type(self.statement)) or () if name not in own]
+        names = [name for name in ir.members(self.statement.__class__) or () if name not in own]
         return [part for name in names for part in below(getattr(self.statement, name), (name,), None)]
 
     @property
@@ -165,14 +165,14 @@ def is_tile_operation(statement: Any) -> bool:
     return isinstance(statement, ir.Parallel) and statement.vars[0].name == "axis0"
 
 
-def tile_shape(operation: ir.Parallel) -> tuple[ir.Expr, ...]:
+def tile_shape(operation: Any) -> tuple[ir.Expr, ...]:
     """Of the block's own buffer in a T.copy or a T.fill, less its axes of length 1."""
     buffers = [node.buffer for node in ir.walk(operation.body) if isinstance(node, ir.Store | ir.Load)]
     shape = next((each.shape for each in buffers if each.allocation.scope != "global"), ())
     return tuple(size for size in shape if size != ir.Const(1))
 
 
-def _kind_of(statement: ir.Statement, around: tuple[Any, ...]) -> str:
+def _kind_of(statement: Any, around: tuple[Any, ...]) -> str:
     """A copy has no variable for an axis of length 1, so its variables mean other things in such a case."""
     loops = [each for each in (statement, *around[-1:]) if is_tile_operation(each)]
     return type(statement).__name__ + "".join(str(len(loop.vars)) for loop in loops)

@@ -125,7 +125,7 @@ def _share_covered(value: ir.Expr, uses: list[Use], entry: Entry) -> float | Non
         and uses[0][0] is not _UNDER_REPAIR
     ):
         definitions[entry.statement.var] = value
-    verdicts = [covers(terms_of(index, definitions), *axis, listing) for index, *axis in uses]  # type: ignore[arg-type]
+    verdicts = [covers(terms_of(index, definitions), size, guarded, listing) for index, size, guarded in uses]
     return None if None in verdicts else sum(map(bool, verdicts)) / len(verdicts)
 
 
@@ -257,7 +257,7 @@ def extent_repairs(entry: Entry, ends: LooseEnds) -> Iterator[Repair]:
                 doubt = 2.6 if fits or (extent is None and not is_tile_operation(entry.statement)) else 0.5
                 yield Repair("wrong_size", doubt, ((site, Computed(needed_extent, (axis, use))),))
                 if copies := _copies(old, site, listing):
-                    size = Computed(_needed_at, (entry.key, axis, use))
+                    size: Any = Computed(_needed_at, (entry.key, axis, use))
                     changes = tuple((each, size) for each in (site, *copies))
                     yield Repair("wrong_size", doubt + 0.1, changes)
         for size in (*tiles, *lengths, *counts, _ONE, op("add", OLD, _ONE), op("sub", OLD, _ONE)):
