@@ -65,7 +65,7 @@ SLIPS = [
     ("dropped_tail_columns", "T.ceildiv(M, BLOCK_M)):  # second", "M // BLOCK_M):", "//"),
     ("data_race", "T.Serial(T.ceildiv(M, BLOCK_M)):\n", "T.Parallel(T.ceildiv(M, BLOCK_M)):\n", "for k"),
     ("data_race", SUM, RACING_SUM, "+="),
-    ("low_precision_sum", "(BLOCK_N,), T.float32", "(BLOCK_N,), T.float16", "reduce_sum"),
+    ("low_precision_sum", "(BLOCK_N,), T.float32", "(BLOCK_N,), T.float16", "T.float16"),
     ("does_not_compile", "    N, M =", "    BLOCK_N, BLOCK_M = 1, 96\n    N, M =", None),
     ("unused_value", SECOND_READ, "0", "lse[i] ="),
     ("unknown", "T.exp2(lse[i] - t[i] * c) + s[i]", "s[i]", None),

@@ -101,7 +101,7 @@ def test_scores_that_pile_up_are_named(tmp_path):
 
 
 def test_a_nan_that_has_no_name_gets_the_line_where_it_began(tmp_path):
-    two_slips = ("(m[i] - new_m[i])", "(new_m[i] - m[i])"), ("o[i, d] / s[i]", "o[i, d] * s[i]")
+    two_slips = ("(m[i] - new_m[i])", "(new_m[i] - m[i])"), ("o[i, d] / s[i]", "o[i, d] / s[i] + 3")
     report = judge_edited(tmp_path, "flash_kernel", *two_slips)
     assert report.mistake == "unknown" and "A NaN first appears" in report.text(), report.text()
     assert report.finding.line.text == "s[i] = s[i] * factor[i] + tile_sum[i]"

@@ -79,7 +79,7 @@ class Slip:
         outcomes = self.evidence.outcomes
         mostly_fails = 4 * len(self.evidence.failures) > 3 * len(outcomes)
         # A mistake in a merge, or in a second pass, spares the cases of one tile.
-        repairs = [each for each in self.repairs if not (mostly_fails and each.mistake == "wrong_variable")]
+        repairs = [each for each in self.repairs if not (mostly_fails and "stale_tile" in each.resembles)]
         resembled = {name for each in repairs for name in each.resembles}
         is_a_position = all(each.mistake in _OF_POSITIONS for each in self.repairs)
         for detector in detectors:
