@@ -8,6 +8,7 @@ from ..simulator import program as ir
 from ..simulator.launch_sizes import LaunchRefused
 from ..thread_program.limits import MOST_SHARED_BYTES
 from ..tilelang_bridge import CompileError, Lowered
+from .diagnosis.lowering_lines import explain_refusal
 from .report import Finding
 from .trial import AnswerTrial, Outcome
 
@@ -40,7 +41,9 @@ def standing_for_all(outcomes: list[Outcome]) -> Outcome:
 def launchable(trial: AnswerTrial, outcome: Outcome) -> Lowered | RunFailed:
     try:
         return generated_code.launchable(trial.traced(outcome.case.args), outcome.case.args)
-    except (CompileError, LaunchRefused) as error:
+    except CompileError as error:
+        return explain_refusal(error, trial, outcome.case)
+    except LaunchRefused as error:
         return explain(error)
 
 

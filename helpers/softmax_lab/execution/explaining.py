@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import AnswerRaised, CannotRun, DoesNotCompile, InvalidLaunch, RunFailed, TimedOut, Unfinished
 from ..simulator.launch_sizes import LaunchRefused
 from ..simulator.program import Line, SimulationError, TooLarge, TooSlow
-from ..tilelang_bridge import ArgumentError, CompileError, EmptyKernel
+from ..tilelang_bridge import ArgumentError, CompileError, EmptyKernel, Misdeclared
 from .advice import advice_for
 
 _ORIGINAL_LIMIT = 3000
@@ -70,6 +70,10 @@ def explain(error: BaseException) -> RunFailed:
         return (TimedOut if isinstance(error, TooSlow) else CannotRun)(str(error), error.line)
     if isinstance(error, EmptyKernel):
         return Unfinished(str(error))
+    if isinstance(error, Misdeclared):
+        refusal = AnswerRaised(str(error), _last_learners_line(error.place))
+        refusal.mistake = error.mistake
+        return refusal
     if isinstance(error, ArgumentError):
         return AnswerRaised(str(error), original=original if error.__cause__ else "")
     if isinstance(error, NotImplementedError) and line and line.text.startswith("raise"):
@@ -102,4 +106,8 @@ def explain(error: BaseException) -> RunFailed:
             return CannotRun(sentence, original=original)
         message = sentence or "TileLang cannot turn this kernel into CUDA. Its own message is below."
         return DoesNotCompile(message, line or _line_named_in(original), original)
-    return AnswerRaised(sentence or f"It raised {original.splitlines()[0][:300]}", line, original)
+    misuses_tilelang = while_tracing and isinstance(
+        error, TypeError | ValueError | LookupError | ArithmeticError
+    )
+    message = sentence or f"It raised {original.splitlines()[0][:300]}"
+    return (DoesNotCompile if misuses_tilelang else AnswerRaised)(message, line, original)

@@ -13,7 +13,8 @@ from ..simulator.undefined import cautions
 from . import worker
 from .generated_code import simulate_with_barriers
 from .interrupts import one_line_on_interrupt
-from .launching import launch_on_gpu, moved
+from .launching import launch_on_gpu, moved, target_arch
+from .layout_advice import advising
 from .status import status_line
 
 NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
@@ -38,7 +39,8 @@ def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | 
         return kernel(*args), None
     traced = bridge.trace(kernel, *args)
     if device.gpu_for(traced.features):
-        return launch_on_gpu(traced, args)
+        with advising(kernel, traced, args, target_arch(traced)):
+            return launch_on_gpu(traced, args)
     if device.gpu():
         print(f"This kernel was {device.where_kernels_run(traced.features)}.")
     steps.step("simulating")
@@ -61,7 +63,8 @@ def _cuda_source(kernel: Any, args: tuple[Any, ...], arch: str) -> str:
     if not bridge.can_lower():
         return NO_CUDA
     steps.step("lowering to CUDA", steps.COMPILE_SECONDS, compiling=True)
-    return bridge.lower_to_cuda(traced, arch)
+    with advising(kernel, traced, args, arch):
+        return bridge.lower_to_cuda(traced, arch)
 
 
 def in_worker(function: Callable[..., Any], *args: Any, keep: worker.Progress = lambda _: None) -> Any:

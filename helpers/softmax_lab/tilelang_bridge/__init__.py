@@ -2,9 +2,12 @@
 
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
 from .lowering import Lowered, lowered
+from .python_names import NameUse, name_uses
+from .resizing import trace_resized, with_threads
 from .tracing import (
     ArgumentError,
     EmptyKernel,
+    Misdeclared,
     Traced,
     as_data,
     from_data,
@@ -20,6 +23,8 @@ __all__ = [
     "CompileError",
     "EmptyKernel",
     "Lowered",
+    "Misdeclared",
+    "NameUse",
     "Traced",
     "as_data",
     "can_lower",
@@ -28,8 +33,11 @@ __all__ = [
     "is_kernel",
     "lower_to_cuda",
     "lowered",
+    "name_uses",
     "plain_function",
     "redecorator",
     "to_program",
     "trace",
+    "trace_resized",
+    "with_threads",
 ]

@@ -102,8 +102,9 @@ class _Translator:
         if buffer.scope() not in _SCOPES:
             raise self.refuse(f"{buffer.name}'s kind of memory, {buffer.scope()}")
         shape, scope = self.exprs(buffer.shape), buffer.scope()
+        line = self.line_of(buffer) or None
         allocation = ir.Allocation(
-            self.name(buffer), _SCOPES[scope], self.dtype(buffer), shape, scope == "local.var"
+            self.name(buffer), _SCOPES[scope], self.dtype(buffer), shape, scope == "local.var", line=line
         )
         return self.allocations.setdefault(buffer.data, allocation)
 
