@@ -3,6 +3,7 @@
 import base64
 import textwrap
 from dataclasses import dataclass, fields
+from itertools import zip_longest
 from typing import Any, cast
 
 import torch
@@ -73,14 +74,17 @@ class Profile(Analysis):
 
     def _repr_html_(self) -> str:
         figures = list(summary.figures(self).items())
-        half = len(figures) // 2
+        half = (len(figures) + 1) // 2
         return _html(
             summary.title(self),
             profile_picture(self),
             verdict=self.verdict,
             line=self._line,
             remarks=summary.remarks(self),
-            rows=[(*left, *right) for left, right in zip(figures[:half], figures[half:], strict=True)],
+            rows=[
+                (*left, *right)
+                for left, right in zip_longest(figures[:half], figures[half:], fillvalue=("", ""))
+            ],
             headings=(0, 2),
         )
 
@@ -91,7 +95,11 @@ class Profile(Analysis):
         profiles = (self, *others)
         names = [f"{number}. {each.name}" for number, each in enumerate(profiles, 1)]
         columns = [summary.figures(each) for each in profiles]
-        rows = [["", *names], *([name, *(column[name] for column in columns)] for name in columns[0])]
+        labels = dict.fromkeys(label for column in columns for label in column)
+        rows = [
+            ["", *names],
+            *([label, *(column.get(label, "none") for column in columns)] for label in labels),
+        ]
         title = f"Side by side ({' and '.join(dict.fromkeys(map(summary.origin, profiles)))})"
         text = f"{title}\n\n{tabulate(rows, tablefmt='plain', disable_numparse=True)}"
         return View(_html(title, comparison_picture(profiles, names), rows=rows, headings=(0,)), text)

@@ -32,13 +32,14 @@ from softmax_lab.lessons.making_it_fast import (
 # are warp 1, and so on. A thread's place in its warp, from 0 to 31, is its **lane**.
 #
 # All the threads of a warp run the same instruction at the same time. So when a line reads `A`, memory gets
-# one **request** for 32 elements.
+# one **request** from all 32 lanes. A lane asks for one element, or for up to 16 bytes of neighbouring ones.
 #
 # Until now `T.Parallel` chose which thread takes which element. To see why that choice matters, we will make
 # it by hand. `T.get_thread_binding()` gives each thread its own number, as `T.Kernel` does for each block.
 
 # %% [markdown] slide="subslide"
-# This kernel doubles a matrix. Its grid has two dimensions, so a block has two numbers, `across` and `down`.
+# This kernel doubles a matrix. Its grid has two dimensions, so a block has two numbers. They follow the order
+# of `T.Kernel`'s arguments: `across` counts tiles of columns, and `down` tiles of rows.
 # Each block takes a 32×32 tile, and each of its 128 threads takes 8 elements.
 
 
@@ -68,8 +69,8 @@ def tl_slow_double(A):
 # - **The time** is *measured* if you have a GPU. Without one it is *estimated* for an H100. The report always
 #   says which.
 #
-# It also names the **bottleneck**: what holds the kernel back the most. Leave its right-hand chart for the
-# end of the lesson.
+# It also names the **bottleneck**: what holds the kernel back the most. For now, read only the report's
+# first line, with the time. The lesson explains the rest, piece by piece.
 #
 # **Predict:** this kernel reads and writes each element once, as a copy does, and it has thousands of blocks.
 # Will it take the time of a copy?
@@ -127,6 +128,9 @@ for step in (1, 2, 4, 8, SQUARE.shape[1]):
 #
 # The check first tests the values, on small matrices. Then it reads the counts at 4096×4096. A request passes
 # if it uses at least three quarters of the bytes in its sectors. No check in this lesson judges a time.
+#
+# Two more rules hold for every kernel here. A block must take at least 256 elements, because starting it takes
+# time too. And the grid must have at least 2,048 working warps, or most of the card stands idle.
 
 
 # %% exercise="coalesced_kernel"
@@ -172,7 +176,8 @@ draw_transpose()
 
 # %% [markdown] slide="subslide"
 # `T.alloc_shared` makes the tile. A warp reads what other warps wrote, so it must wait for them.
-# `T.sync_threads()` is a **barrier**: no thread goes on until the whole block has arrived.
+# `T.sync_threads()` is a **barrier**: no thread goes on until the whole block has arrived. (If you leave it
+# out, TileLang adds one itself between statements that use shared memory.)
 
 
 # %%
@@ -197,6 +202,8 @@ def tl_slow_transpose(A):
 
 # %% [markdown]
 # **Predict:** how many sectors does each request touch now? One access still goes down a column. Which one?
+#
+# In the profile, read the first line, and the rows *global loads* and *global stores*. Banks come next.
 
 # %% slide="subslide"
 slow_transpose = profile(tl_slow_transpose, SQUARE)
@@ -206,10 +213,11 @@ slow_transpose
 # ## Shared memory has banks
 #
 # Global memory is now used perfectly, and the trouble has moved. Shared memory is made of 32 **banks**. Its
-# 4-byte **words** go to the banks in turn: word 0 to bank 0, word 31 to bank 31, and word 32 to bank 0 again.
+# 4-byte **words** are dealt out to the banks: word 0 to bank 0, word 31 to bank 31, and word 32 to bank 0 again.
 #
-# Each bank delivers one word at a time, and one such turn of all the banks is a **pass**. If lanes need
-# different words of the same bank, they must queue. Each extra pass is a **bank conflict**.
+# Each bank delivers one word at a time, and one delivery by all the banks is a **pass**. (This is a new meaning:
+# not a walk along a row, as in lesson 05.) If lanes need different words of the same bank, they must queue.
+# Each extra pass is a **bank conflict**.
 #
 # Our warp reads a column of the tile. **Predict:** how many passes would it take if a row were 48 words long?
 # Then try it. Which lengths are the best?
@@ -273,17 +281,20 @@ check("transpose_kernel", tl_transpose)
 slow_transpose.beside(profile(load_answer("transpose_kernel"), SQUARE))
 
 # %% [markdown] slide="subslide"
-# The conflicts are gone on any card. How much time that saves depends on the card: the faster its global
-# memory, the more the queue was holding it back.
+# The conflicts are gone on any card. They cost the most on a card with fast global memory, because there the
+# kernel has little else to wait for.
 #
-# There are two usual cures. One is to **pad** each row of the tile with an unused word. The other is a
-# **swizzle**, which stores each row in a different order, such as element `(i, j)` at `tile[i, (i + j) % 32]`.
-# A swizzle needs no extra memory.
+# There are two usual cures. One is to **pad** each row of the tile with an unused word. (Unlike the padding
+# past the end of a row of scores, it is never read.) The other is a **swizzle**, which needs no extra memory. It
+# stores each row in a different order, such as element `(i, j)` at `tile[i, (i + j) % 32]`.
+#
+# If you fill a padded tile with `T.Parallel`, a load may use only 25% of its sectors' bytes, and the check still
+# accepts it. Each lane then takes 4 neighbours in 4 loads, so the cache has the bytes for the last three.
 
 # %% [markdown]
 # ## A softmax that reads once
 #
-# Your two-pass kernel read every score twice. With shared memory, a block can keep its whole row, and read it
+# Your kernel of lesson 05 read every score twice. With shared memory, a block can keep its whole row, and read it
 # only once. In this kernel a block is one warp, which walks along the row in steps of `width` scores. Each
 # thread keeps its own running result in `partial`, and a reduction combines those at the end.
 
@@ -323,6 +334,8 @@ def tl_slow_wide_softmax(A):
 #
 # **Predict:** an H100's multiprocessor has 228 KiB of shared memory, where 1 KiB is 1,024 bytes. How many of
 # these blocks can it hold at once? How many warps is that?
+#
+# In the profile, read the text at the top. Skip the pictures: the left one only shows that the sectors are fine.
 
 # %% slide="subslide"
 WIDE = torch.empty(2048, 15360, device="meta")
@@ -352,8 +365,10 @@ occupancy_explorer()
 # ### Exercise: fill the multiprocessor
 #
 # Copy `tl_slow_wide_softmax` from `width` on, and mend it. At 2048×15360, its threads and shared memory must
-# allow an occupancy of at least 50%. Every warp must do its own part of the work, and each score must still be
-# read once. *20 lines, of which you change two.*
+# allow an occupancy of at least 50%. Each score must still be read once.
+#
+# Give every thread a score of its own in each step: a warp that idles, or repeats another's work, does not help.
+# And in TileLang, a reduction needs a number of threads that is a power of two. *20 lines, of which you change two.*
 
 
 # %% exercise="occupancy_kernel"
@@ -395,8 +410,11 @@ check("occupancy_kernel", tl_wide_softmax)
 slow_wide.beside(profile(load_answer("occupancy_kernel"), WIDE))
 
 # %% [markdown] slide="subslide"
-# The profile also counts registers, which the compiler chooses. So its occupancy can be lower than the one
-# that the check worked out.
+# Those were the two ways to 50%: more threads for the same row, as here, or so little shared memory that 32
+# blocks of one warp fit. The second leaves no room for the row.
+#
+# The check and the sliders leave out registers, which the compiler chooses. The profile counts them too, so its
+# occupancy can be lower.
 #
 # You do not need 100%. Once there are enough warps to keep memory busy, more of them gain nothing.
 
@@ -407,8 +425,9 @@ slow_wide.beside(profile(load_answer("occupancy_kernel"), WIDE))
 # as additions, that it can do in a second. Which one a kernel meets depends on its **arithmetic intensity**:
 # the operations that it does for each byte that it must move.
 #
-# The **roofline** shows both limits. It is the chart in every profile, and no kernel can be above it.
-# Its title names the card that the roof belongs to. If yours is another one, go by the time of a copy.
+# The **roofline** shows both limits, as a roof with a slope and a flat part. No kernel can be above it. Here is
+# a sketch. Every profile has the real chart, whose title names a card. If your GPU is a different card, go by
+# the time of a copy instead.
 
 # %%
 draw_roof()
@@ -448,6 +467,8 @@ def tl_slow_short_softmax(A, BLOCK_M: int):
 # %% [markdown]
 # **Predict:** a score costs 8 bytes, 4 in and 4 out. Count a subtraction, an exponential and an addition as one
 # operation each. With rows of 128, how many operations is that per byte?
+#
+# This time, look at the right-hand picture. The left one only shows that the sectors are fine.
 
 # %% slide="subslide"
 SHORT = torch.empty(131072, 128, device="meta")
@@ -455,23 +476,21 @@ slow_short = profile(tl_slow_short_softmax, SHORT, 128)
 slow_short
 
 # %% [markdown] slide="subslide"
-# Sectors, banks and occupancy are all fine, and the kernel is under the flat roof. (It stays well below it,
-# because one exponential takes several instructions.) Even *on* that roof it would be slower than a copy.
-#
-# Why are 16 sectors a request fine? Here `T.Parallel` lets each lane load 4 neighbouring scores at once, so
-# every byte of those sectors is used.
+# Sectors, banks and occupancy are all fine, and the kernel is under the flat part of the roof. (It stays well
+# below it, because one exponential takes several instructions.) A request has 16 sectors here because each lane
+# loads 16 bytes at once, and all of them are used.
 #
 # This kernel must move *left*: it must do less arithmetic. The only cure is a better algorithm.
 
 # %% [markdown]
 # ### Exercise: a softmax at the roof
 #
-# Write a fast softmax for short rows. `BLOCK_M` is at least M, and you choose everything else. At 131072×128,
-# the check asks for:
+# Write a softmax for short rows that comes close to the roof's slope. `BLOCK_M` is at least M, and you choose
+# everything else. At 131072×128, the check asks for:
 #
 # - at most 5 operations per byte, and each score read once;
 # - coalesced requests, and an occupancy of at least 50%;
-# - at least 512 scores for each block, since starting a block takes time too.
+# - at least 512 scores for each block, and at least 4,096 working warps in the grid.
 #
 # *About 12 lines.*
 
@@ -513,7 +532,8 @@ slow_short.beside(profile(load_answer("roofline_kernel"), SHORT, 128))
 # The fast kernel can be *lower* on the chart, because it no longer does needless work. What you want is a short
 # time, not many operations a second. Compare your time with the copy's. When they are close, you can stop:
 # only moving fewer bytes would help.
-#
+
+# %% [markdown] slide="subslide"
 # Use the same method on any kernel: check it, profile it, change one thing, and compare.
 #
 # | The profile says | Look at | Try |
@@ -523,8 +543,10 @@ slow_short.beside(profile(load_answer("roofline_kernel"), SHORT, 128))
 # | `low_occupancy` | what limits the occupancy | more threads, or less memory for each block |
 # | `compute` | operations per byte | computing a value once, and keeping it |
 # | `repeated_reads` | how often a row is read | keeping the row in a fragment or in shared memory |
-# | `too_few_blocks`, `tiny_blocks`, `register_spills` | the tile | other block sizes, as in lesson 06 |
-# | `memory_bandwidth`, `launch` | the bytes | a smaller type, or fusing with the next kernel |
+# | `too_few_blocks`, `register_spills` | the tile: a block has too much to do | smaller blocks, as in lesson 06 |
+# | `tiny_blocks` | the tile: a block has too little to do | more elements for each block |
+# | `launch` | the input: starting the kernel takes most of the time | more work in one kernel |
+# | `memory_bandwidth` | the bytes | 2-byte numbers such as fp16, or fusing with the next kernel |
 
 # %% [markdown]
 # ## Recap

@@ -1,9 +1,11 @@
 import ast
 import re
+import runpy
 
 import pytest
 
 from edited_answers import judge_edited
+from softmax_lab import profile
 from softmax_lab.catalog import find
 from softmax_lab.checking.verdict import judge
 from softmax_lab.classroom.lesson import Course, read_lesson
@@ -41,7 +43,7 @@ def test_the_lessons_slow_kernel_is_right_but_does_not_pass(exercise_id, slow, m
     (cell,) = (each for each in LESSON.cells if f"def {slow}(" in each.source)
     report = judge_source(tmp_path, exercise_id, cell.source)
     assert_named(report, mistake, line)
-    assert report.summary == "right, but still slow"
+    assert report.summary == "right, but short of the goal"
 
 
 def test_the_lesson_profiles_the_sizes_that_the_checks_judge():
@@ -163,6 +165,70 @@ def test_a_good_count_with_an_idle_card_does_not_pass(exercise_id, source, mista
     assert_named(judge_source(tmp_path, exercise_id, source), mistake, "T.Kernel")
 
 
+ROW_AFTER_ROW = """\
+@tilelang.jit
+def tl_short_softmax(A, BLOCK_M: int):
+    N, M = T.const("N, M")
+    A: T.Tensor((N, M), T.float32)
+    B = T.empty((N, M), T.float32)
+    rows = T.ceildiv(N, 256)
+    with T.Kernel(256, threads=128) as block:
+        tile = T.alloc_fragment((BLOCK_M,), T.float32)
+        m, s = T.alloc_fragment((1,), T.float32), T.alloc_fragment((1,), T.float32)
+        for i in T.Serial(rows):
+            for j in T.Parallel(BLOCK_M):
+                tile[j] = T.if_then_else(j < M, A[block * rows + i, j], -T.infinity(T.float32))
+            T.reduce_max(tile, m, dim=0)
+            for j in T.Parallel(BLOCK_M):
+                tile[j] = T.exp(tile[j] - m[0])
+            T.reduce_sum(tile, s, dim=0)
+            for j in T.Parallel(BLOCK_M):
+                B[block * rows + i, j] = tile[j] / s[0]
+    return B
+"""
+DOUBLE_IN_TILES = """\
+@tilelang.jit
+def tl_fast_double(A):
+    N, M = T.const("N, M")
+    A: T.Tensor((N, M), T.float32)
+    B = T.empty((N, M), T.float32)
+    rows, columns = {rows}, {columns}
+    with T.Kernel(T.ceildiv(M, columns), T.ceildiv(N, rows), threads={threads}) as (across, down):
+        for i in T.Serial(rows):
+            for j in T.Parallel(columns):
+                B[down * rows + i, across * columns + j] = 2 * A[down * rows + i, across * columns + j]
+    return B
+"""
+SMALL_SWIZZLED_TILES = """\
+@tilelang.jit
+def tl_transpose(A):
+    N, M = T.const("N, M")
+    A: T.Tensor((N, M), T.float32)
+    B = T.empty((M, N), T.float32)
+    with T.Kernel(T.ceildiv(M, 8), T.ceildiv(N, 8), threads=64) as (across, down):
+        tile = T.alloc_shared((8, 8), T.float32)
+        i, j = T.get_thread_binding() // 8, T.get_thread_binding() % 8
+        tile[i, (i + j) % 8] = A[down * 8 + i, across * 8 + j]
+        T.sync_threads()
+        B[across * 8 + i, down * 8 + j] = tile[j, (i + j) % 8]
+    return B
+"""
+
+
+@pytest.mark.parametrize(
+    ("exercise_id", "source", "mistake"),
+    [
+        ("roofline_kernel", ROW_AFTER_ROW, "too_few_blocks"),
+        ("coalesced_kernel", DOUBLE_IN_TILES.format(rows=1, columns=32, threads=32), "tiny_blocks"),
+        ("transpose_kernel", SMALL_SWIZZLED_TILES, "tiny_blocks"),
+        ("coalesced_kernel", DOUBLE_IN_TILES.format(rows=256, columns=256, threads=32), "too_few_blocks"),
+    ],
+    ids=["512 rows in turn", "32 elements a block", "8 by 8 tiles", "256 warps"],
+)
+def test_a_grid_that_is_too_fine_or_too_coarse_does_not_pass(exercise_id, source, mistake, tmp_path):
+    assert_named(judge_source(tmp_path, exercise_id, source), mistake, "T.Kernel")
+
+
 SECTORS = "len({lane * stride * itemsize // 32 for lane in range(32)})"
 PASSES = "max(banks.count(bank) for bank in banks)"
 WRONG = [
@@ -218,12 +284,29 @@ def tl_fast_double(A):
 
 @pytest.mark.parametrize(
     ("exercise_id", "source"),
-    [("transpose_kernel", IN_PARALLEL), ("coalesced_kernel", IN_BULK)],
-    ids=["T.Parallel", "bulk copies"],
+    [
+        ("transpose_kernel", IN_PARALLEL),
+        ("coalesced_kernel", IN_BULK),
+        ("coalesced_kernel", DOUBLE_IN_TILES.format(rows=1, columns=256, threads=256)),
+        ("coalesced_kernel", DOUBLE_IN_TILES.format(rows=64, columns=512, threads=128)),
+    ],
+    ids=["T.Parallel", "bulk copies", "the smallest block", "the smallest grid"],
 )
 def test_another_way_to_the_goal_passes(exercise_id, source, tmp_path):
     report = judge_source(tmp_path, exercise_id, source)
     assert report.passed, report.text()
+
+
+def test_only_a_profile_with_bulk_copies_has_a_row_for_them(tmp_path):
+    def profiled(source):
+        path = tmp_path / f"kernel_{len(source)}.py"
+        path.write_text(IMPORTS + source, encoding="utf-8")
+        return profile(runpy.run_path(str(path))["tl_fast_double"], exercises.SQUARE)
+
+    by_warps, in_bulk = profiled(ONE_BLOCK), profiled(IN_BULK)
+    assert "bulk copies" not in by_warps._repr_html_() and "bulk copies" in in_bulk._repr_html_()
+    assert "global stores" in by_warps._repr_html_()
+    assert re.search(r"bulk copies +none +[\d.]+ MB", by_warps.beside(in_bulk).text)
 
 
 def test_a_kernel_may_choose_its_sizes_from_the_shape(tmp_path):

@@ -58,5 +58,5 @@ def at_full_size(trial: AnswerTrial, passed: Report) -> Report:
             return Report(exercise.id, "wrong", "right on small inputs only", found)
         return replace(passed, notes=(*passed.notes, f"Speed at {size}: no estimate. {failure.message}"))
     if exercise.judge_counts and (found := exercise.judge_counts(analysis)):
-        return Report(exercise.id, "wrong", "right, but still slow", found)
+        return Report(exercise.id, "wrong", "right, but short of the goal", found)
     return replace(passed, notes=(*passed.notes, speed_line(analysis, size)))

@@ -13,6 +13,7 @@ from ..profiling.summary import origin
 from .style import BLUE, GREY, INK, PALE, PURPLE, SKY, VERMILION, Picture, new_figure, styled
 
 _SECTORS_IN_A_ROW = 4
+_MOST_BYTES_AN_OPERATION = 64  # a logarithmic axis has no place for a kernel with no arithmetic
 _FLOPS_PER_CYCLE = 256  # of one multiprocessor: 128 multiply-adds in fp32
 
 
@@ -77,14 +78,14 @@ def _draw_sectors(axes: Axes, lanes: list[tuple[int, int]], width: int) -> str:
             labelled.add(address // SECTOR)
             axes.text(x + width / 2, y + 0.42, str(lane), ha="center", va="center", fontsize=7 + width // 4)
     axes.set(xlim=(-1, _SECTORS_IN_A_ROW * pitch), ylim=(rows, -0.2), xticks=[], yticks=[])
-    axes.set_xlabel(f"Boxes are {SECTOR}-byte sectors. Numbers are threads.", fontsize=11)
+    axes.set_xlabel(f"Boxes are {SECTOR}-byte sectors. Numbers are lanes.", fontsize=11)
     axes.spines[:].set_visible(False)
     used = len({address for _, address in lanes}) * width / (len(sectors) * SECTOR)
     return f"{len(sectors)} sector{'s' * (len(sectors) > 1)}, {used:.0%} of their bytes used"
 
 
 def _draw_banks(axes: Axes, lanes: list[tuple[int, int]], width: int) -> str:
-    """A request of 8 or 16 bytes a thread goes in parts, and this shows the first."""
+    """A request of 8 or 16 bytes a lane goes in parts, and this shows the first."""
     together = BANKS * BANK_BYTES // max(width, BANK_BYTES)
     first = lanes[0][0] // together
     words = {
@@ -100,21 +101,23 @@ def _draw_banks(axes: Axes, lanes: list[tuple[int, int]], width: int) -> str:
     axes.set(xlim=(-1, BANKS), ylim=(0, max(4, heights.max())), xlabel="bank", ylabel="words asked of it")
     axes.set_xticks([0, 8, 16, 24, 31])
     axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    part = "" if together == BANKS else f" for {together} threads"
+    part = "" if together == BANKS else f" for {together} lanes"
     return f"{heights.max()} pass{'es' * int(heights.max() > 1)} over the banks{part}"
 
 
 def draw_roofline(axes: Axes, analyses: Sequence[Analysis], names: Sequence[str]) -> str:
-    """A kernel with no arithmetic is drawn as if it did one operation for every 64 bytes."""
+    """Gives the picture in words."""
     card = analyses[0].card
     cycles = card.multiprocessors * card.cycles_per_ns / 1000  # in units of 10^12 a second
     uses_tensor_cores = any(each.demand.multiply_adds for analysis in analyses for each in analysis.launches)
     peak = cycles * (2 * card.rates.multiply_adds_per_cycle if uses_tensor_cores else _FLOPS_PER_CYCLE)
     slope = card.rates.memory_bytes_per_ns / 1000
-    points = []
+    points, note = [], ""
     for each in analyses:
         assert each.time_us is not None
-        flops = max(sum(launch.counts.flops for launch in each.launches), each.useful_bytes / 64, 1)
+        flops = sum(launch.counts.flops for launch in each.launches)
+        if flops < (least := max(each.useful_bytes / _MOST_BYTES_AN_OPERATION, 1)):
+            flops, note = least, f"\n(none, or nearly none, is drawn at 1/{_MOST_BYTES_AN_OPERATION})"
         points.append((flops / max(each.useful_bytes, 1), flops / each.time_us / 1e6))
     across = np.array(
         [
@@ -146,7 +149,7 @@ def draw_roofline(axes: Axes, analyses: Sequence[Analysis], names: Sequence[str]
             label=label.replace("$", r"\$"),
         )
         said.append(label)
-    axes.set(xlabel="operations per byte", ylabel="10¹² operations a second")
+    axes.set(xlabel=f"operations per byte{note}", ylabel="10¹² operations a second")
     axes.set_ylim(min(across[0] * slope, *(y for _, y in points)) / 3, peak * 4)
     axes.legend(loc="lower right", fontsize=11, handletextpad=0.1, frameon=True)
     origins = " and ".join(dict.fromkeys(origin(each) for each in analyses))

@@ -1,7 +1,7 @@
 """An analysis in words. Wherever a time shows, these say whether it was measured or estimated."""
 
 from .analysis import Analysis
-from .verdict import rounded, size_in_words
+from .verdict import rounded, sectors_in_words, shared_size_in_words, size_in_words
 
 _IN_BRIEF = {
     "memory_bandwidth": "at the limit of global memory",
@@ -60,8 +60,7 @@ def figures(analysis: Analysis) -> dict[str, str]:
     def traffic(requests: int, sectors: int) -> str:
         if not requests:
             return "none by warps"
-        each = f"{sectors / requests:.3g} sector{'s' * (sectors > requests)}"
-        return f"{requests:,} request{'s' * (requests > 1)} of {each}"
+        return f"{requests:,} request{'s' * (requests > 1)} of {sectors_in_words(sectors / requests)}"
 
     def known(value: int | None, unit: str = "") -> str:
         return "missing" if value is None else f"{value:,}{unit}"
@@ -78,12 +77,12 @@ def figures(analysis: Analysis) -> dict[str, str]:
         "blocks × threads": f"{analysis.blocks:,} × {analysis.threads:,}",
         "registers a thread": known(analysis.registers),
         "spills a thread": known(analysis.spill_bytes, " bytes"),
-        "shared memory a block": f"{analysis.shared_bytes:,} bytes",
+        "shared memory a block": shared_size_in_words(analysis.shared_bytes),
         "occupancy": f"{held.share:.0%}" + (f", limited by {held.limited_by}" if held.share < 1 else ""),
         "global loads": traffic(analysis.load_requests, analysis.load_sectors),
         "global stores": traffic(analysis.store_requests, analysis.store_sectors),
-        "bulk copies": size_in_words(bulk) if bulk else "none",
         "bank conflicts": f"{analysis.bank_conflicts:,}",
+        **({"bulk copies": f"{size_in_words(bulk)}, as whole tiles"} if bulk else {}),
     }
 
 

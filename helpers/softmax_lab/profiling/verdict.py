@@ -34,6 +34,15 @@ def size_in_words(count: float) -> str:
     return f"{count:.0f} bytes"
 
 
+def shared_size_in_words(count: int) -> str:
+    """In KiB, as NVIDIA gives a card's shared memory."""
+    return f"{rounded(count / 1024)} KiB" if count >= 1024 else f"{count:,} bytes"
+
+
+def sectors_in_words(mean: float) -> str:
+    return f"{rounded(mean)} sector{'s' * (rounded(mean) != '1')}"
+
+
 def _plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -106,10 +115,10 @@ def _uncoalesced(facts: _Facts) -> _Said:
     site = facts.worst(lambda each: each.sectors - each.least_sectors + each.cache_lines / 1e3)
     assert site
     return (
-        f"The threads of a warp {'read' if site.loads else 'write'} places that lie far apart.",
-        f"A warp's request for {site.touch.buffer} touches {site.sectors / site.requests:.3g} sectors of {SECTOR} "
-        f"bytes, and {site.least_sectors / site.requests:.3g} would hold what it asks for.",
-        "Which index changes from one thread to the next? Which index do neighbours in memory differ in?",
+        f"The lanes of a warp {'read' if site.loads else 'write'} places that lie far apart.",
+        f"A warp's request for {site.touch.buffer} touches {sectors_in_words(site.sectors / site.requests)} of "
+        f"{SECTOR} bytes, and {site.least_sectors / site.requests:.3g} would hold what it asks for.",
+        "Which index changes from one lane to the next? Which index do neighbours in memory differ in?",
         site.touch.line,
         site,
     )
@@ -119,11 +128,11 @@ def _bank_conflicts(facts: _Facts) -> _Said:
     site = facts.worst(lambda each: each.passes - each.least_passes)
     assert site
     return (
-        "The threads of a warp queue for the same bank of shared memory.",
+        "The lanes of a warp queue for the same bank of shared memory.",
         f"A warp's request for {site.touch.buffer} takes {site.passes / site.requests:.3g} passes, and "
         f"{site.least_passes / site.requests:.3g} would do.",
-        "Words that lie a multiple of 32 apart share a bank. How long is a row of this buffer, and how long could "
-        "it be?",
+        f"Words that lie a multiple of 32 apart share a bank. How long is a row of {site.touch.buffer}, and how "
+        "long could it be?",
         site.touch.line,
         site,
     )
@@ -144,7 +153,7 @@ def _low_occupancy(facts: _Facts) -> _Said:
     launch, held = facts.counts.launch, facts.work.occupancy
     needs, question = {
         "shared memory": (
-            f"{size_in_words(launch.shared_bytes)} of shared memory",
+            f"{shared_size_in_words(launch.shared_bytes)} of shared memory",
             "Does a block need all of that at once? Could more threads share it?",
         ),
     }.get(

@@ -1,19 +1,19 @@
 """Why a right kernel is still slow. Only counts are judged: no estimate, and nothing that a compiler chooses."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from ...checking.report import Finding
 from ...profiling.analysis import Analysis, LaunchAnalysis
 from ...profiling.counts import Site
 from ...profiling.occupancy import MOST_REGISTERS, occupancy
 from ...profiling.requests import SECTOR
-from ...profiling.verdict import rounded
-from ...thread_program.program import EXTERNAL, WARP
+from ...profiling.verdict import rounded, sectors_in_words, shared_size_in_words
+from ...thread_program.program import EXTERNAL, WARP, ThreadLaunch
 
 LEAST_SECTOR_USE = 0.75
 LEAST_OCCUPANCY = 0.5
 MOST_OPERATIONS_PER_BYTE = 5
-LEAST_SCORES_A_BLOCK = 512
 _MARGIN = 1.05  # a large launch is counted from a sample of its blocks
 _ITEMSIZE = 4
 _VALUES_IN_A_VECTOR = 4
@@ -22,11 +22,17 @@ _VALUES_IN_A_VECTOR = 4
 Rule = Callable[[Analysis, int], Finding | None]
 
 
-def judged_by(elements: int, *rules: Rule) -> Callable[[Analysis], Finding | None]:
-    """The exercise's own rules, between those that every kernel of the lesson is held to."""
+def judged_by(
+    elements: int, *rules: Rule, elements_a_block: int = 256, warps: int = 2048
+) -> Callable[[Analysis], Finding | None]:
+    """The exercise's own rules, between those that every kernel of the lesson is held to.
+
+    `elements_a_block` and `warps` are the least that pass. An H100 has room for 8,448 warps.
+    """
+    grid = (partial(large_blocks, least=elements_a_block), enough_blocks, partial(large_grid, least=warps))
 
     def judge(analysis: Analysis) -> Finding | None:
-        every = (countable, whole_matrix, *rules, enough_blocks)
+        every = (countable, whole_matrix, *rules, *grid)
         return next(filter(None, (rule(analysis, elements) for rule in every)), None)
 
     return judge
@@ -97,8 +103,8 @@ def coalesced(analysis: Analysis, _elements: int) -> Finding | None:
         f"The lanes of a warp {_verb(site)} places that lie far apart."
         if whole_warps
         else f"A warp's request does not {_verb(site)} enough different values to fill a sector.",
-        f"A request for {site.touch.buffer} touches {site.sectors / site.requests:.3g} sectors, and uses "
-        f"{site.useful_bytes / (site.sectors * SECTOR):.0%} of their bytes. The goal is {LEAST_SECTOR_USE:.0%}.",
+        f"A request for {site.touch.buffer} touches {sectors_in_words(site.sectors / site.requests)}, and uses "
+        f"{site.useful_bytes / (site.sectors * SECTOR):.0%} of the bytes. The goal is {LEAST_SECTOR_USE:.0%}.",
         f"Which index changes from one lane to the next? Which elements of {site.touch.buffer} are neighbours "
         "in memory?",
         site.touch.line,
@@ -138,6 +144,10 @@ def read_once(analysis: Analysis, elements: int) -> Finding | None:
     )
 
 
+def _warps(launch: ThreadLaunch) -> int:
+    return -(-(launch.block_size - launch.producers) // WARP)
+
+
 def _working_warps(launch: LaunchAnalysis) -> float | None:
     """How many of a block's warps share its requests to global memory. None if it has only bulk copies."""
     sites = [each for each in launch.counts.sites if each.is_global and not each.is_bulk and each.turns]
@@ -152,14 +162,14 @@ def enough_warps(analysis: Analysis, _elements: int) -> Finding | None:
     for each in analysis.launches:
         launch = each.counts.launch
         held = occupancy(launch, 1, analysis.card)  # as if registers were no limit
-        warps, working = -(-(launch.block_size - launch.producers) // WARP), _working_warps(each)
+        warps, working = _warps(launch), _working_warps(each)
         if held.share < LEAST_OCCUPANCY:
             return Finding(
                 "low_occupancy",
                 "Too few warps fit on a multiprocessor.",
-                f"A block has {launch.block_size:,} threads and {launch.shared_bytes:,} bytes of shared memory. "
-                f"A multiprocessor holds {held.blocks} of these, which is an occupancy of {held.share:.0%}. The "
-                f"goal is {LEAST_OCCUPANCY:.0%}.",
+                f"A block has {launch.block_size:,} threads and {shared_size_in_words(launch.shared_bytes)} of shared "
+                f"memory. A multiprocessor holds {held.blocks} of these, which is an occupancy of "
+                f"{held.share:.0%}. The goal is {LEAST_OCCUPANCY:.0%}.",
                 "If no more blocks fit, how else could a multiprocessor get more warps?",
                 launch.line,
             )
@@ -208,16 +218,16 @@ def little_arithmetic(analysis: Analysis, elements: int) -> Finding | None:
     )
 
 
-def large_blocks(analysis: Analysis, elements: int) -> Finding | None:
+def large_blocks(analysis: Analysis, elements: int, least: int) -> Finding | None:
     launch = max((each.counts.launch for each in analysis.launches), key=lambda each: each.blocks)
-    if elements / launch.blocks * _MARGIN >= LEAST_SCORES_A_BLOCK:
+    if elements / launch.blocks * _MARGIN >= least:
         return None
     return Finding(
         "tiny_blocks",
         "Each block does too little to be worth starting.",
-        f"There are {launch.blocks:,} blocks, so each gets {rounded(elements / launch.blocks)} scores. The goal "
-        f"is {LEAST_SCORES_A_BLOCK} at least.",
-        "The rows are short. How many could one block take?",
+        f"There are {launch.blocks:,} blocks, so each gets {rounded(elements / launch.blocks)} elements. The goal "
+        f"is {least} at least.",
+        "Starting a block takes time too. How could one block take more rows, or a larger tile?",
         launch.line,
     )
 
@@ -234,3 +244,20 @@ def enough_blocks(analysis: Analysis, _elements: int) -> Finding | None:
         "Which part of one block's work could go to other blocks?",
         launch.line,
     )
+
+
+def large_grid(analysis: Analysis, _elements: int, least: int) -> Finding | None:
+    for each in analysis.launches:
+        launch = each.counts.launch
+        warps = launch.blocks * (_working_warps(each) or _warps(launch))
+        if warps * _MARGIN < least:
+            card = analysis.card
+            return Finding(
+                "too_few_blocks",
+                "The grid has too few warps to keep the card busy.",
+                f"Its {launch.blocks:,} blocks have {warps:,.0f} working warps in all, and an {card.name} has room "
+                f"for {card.multiprocessors * card.warps:,}. The goal is {least:,} at least.",
+                "Which steps of a block's loop do not depend on each other, and could go to other blocks?",
+                launch.line,
+            )
+    return None

@@ -23,6 +23,7 @@ from .diagnosis import judged_by
 SQUARE = torch.empty(4096, 4096, device="meta")
 WIDE = torch.empty(2048, 15360, device="meta")  # a row fits the 64 KiB of shared memory that a T4 has
 SHORT = torch.empty(131072, 128, device="meta")
+_HALF_A_CARD = 4096  # warps: a smaller grid cannot reach the occupancy that is asked for
 
 
 def _strides(_: torch.Generator) -> list[Case]:
@@ -254,11 +255,12 @@ EXERCISES = [
             diagnosis.read_once,
             diagnosis.coalesced,
             diagnosis.fits_in_registers,
+            warps=_HALF_A_CARD,
         ),
         hints=(
             "The row's shared memory decides how many blocks fit. What decides how many warps each block brings?",
-            "Three blocks fit, and 50% is 32 warps. A block can have up to 1,024 threads, and a power of two "
-            "suits TileLang best. The new threads also need scores of their own in each step.",
+            "Three blocks fit, and 50% is 32 warps. A block can have up to 1,024 threads, and a reduction "
+            "needs a power of two. The new threads also need scores of their own in each step.",
             "Start 512 threads, and make `width` 512 too. Nothing else has to change.",
         ),
     ),
@@ -277,9 +279,10 @@ EXERCISES = [
             diagnosis.little_arithmetic,
             diagnosis.coalesced,
             diagnosis.read_once,
-            diagnosis.large_blocks,
             diagnosis.enough_warps,
             diagnosis.fits_in_registers,
+            elements_a_block=512,
+            warps=_HALF_A_CARD,
         ),
         hints=(
             "The slow kernel computes a new sum for every weight. Lesson 02's stable softmax needs one maximum "

@@ -76,15 +76,16 @@ def draw_roof() -> Picture:
     label(axes, 7.75, 5.4, "the limit of arithmetic", color=GREY)
     label(axes, 2.75, 0.35, "memory-bound", weight="bold")
     label(axes, 7.75, 0.35, "compute-bound", weight="bold")
-    axes.plot([2.2, 8.6], [1.05, 3.9], "o", color=VERMILION, markersize=10)
+    axes.plot([2.2, 8.6], [1.05, 4.2], "o", color=VERMILION, markersize=10)
     arrow(axes, (2.2, 1.25), (2.2, 2.35))
     label(axes, 2.4, 1.6, "up: waste less time", ha="left", size=12)
-    arrow(axes, (8.4, 3.9), (4.6, 3.9))
-    label(axes, 7.1, 3.45, "left: do less arithmetic", size=12)
+    arrow(axes, (8.4, 4.15), (3.4, 3.0))
+    label(axes, 7.3, 3.15, "left: do less arithmetic", size=12)
     axes.set(xlim=(0, 10), ylim=(0, 5.9), xticks=[], yticks=[])
     axes.set(xlabel="operations per byte →", ylabel="operations a second →")
     return Picture.of(
         figure,
         "A sketch of the roofline. It rises with the operations per byte while memory is the limit, and is flat "
-        "where arithmetic is. A kernel under the slope should move up, and one under the flat part left.",
+        "where arithmetic is. A kernel under the slope should move up, and one under the flat part left. "
+        "That arrow also slopes down.",
     )
