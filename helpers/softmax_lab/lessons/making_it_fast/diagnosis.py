@@ -32,7 +32,7 @@ def judged_by(
     grid = (partial(large_blocks, least=elements_a_block), enough_blocks, partial(large_grid, least=warps))
 
     def judge(analysis: Analysis) -> Finding | None:
-        every = (countable, whole_matrix, *rules, *grid)
+        every: tuple[Rule, ...] = (countable, whole_matrix, *rules, *grid)
         return next(filter(None, (rule(analysis, elements) for rule in every)), None)
 
     return judge
