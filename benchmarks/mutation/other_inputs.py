@@ -228,6 +228,14 @@ OTHER_INPUTS: dict[str, Callable[[], Inputs]] = {
         for n, m, d, *tile in ((140, 72, 32, 64, 32), (40, 264, 128, 32, 128), (300, 96, 16, 128, 64))
     ],
     "flash_kernel": flash_kernel,
+    "sectors_touched": lambda: list(product((0, 1, 3, 5, 6, 12, 100), (1, 2, 4, 8))),
+    "bank_passes": lambda: [(length,) for length in range(1, 100)],
+    "coalesced_kernel": lambda: [(normal(n, m),) for n, m in ((5, 170), (200, 9), (97, 66))],
+    "transpose_kernel": lambda: [(normal(n, m),) for n, m in ((5, 170), (200, 9), (97, 66))],
+    "occupancy_kernel": lambda: [(x,) for shape in ((4, 9), (3, 2600)) for x in spiky(*shape)],
+    "roofline_kernel": lambda: [
+        (x, width) for n, m, width in ((21, 9, 32), (3, 200, 256)) for x in spiky(n, m)
+    ],
 }
 
 

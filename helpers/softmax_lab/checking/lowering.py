@@ -9,27 +9,22 @@ from ..simulator.launch_sizes import LaunchRefused
 from ..thread_program.limits import MOST_SHARED_BYTES
 from ..tilelang_bridge import CompileError, Lowered
 from .diagnosis.lowering_lines import explain_refusal
+from .diagnosis.wording import BETWEEN_BLOCKS
 from .report import Finding
 from .trial import AnswerTrial, Outcome
 
 Objection = tuple[Outcome, RunFailed | Finding]
 
-_WORDING = {
-    "threads": (
-        "One thread uses a value that another may not have written yet, or may already have replaced.",
-        "TileLang adds barriers between statements that use shared memory, but none inside one statement, between "
-        "the turns of a `while` loop, or for global memory. Where must all threads wait, with `T.sync_threads()`? "
-        "Shared memory is the safer way to hand a value on: nvcc can move a global read before a barrier.",
-    ),
-    "blocks": (
-        "Two blocks use one place in global memory, and one of them changes it.",
-        "No barrier reaches from one block to another. Which place could each block have to itself?",
-    ),
-    "divergence": (
-        "Some threads of a block wait at a barrier that the others never get to.",
-        "Every thread has to get to `T.sync_threads()`. Which condition around it differs between threads?",
-    ),
-}
+_BETWEEN_THREADS = (
+    "One thread uses a value that another may not have written yet, or may already have replaced.",
+    "TileLang adds barriers between statements that use shared memory, but none inside one statement, between "
+    "the turns of a `while` loop, or for global memory. Where must all threads wait, with `T.sync_threads()`? "
+    "Shared memory is the safer way to hand a value on: nvcc can move a global read before a barrier.",
+)
+_DIVERGENCE = (
+    "Some threads of a block wait at a barrier that the others never get to.",
+    "Every thread has to get to `T.sync_threads()`. Which condition around it differs between threads?",
+)
 
 
 def standing_for_all(outcomes: list[Outcome]) -> Outcome:
@@ -90,7 +85,9 @@ def _names_threads(program: ir.Program) -> bool:
 
 
 def _race(outcome: Outcome, race: MissingBarrier) -> Finding:
-    headline, question = _WORDING[race.kind_of_fault]
+    headline, question = (
+        _DIVERGENCE if race.divergent else BETWEEN_BLOCKS if race.between_blocks else _BETWEEN_THREADS
+    )
     return Finding(
         "data_race",
         headline,

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
 @dataclass
 class MissingBarrier(Hazard):
     sentence: str = ""
-    kind_of_fault: Literal["threads", "blocks", "divergence"] = "threads"
+    divergent: bool = False  # the barrier is there, but not every thread gets to it
 
     def __str__(self) -> str:
         return self.sentence
@@ -114,7 +114,7 @@ def _of_divergence(launch: ThreadLaunch, barrier: Barrier, present: int) -> Miss
         1,
         reaches_output=True,
         sentence=sentence,
-        kind_of_fault="divergence",
+        divergent=True,
     )
 
 
@@ -128,7 +128,7 @@ def _of_race(race: Race, launch: ThreadLaunch, shapes: dict[str, tuple[int, ...]
         count=1,
         reaches_output=True,
         scope=first.space.scope,
-        kind_of_fault="blocks" if race.between_blocks else "threads",
+        between_blocks=race.between_blocks,
     )
     noun, sizes = ("block", launch.grid) if race.between_blocks else ("thread", launch.threads)
     one, other = (f"{noun} {_coordinates(each, sizes)}" for each in race.actors)

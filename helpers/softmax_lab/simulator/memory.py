@@ -128,13 +128,16 @@ class Memory:
 
         return undo
 
-    def hazard(self, kind: HazardKind, access: Access, where: Any) -> np.ndarray:
+    def hazard(
+        self, kind: HazardKind, access: Access, where: Any, between_blocks: bool = False
+    ) -> np.ndarray:
         """Note a hazard in the lanes `where`, and give marks for them."""
         where, *indices = np.broadcast_arrays(where, *access.indices)
         first = int(np.argmax(where))
         allocation = access.storage.allocation
         index = () if allocation.starts_at_zero else tuple(int(index.flat[first]) for index in indices)
         found = Hazard(kind, allocation.name, index, self.line, int(where.sum()), scope=allocation.scope)
+        found.between_blocks = between_blocks
         if kind == "out_of_bounds_read" and allocation.scope == "global":
             found.cells.append(np.stack([each[where] for each in indices], axis=1))
         return mark_where(where, self.log.note(found))
@@ -225,7 +228,9 @@ class Memory:
         )
         ordered = (written_in < self.launch_epoch) | ((written_in < self.epoch) & same_cluster)
         racing = both(access.live, (writer != self.block) & ~ordered & matters)
-        return self.hazard("data_race", access, racing) if racing is not None and racing.any() else None
+        if racing is None or not racing.any():
+            return None
+        return self.hazard("data_race", access, racing, between_blocks=True)
 
 
 def differ(a: Any, b: Any) -> Any:

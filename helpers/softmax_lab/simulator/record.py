@@ -36,6 +36,7 @@ class Hazard:
     count: int = 0  # of accesses; one that several lanes share may count once, or once for each
     reaches_output: bool = False
     scope: str = "global"
+    between_blocks: bool = False  # of a race
     cells: list[np.ndarray] = field(
         default_factory=list, repr=False
     )  # indices of reads outside a global tensor
@@ -45,11 +46,12 @@ class Hazard:
         return f"{self.buffer}[{', '.join(map(str, self.index))}]" if self.index else self.buffer
 
     def __str__(self) -> str:
+        rivals = "blocks" if self.between_blocks else "threads"
         return {
             "out_of_bounds_read": f"Line {self.line} read {self.element}, outside {self.buffer}.",
             "out_of_bounds_write": f"Line {self.line} wrote {self.element}, outside {self.buffer}.",
             "uninitialised_read": f"Line {self.line} read {self.element} before anything had written it.",
-            "data_race": f"At line {self.line}, several threads use {self.element} at once, and one changes it.",
+            "data_race": f"At line {self.line}, several {rivals} use {self.element} at once, and one changes it.",
             "nan": f"A NaN first appears at line {self.line}, in {self.element}.",
         }[self.kind]
 

@@ -12,7 +12,7 @@ from ..tile_map import block_sizes
 from ..trial import Outcome
 from .bulk_copies import safe_value_ignored
 from .evidence import Evidence, updates_itself
-from .wording import WORDING
+from .wording import BETWEEN_BLOCKS, WORDING
 
 
 def writes_nothing(evidence: Evidence) -> Finding | None:
@@ -77,6 +77,11 @@ def data_race(evidence: Evidence) -> Finding | None:
             question="Each block needs its own place to write, and a barrier before it reads what others wrote. "
             "Where do your stores go, and where is `T.cluster_sync()`?",
         )
+    races = [
+        each for outcome in evidence.failures for each in outcome.fatal_hazards if each.kind == "data_race"
+    ]
+    if finding and all(each.between_blocks for each in races):
+        return replace(finding, headline=BETWEEN_BLOCKS[0], question=BETWEEN_BLOCKS[1])
     return finding
 
 

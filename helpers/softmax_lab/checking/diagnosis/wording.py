@@ -153,3 +153,9 @@ SYMPTOMS = {
 }
 
 WORDING = {**CONCEPTS, **SLIPS, **SYMPTOMS}
+
+# A `data_race` whose rivals are blocks.
+BETWEEN_BLOCKS = (
+    "Two blocks use one place in global memory, and one of them changes it.",
+    "No barrier reaches from one block to another. Which place could each block have to itself?",
+)
