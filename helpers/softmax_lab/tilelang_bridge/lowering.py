@@ -12,6 +12,7 @@ from ..thread_program.program import Space, TensorMap, ThreadLaunch
 from . import compiling
 from .source_lines import SourceLines, nodes
 from .thread_translating import ThreadTranslator
+from .thread_values import ThreadValues
 from .tracing import Traced, output_positions
 
 _REMEMBERED = 32
@@ -31,7 +32,7 @@ def lowered(traced: Traced, args: tuple[Any, ...], arch: str) -> Lowered:
     """Raises CompileError. A kernel that has not changed is not lowered again."""
     artifact, function = _artifact(traced, arch), traced.function
     numbers, integers = _arguments(traced, traced.inputs(args))
-    sizes = ThreadTranslator(numbers)
+    sizes = ThreadValues(numbers)
     buffers = [*function.buffer_map.values(), *_workspaces(function)]
     shapes = {str(each.name): tuple(map(sizes.number, each.shape)) for each in buffers}
     spaces = {
