@@ -15,6 +15,7 @@ import ml_dtypes
 import numpy as np
 
 from softmax_lab import tilelang_bridge as bridge
+from softmax_lab.execution.generated_code import simulate_with_barriers
 from softmax_lab.simulator import program as ir
 from softmax_lab.simulator.arithmetic import is_float, numpy_type, to_numpy
 from softmax_lab.simulator.simulate import simulate_program
@@ -36,7 +37,7 @@ def compare(draft: Draft, recorded: list[bytes]) -> Verdict:
     traced = draft.trace()
     try:
         program = bridge.to_program(traced)
-        simulation = simulate_program(program, traced.inputs(draft.args))
+        simulation = simulate_with_barriers(traced, draft.args)
     except ir.SimulationError as error:
         return Verdict("refused", str(error))
     for hazard in simulation.hazards:

@@ -105,3 +105,44 @@ def test_a_launch_that_cuda_refuses_fails(report_on, edits, said):
 def test_a_launch_at_the_limits_passes(report_on):
     report = report_on(NO_BULK_COPY, ("threads=128", "threads=1024"), ("num_stages=2", "num_stages=13"))
     assert report.passed, report.text()
+
+
+HANDED_ON = """\
+import tilelang
+import tilelang.language as T
+@tilelang.jit
+def kernel(A, BLOCK_N, BLOCK_M):
+    N, M = T.const("N, M")
+    A: T.Tensor((N, M), T.float32)
+    B = T.empty((N, M), T.float32)
+    W = T.alloc_global((N,), T.float32)
+    with T.Kernel(T.ceildiv(N, BLOCK_N), threads=64) as block:
+        m, s = T.alloc_var(T.float32), T.alloc_var(T.float32)
+        # ANNOTATION
+        for i in T.Serial(BLOCK_N):
+            row = block * BLOCK_N + i
+            if T.get_thread_binding() == 0:
+                m = -T.infinity(T.float32)
+                s = 0.0
+                for j in T.Serial(M):
+                    m = T.max(m, A[row, j])
+                for j in T.Serial(M):
+                    s += T.exp(A[row, j] - m)
+                W[block] = m + T.log(s)
+            T.sync_threads()
+            for j in T.Parallel(M):
+                B[row, j] = T.exp(A[row, j] - W[block])
+            T.sync_threads()
+    return B
+"""
+
+
+@pytest.mark.parametrize("annotation", ["pass", "T.annotate_restrict_buffers(W)"])
+def test_a_read_that_the_compiler_moves_before_its_barrier_fails_until_it_is_annotated(annotation, tmp_path):
+    answer = AnswerFile(str(tmp_path / "answer.py"), HANDED_ON.replace("# ANNOTATION", annotation), "kernel")
+    report = examine(catalog.find("two_pass_kernel"), in_this_process(answer.load), 0)
+    if annotation == "pass":
+        assert report.mistake == "data_race" and "W[block])" in report.finding.line.text, report.text()
+        assert "annotate_restrict_buffers(W)" in report.finding.evidence
+    else:
+        assert report.passed and "nvcc" not in report.text(), report.text()

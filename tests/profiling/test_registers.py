@@ -10,7 +10,6 @@ import torch
 
 from softmax_lab import host
 from softmax_lab import tilelang_bridge as bridge
-from softmax_lab.profiling import nvrtc
 from softmax_lab.profiling.ptxas import CompilerFigures, read_report
 from softmax_lab.profiling.registers import (
     MOST_STATEMENTS,
@@ -18,6 +17,7 @@ from softmax_lab.profiling.registers import (
     compiler_figures,
     unrolled_statements,
 )
+from softmax_lab.tilelang_bridge import nvrtc
 from softmax_lab.tilelang_bridge.batch_compiling import compile_together
 from softmax_lab.tilelang_bridge.nvrtc_input import compiler_flags
 

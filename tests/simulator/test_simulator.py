@@ -180,3 +180,28 @@ def test_robust_kernel_over_masks(n, m, block_sizes, fill, pattern, reach):
     x = (5 * torch.randn(n, m, generator=generator)).masked_fill(masks[pattern], fill)
     result = simulate(robust, x, *block_sizes).result
     torch.testing.assert_close(result, x.double().softmax(1).float(), rtol=5e-5, atol=2e-38, equal_nan=True)
+
+
+@tilelang.jit
+def each_threads_own(A, steps):
+    A: T.Tensor((128,), T.float32)
+    B = T.empty((128, 128), T.float32)
+    total = T.empty((1,), T.float32)
+    with T.Kernel(1, threads=128):
+        t, own = T.get_thread_binding(), T.alloc_var(T.float32)
+        gathered, summed = T.alloc_fragment((128,), T.float32), T.alloc_fragment((1,), T.float32)
+        own = A[t]
+        for j in T.Parallel(128):
+            gathered[j] = own
+        T.reduce_sum(gathered, summed, dim=0)
+        total[0] = summed[0]
+        for k in T.Parallel(steps):
+            B[t, k] = own
+    return B, total
+
+
+def test_an_iteration_of_a_parallel_loop_sees_the_values_of_the_thread_that_takes_it():
+    x = torch.arange(128.0)
+    simulation = simulate_traced(bridge.trace(each_threads_own, x, 8), (x, 8))
+    assert simulation.result[1] == x.sum()
+    assert simulation.writes["B"].sum() == 8  # not 8 for each thread

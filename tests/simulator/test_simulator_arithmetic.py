@@ -10,6 +10,7 @@ import torch
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.errors import DoesNotCompile
 from softmax_lab.execution.answer_file import load_file
+from softmax_lab.execution.generated_code import simulate_with_barriers
 from softmax_lab.execution.launching import simulate_traced
 from softmax_lab.simulator.program import Unsupported
 from softmax_lab.simulator.undefined import cautions
@@ -183,7 +184,8 @@ def handed_over(A, aliased):
 
 @pytest.mark.parametrize("rows, aliased, counts", [(1, False, (1, 0)), (4, False, (0, 1)), (1, True, (0, 0))])
 def test_a_read_that_nvcc_may_move_before_its_barrier(rows, aliased, counts):
-    simulation = simulate(handed_over, torch.ones(rows, 128), aliased)
+    args = torch.ones(rows, 128), aliased
+    simulation = simulate_with_barriers(bridge.trace(handed_over, *args), args)
     assert (len(fatal(simulation)), len(cautions(simulation))) == counts
     assert all("annotate_restrict_buffers(S)" in each for each in fatal(simulation) + cautions(simulation))
 

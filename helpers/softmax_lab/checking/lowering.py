@@ -21,6 +21,10 @@ _BETWEEN_THREADS = (
     "the turns of a `while` loop, or for global memory. Where must all threads wait, with `T.sync_threads()`? "
     "Shared memory is the safer way to hand a value on: nvcc can move a global read before a barrier.",
 )
+_MOVED_READ = (
+    "The barrier is in the right place, but the compiler reads the value too early.",
+    "It never does that to shared memory. Could the value be handed on there?",
+)
 _DIVERGENCE = (
     "Some threads of a block wait at a barrier that the others never get to.",
     "Every thread has to get to `T.sync_threads()`. Which condition around it differs between threads?",
@@ -46,20 +50,27 @@ def objection(trial: AnswerTrial, outcomes: list[Outcome]) -> Objection | None:
     """Against a kernel whose values are right in the simulator."""
     first = standing_for_all(outcomes)
     lowered = launchable(trial, first)
-    if found := _objection(first, lowered):
+    if found := _objection(trial, first, lowered):
         return found
     assert isinstance(lowered, Lowered)
     for outcome in _worth_a_second_look(trial, outcomes, first, lowered):
-        if found := _objection(outcome, launchable(trial, outcome)):
+        if found := _objection(trial, outcome, launchable(trial, outcome)):
             return found
     return None
 
 
-def _objection(outcome: Outcome, lowered: Lowered | RunFailed) -> Objection | None:
+def _objection(trial: AnswerTrial, outcome: Outcome, lowered: Lowered | RunFailed) -> Objection | None:
     if isinstance(lowered, RunFailed):
         return outcome, lowered
-    races = generated_code.missing_barriers(lowered)
-    return (outcome, _race(outcome, races[0])) if races else None
+    if races := generated_code.missing_barriers(lowered):
+        return outcome, _race(outcome, races[0])
+    assert outcome.simulation
+    if moved := generated_code.confirm_moved_read(
+        outcome.simulation, trial.traced(outcome.case.args), lowered
+    ):
+        (headline, question), evidence = _MOVED_READ, f"This happened on {outcome.case.name}. {moved}"
+        return outcome, Finding("data_race", headline, evidence, question, moved.line)
+    return None
 
 
 def _worth_a_second_look(

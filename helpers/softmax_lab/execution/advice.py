@@ -80,6 +80,11 @@ _KERNEL_ADVICE = [
         "The tile is too large for one block of this GPU. Use smaller block sizes.",
     ),
     (
+        r"non-zero index \[(-?\d+)\].*Only fragment\[0\]",
+        r"Outside a `T.Parallel` loop, only element 0 of a fragment can be reached, and this line asks for element "
+        r"\1. If you need the others, use `T.alloc_shared`.",
+    ),
+    (
         r"(?i)can only be accessed|non-constant index|Only fragment\[0\]|outside (of )?(a )?(T\.)?parallel",
         "A fragment is spread over the block's threads, so its elements can only be reached in a `T.Parallel` loop "
         "whose variables are the indices. For other patterns, use `T.alloc_shared`.",

@@ -12,10 +12,14 @@ from .. import steps
 from .. import tilelang_bridge as bridge
 from ..simulator import program as ir
 from ..simulator.arithmetic import numpy_type
+from ..simulator.hand_overs import HandOver
 from ..simulator.record import Hazard, Simulation
 from ..thread_program import limits
 from ..thread_program.program import Barrier, ThreadLaunch, Touch
 from ..thread_program.races import Race, divergent_barrier, find_races
+from ..tilelang_bridge.compiling import without_long_unrolls
+from ..tilelang_bridge.moved_reads import moves_a_read
+from ..tilelang_bridge.nvrtc_input import compiler_flags
 from .launching import simulate_traced, target_arch
 
 _LARGE_FRAGMENT_BYTES = 256 * 1024
@@ -78,7 +82,10 @@ def simulate_with_barriers(traced: bridge.Traced, args: tuple[Any, ...]) -> Simu
         known = {each.buffer for each in simulation.hazards if each.kind == "data_race"}
         # A kernel that does not lower has no barriers to look at, and a learner may still want to see it run.
         with contextlib.suppress(bridge.CompileError):
-            found = missing_barriers(launchable(traced, args))
+            lowered = launchable(traced, args)
+            found = missing_barriers(lowered)
+            if not found:
+                confirm_moved_read(simulation, traced, lowered)
             simulation.hazards += [each for each in found if each.buffer not in known]
     return simulation
 
@@ -90,6 +97,22 @@ def launchable(traced: bridge.Traced, args: tuple[Any, ...], arch: str | None = 
     for launch in lowered.launches:
         limits.require_resources(launch)
     return lowered
+
+
+def confirm_moved_read(
+    simulation: Simulation, traced: bridge.Traced, lowered: bridge.Lowered
+) -> HandOver | None:
+    """If a value is handed on through global memory and the compiler does move its read, that hazard becomes fatal."""
+    suspect = next((each for each in simulation.hazards if isinstance(each, HandOver)), None)
+    if suspect is None:
+        return None
+    steps.step("asking the compiler", steps.COMPILE_SECONDS, compiling=True)
+    arch = target_arch(traced).replace("sm_90", "sm_90a")  # as TileLang compiles for Hopper
+    with contextlib.suppress(bridge.CompileError):
+        suspect.always_fatal = bool(
+            moves_a_read(without_long_unrolls(lowered.source), suspect.buffer, arch, compiler_flags(traced))
+        )
+    return suspect if suspect.always_fatal else None
 
 
 def missing_barriers(lowered: bridge.Lowered) -> list[MissingBarrier]:

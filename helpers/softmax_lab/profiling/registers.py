@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..tilelang_bridge import CompileError
+from ..tilelang_bridge import CompileError, nvrtc
 from ..tilelang_bridge.nvrtc_input import for_nvrtc, header_options
-from . import nvrtc
 from .ptxas import CompilerFigures, read_report
 
 # NVRTC takes up to 0.8 ms for each, beside 1.2 s for the headers in a process's first two compilations.
@@ -44,7 +43,7 @@ def unrolled_statements(cuda_source: str) -> int:
 @lru_cache(maxsize=256)
 def _figures(cuda_source: str, arch: str, flags: tuple[str, ...]) -> dict[str, CompilerFigures]:
     options = [*header_options(nvrtc.headers()), f"--gpu-architecture={arch}", "--ptxas-options=-v", *flags]
-    return read_report(nvrtc.compile_source(for_nvrtc(cuda_source), options))
+    return read_report(nvrtc.compile_source(for_nvrtc(cuda_source), options).log)
 
 
 def compiler_figures(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, conflicts, fusing, hand_overs, loop_batching, tensor_cores
+from . import arithmetic, conflicts, fusing, hand_overs, loop_batching, own_values, tensor_cores
 from . import program as ir
 from .conflicts import Touch
 from .conversions import convert
@@ -306,6 +306,8 @@ class Interpreter(Executor):
             self.open_axes += 1
             if np.ndim(limit):
                 inside = inside & (position < limit)
+        if not self.in_parallel:
+            inside = inside & own_values.taken_by(loop, facts, self)
         self.in_parallel, self.suspects, self.touches = True, facts.suspects, []
         with self._only(inside), self._privatised(facts.private, loop):
             before = [

@@ -60,7 +60,7 @@ READINGS = {
     "swap": _shared("swapped_operands", "another order in {}"),
     "swapped_difference": _shared("swapped_operands", "another order in {}"),
     "swapped_indices": _shared("swapped_operands", "another order of the indices {}"),
-    "variable": _shared("wrong_variable", "one name replaced in {}"),
+    "variable": _shared("wrong_variable", "one value replaced in {}"),
     "index": _shared("wrong_index", "another index in {}"),
     "one_off": _shared("off_by_one", "a change of 1 in {}"),
     "offset": _shared("missing_offset", "something added to {}"),

@@ -5,16 +5,17 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import psutil
 from platformdirs import user_cache_path
 
-from ..tilelang_bridge import CompileError
+from .compiling import CompileError
 
 _COMPILING = threading.Lock()  # two compilations must not write the precompiled header at once
 _has_compiled = threading.Event()
@@ -65,8 +66,13 @@ def _precompiled_header_options(process: int) -> list[str]:
     return ["--pch", f"--pch-dir={folder}"]
 
 
-def compile_source(source: str, options: Sequence[str]) -> str:
-    """The compiler's log. Other threads run meanwhile."""
+class Compiled(NamedTuple):
+    log: str
+    ptx: str
+
+
+def compile_source(source: str, options: Sequence[str]) -> Compiled:
+    """Other threads run meanwhile."""
     from cuda.bindings import nvrtc
 
     release = version() or (0, 0)
@@ -81,11 +87,15 @@ def compile_source(source: str, options: Sequence[str]) -> str:
         _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
         try:
             [status] = nvrtc.nvrtcCompileProgram(program, len(options), [each.encode() for each in options])
-            buffer = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
-            nvrtc.nvrtcGetProgramLog(program, buffer)
-            log = buffer.decode(errors="replace").rstrip("\0")
+            log = _text(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
             if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
                 raise CompileError(log)
-            return log
+            return Compiled(log, _text(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX))
         finally:
             nvrtc.nvrtcDestroyProgram(program)
+
+
+def _text(program: Any, get_size: Callable[..., Any], fill: Callable[..., Any]) -> str:
+    buffer = bytearray(get_size(program)[1])
+    fill(program, buffer)
+    return buffer.decode(errors="replace").rstrip("\0")
