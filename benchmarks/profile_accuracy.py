@@ -95,7 +95,7 @@ def accuracy(card_name: str, half: str, listed: bool) -> None:
 
 def wait() -> None:
     kernel = catalog.course_answer("two_pass_kernel")
-    profile(kernel, torch.empty(8, 128, device="meta"), 1, 128)  # the worker starts and imports TileLang
+    profile(kernel, torch.empty(8, 128, device="meta"), 1, 128)._repr_html_()  # for the imports
     for shape in ((8192, 4096), (81920, 4096), (8192, 40960)):
         started = time.perf_counter()
         profile(kernel, torch.empty(shape, device="meta"), 16, 256)._repr_html_()

@@ -14,6 +14,7 @@ class Executor(Evaluator, ABC):
     def __init__(self) -> None:
         super().__init__()
         self.rank = self.open_axes = 2
+        self.work = 0.0  # in simulated statements
         self.control_marks: Marks = None
         self.iteration: Any = np.int64(0)  # each lane's number within the open T.Parallel loops
 

@@ -40,7 +40,6 @@ class Interpreter(Executor):
         self.options = options
         self.deadline = time.monotonic() + options.seconds
         self.blocks = 0
-        self.work = 0.0
         self.launch: ir.Launch | None = None
         self.stopped: Mask = None  # lanes that met `break` or `continue` in this iteration
         self.broken: Mask = None

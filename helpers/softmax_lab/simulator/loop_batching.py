@@ -20,6 +20,7 @@ from .memory import Access, Storage, both
 from .record import Marks, merge
 
 FEWEST_STEPS, MOST_STEPS = 32, 4096
+_FORECASTS_PER_STATEMENT = 10  # that take as long as one simulated statement
 _MOST_LANES = 2048  # with more, NumPy's work outweighs Python's, and there is nothing to save
 _MOST_ELEMENTS = 2**20  # in the arrays of one batch
 _SAVED_PER_STEP = 8192  # a step's overhead costs about as much as saving this many elements for an undo
@@ -138,6 +139,7 @@ class LoopBatcher:
             accesses = {cell: self.executor.locate(cell.buffer, cell.indices)[0] for cell in self.shape.cells}
             now = {cell: access.storage.values.take(access.addresses) for cell, access in accesses.items()}
             trails = Forecast(self.executor, self.axis, steps, now).trails(self.loop.body, running)
+        self.executor.work += steps * len(self.shape.cells) / _FORECASTS_PER_STATEMENT
         undo()
         return trails
 

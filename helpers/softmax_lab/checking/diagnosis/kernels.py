@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from ..report import Finding
 from . import accesses, precision, symptoms
@@ -26,13 +27,20 @@ def diagnose(evidence: Evidence) -> Finding | None:
     if certain := next(_findings(evidence, *_CERTAIN), None):
         return certain
     own = (*evidence.trial.exercise.detectors, precision.low_precision_sum)
-    if (mend := Search(evidence).run()) is None:
-        models = [detector for detector in own if isinstance(detector, Model)]
-        probes = [detector for detector in own if detector not in models]
+    models = [detector for detector in own if isinstance(detector, Model)]
+    probes = [detector for detector in own if detector not in models]
+
+    @cache
+    def without_a_repair() -> tuple[Finding | None, bool]:
+        """And whether it shows the cause, so that a repair would add little."""
         # A probe takes for granted that the kernel reads its input and writes its result.
-        return next(
-            _findings(evidence, *_OF_MEMORY, *models, symptoms.unread_input, *probes, *_OF_FLOW), None
-        )
+        for detector in (*_OF_MEMORY, *models, symptoms.unread_input, *probes, *_OF_FLOW):
+            if finding := detector(evidence):
+                return finding, detector not in (*_TRUE_OF_ANY_CAUSE, precision.low_precision_sum)
+        return None, False
+
+    if (mend := Search(evidence).run(is_explained=lambda: without_a_repair()[1])) is None:
+        return without_a_repair()[0]
     slip = Slip(evidence, mend)
     if finding := slip.as_concept((*accesses.DETECTORS, *own)) or slip.finding():
         return finding

@@ -1,5 +1,6 @@
 """Tries repairs on the cheapest failing case, and confirms one that mends it on the other cases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from .repair import Repair
 
 # In the simulator's units of work, so that a report is the same on every machine. This is about a second.
 BUDGET = 10_000
+_FIRST_BUDGET = 800  # nine slips in ten are found within this
 _BUDGET_FOR_RIVALS = 1_500
 _WORK_TO_START = 10  # a simulation, before its first statement
 _LARGEST_CASE = 400  # unless it is among the three cheapest that fail
@@ -81,7 +83,8 @@ class Search:
         examples.sort(key=lambda example: (not example.fails, example.work))
         self.examples = [each for each in examples if each.work <= _LARGEST_CASE or each in examples[:3]]
 
-    def run(self) -> Mend | None:
+    def run(self, is_explained: Callable[[], bool]) -> Mend | None:
+        """Once the likely repairs have failed, it goes on unless the failure `is_explained` otherwise."""
         if not self.examples[0].listing:
             return None
         suspects = [each for each in self.examples if (each.fails or not each.outcome) and each.listing]
@@ -92,6 +95,8 @@ class Search:
         for repair in likeliest_first(listing, self._only_where_it_fails(listing)):
             first = next(iter(found), None)
             if self.spent > budget or (first and repair.doubt > first.doubt + _RIVALRY):
+                break
+            if not first and self.spent > _FIRST_BUDGET and is_explained():
                 break
             lines, spent = set(repair.lines(listing)), self.spent
             is_outdone = first and len(repair.changes) > len(first.changes)
