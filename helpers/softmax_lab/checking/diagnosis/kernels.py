@@ -27,14 +27,15 @@ def diagnose(evidence: Evidence) -> Finding | None:
     if certain := next(_findings(evidence, *_CERTAIN), None):
         return certain
     own = (*evidence.trial.exercise.detectors, precision.low_precision_sum)
-    models = [detector for detector in own if isinstance(detector, Model)]
-    probes = [detector for detector in own if detector not in models]
+    models: list[Detector] = [detector for detector in own if isinstance(detector, Model)]
+    probes: list[Detector] = [detector for detector in own if detector not in models]
 
     @cache
     def without_a_repair() -> tuple[Finding | None, bool]:
         """And whether it shows the cause, so that a repair would add little."""
         # A probe takes for granted that the kernel reads its input and writes its result.
-        for detector in (*_OF_MEMORY, *models, symptoms.unread_input, *probes, *_OF_FLOW):
+        detectors: list[Detector] = [*_OF_MEMORY, *models, symptoms.unread_input, *probes, *_OF_FLOW]
+        for detector in detectors:
             if finding := detector(evidence):
                 return finding, detector not in (*_TRUE_OF_ANY_CAUSE, precision.low_precision_sum)
         return None, False
