@@ -101,7 +101,7 @@ def test_a_headless_run_shows_the_kernels_own_estimate_for_the_recordings_card(e
     assert list(panel.estimates.found) == [START._replace(shape=shape) for shape in SHAPES[:2]]
     assert panel.estimates.found[START].time_us == pytest.approx(expected.time_us)
     alt = panel._repr_mimebundle_()[1]["image/png"]["alt"]
-    assert f"µs (estimated for an {CARD.name}; typical error {CARD.typical_error:.0%})" in alt
+    assert f"µs (estimated for an {CARD.name}; typical error {CARD.typical_error_guessing:.0%})" in alt
     assert expected.verdict.headline in alt and RECORDING.label in alt
     assert estimator.request is None and timings == RECORDING
 

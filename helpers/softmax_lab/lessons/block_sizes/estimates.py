@@ -46,7 +46,7 @@ class Estimates:
 
     @property
     def label(self) -> str:
-        return f"estimated for an {self.card.name}; typical error {self.card.typical_error:.0%}"
+        return f"estimated for an {self.card.name}; typical error {self.card.typical_error_guessing:.0%}"
 
     def work_out(self, trial: SweepTrial, call: Callable[..., Any] = worker.call) -> None:
         """`call` is that of the worker to use."""
