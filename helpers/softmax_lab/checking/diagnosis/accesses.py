@@ -99,6 +99,20 @@ def uninitialised_read(evidence: Evidence) -> Finding | None:
     return _hazard(evidence, "uninitialised_read")
 
 
+def never_written(evidence: Evidence) -> Finding | None:
+    """A read of a buffer to which no line stores at all."""
+    stored = {
+        (node.buffer if isinstance(node, ir.Store) else node.target.buffer).allocation.name
+        for node in evidence.statements()
+        if isinstance(node, ir.Store | ir.Reduce | ir.Gemm)
+    }
+    for outcome in evidence.failures:
+        for hazard in outcome.fatal_hazards:
+            if hazard.kind == "uninitialised_read" and hazard.buffer not in stored:
+                return evidence.finding(hazard.kind, str(hazard), hazard.line, outcome)
+    return None
+
+
 def _counts(outcome: Outcome) -> list[tuple[str, np.ndarray]]:
     """Reads of the first input, and writes of the outputs that run along its axes."""
     simulation = outcome.simulation

@@ -43,6 +43,9 @@ def diagnose(evidence: Evidence) -> Finding | None:
     if (mend := Search(evidence).run(is_explained=lambda: without_a_repair()[1])) is None:
         return without_a_repair()[0]
     slip = Slip(evidence, mend)
+    # Reading something else instead may give right values, but it is the store that is missing.
+    if (unfilled := accesses.never_written(evidence)) and unfilled.line == slip.places[0]:
+        return unfilled
     if finding := slip.as_concept((*accesses.DETECTORS, *own)) or slip.finding():
         return finding
     shown = next(_findings(evidence, *_TRUE_OF_ANY_CAUSE), None) or Finding(
