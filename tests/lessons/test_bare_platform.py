@@ -56,7 +56,11 @@ def test_right_kernels_pass_and_races_fail_without_the_cuda_passes(bare_platform
         "for entry in CORPUS:\n"
         "    if {*entry.mistakes} <= {'data_race'}:\n"
         "        report = judge(catalog.find(entry.exercise), entry.answer)\n"
-        "        assert report.mistake == next(iter(entry.mistakes), None), report.text()\n"
+        # Only the generated CUDA shows a missing barrier, so there the report must say what it left out.
+        "        if entry.name.endswith('no_barrier'):\n"
+        "            assert 'the barriers that it needs, was not checked' in ' '.join(report.notes)\n"
+        "        else:\n"
+        "            assert report.mistake == next(iter(entry.mistakes), None), report.text()\n"
         "        print(report.status)"
     )
     assert problems(executed) == []
