@@ -35,10 +35,7 @@ def _lower(traced: Traced, arch: str, stage: Callable[[Any, Any], Any], *instrum
     from tilelang import tvm
 
     target = tvm.target.Target({"kind": "cuda", "arch": arch})
-    configs = {
-        **traced.function.attrs.get("tilelang_pass_configs", {}),
-        **(traced.options["pass_configs"] or {}),
-    }
+    configs = traced.pass_configs
     with target, tvm.transform.PassContext(opt_level=3, config=configs, instruments=list(instruments)):
         return stage(traced.function, target)
 

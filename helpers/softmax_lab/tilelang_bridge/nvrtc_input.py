@@ -13,10 +13,7 @@ _COMMON_HEADERS = ("nvrtc_std", "reduce", "scan", "ldsm", "threadblock_swizzle",
 
 def compiler_flags(traced: Traced) -> tuple[str, ...]:
     """Those that TileLang adds to nvcc's command for this kernel."""
-    configs = {
-        **traced.function.attrs.get("tilelang_pass_configs", {}),
-        **(traced.options["pass_configs"] or {}),
-    }
+    configs = traced.pass_configs
     flags: list[str] = []
     for given in (
         configs.get("tl.device_compile_flags"),

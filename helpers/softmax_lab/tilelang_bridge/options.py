@@ -1,9 +1,9 @@
 """The options of a kernel that change its results."""
 
-import shlex
 from dataclasses import dataclass
 
 from ..simulator.program import Unsupported
+from .nvrtc_input import compiler_flags
 from .tracing import Traced
 
 _UNMODELLED_CONFIGS = ("tl.Simplify", "tirx.Simplify", "tl.force_let_inline")
@@ -17,16 +17,8 @@ class Semantics:
 
 
 def semantics(traced: Traced) -> Semantics:
-    attributes = traced.function.attrs
-    given = {**attributes.get("tilelang_pass_configs", {}), **(traced.options["pass_configs"] or {})}
-    configs = {getattr(name, "value", name): value for name, value in given.items()}
-    sources = (
-        traced.options["compile_flags"],
-        attributes.get("tilelang_compile_flags"),
-        configs.get("tl.device_compile_flags"),
-    )
-    texts = [text for each in sources for text in ([each] if isinstance(each, str) else each or ())]
-    flags = {word.lstrip("-").partition("=")[0] for text in texts for word in shlex.split(text)}
+    configs = traced.pass_configs
+    flags = {word.lstrip("-").partition("=")[0] for word in compiler_flags(traced)}
     for name in _UNMODELLED_CONFIGS:
         if configs.get(name):
             raise Unsupported(f"the pass config {name}")
@@ -34,6 +26,6 @@ def semantics(traced: Traced) -> Semantics:
         if name in flags:
             raise Unsupported(f"the compiler flag --{name}")
     return Semantics(
-        fast_math=bool(configs.get("tl.enable_fast_math")) or "use_fast_math" in flags,
+        fast_math="use_fast_math" in flags,
         guarded=not configs.get("tl.disable_safe_memory_legalize"),
     )

@@ -76,6 +76,15 @@ class Traced:
     def inputs(self, args: tuple[Any, ...]) -> list[Any]:
         return [args[position] for position in self.input_positions]
 
+    @property
+    def pass_configs(self) -> dict[str, Any]:
+        """Those in the kernel's body, and over them the decorator's."""
+        given = {
+            **self.function.attrs.get("tilelang_pass_configs", {}),
+            **(self.options["pass_configs"] or {}),
+        }
+        return {getattr(name, "value", name): value for name, value in given.items()}
+
     @cached_property
     def features(self) -> frozenset[str]:
         """Those that it uses, of the features that only some cards have."""
