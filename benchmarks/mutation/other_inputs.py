@@ -9,6 +9,7 @@ import torch
 Inputs = list[tuple]
 INF = math.inf
 TILINGS = ((7, 45, 4, 8), (3, 70, 8, 32), (37, 11, 32, 2), (6, 128, 2, 128), (2, 1100, 1, 512), (1, 1, 2, 8))
+THREAD_ROWS = ((40, 9, 32), (4, 256, 64), (3, 1100, 512))
 DTYPES = ("float32", "float16", "bfloat16")
 
 
@@ -43,6 +44,10 @@ def matrices(values: Callable) -> Inputs:
 
 def tiled(values: Callable) -> Inputs:
     return [(x, *tile) for n, m, *tile in TILINGS for x in values(n, m)]
+
+
+def one_score_each(*block_sizes: int) -> Inputs:
+    return [(x, threads) for threads in block_sizes for x in large(21, threads)]
 
 
 def sliced(values: Callable) -> Inputs:
@@ -236,6 +241,12 @@ OTHER_INPUTS: dict[str, Callable[[], Inputs]] = {
     "roofline_kernel": lambda: [
         (x, width) for n, m, width in ((21, 9, 32), (3, 200, 256)) for x in spiky(n, m)
     ],
+    "thread_max_kernel": lambda: [(x, threads) for n, m, threads in THREAD_ROWS for x in large(n, m)],
+    "tree_max_kernel": lambda: one_score_each(2, 8, 64, 512),
+    "barrier_kernel": lambda: [(x.round(), threads) for x, threads in one_score_each(2, 8, 64, 512)],
+    "warp_max_kernel": lambda: [(x,) for x in large(70, 32)],
+    "block_max_kernel": lambda: one_score_each(32, 128, 512),
+    "by_hand_kernel": lambda: [(x, threads) for n, m, threads in THREAD_ROWS for x in spiky(n, m)],
 }
 
 

@@ -228,6 +228,7 @@ work_by_block(numbers, simulation.result, simulation.written_by["B"])
 # That is the core. [07 · Breaking the kernel](07_breaking_the_kernel.ipynb) and lessons 08 to 10 make your
 # kernel robust, then faster than PyTorch's. Lessons 11 to 14 apply the same idea to another language, a loss
 # function and FlashAttention. Lesson 15 shows why a right kernel can be slow, and can follow 06.
+# Lesson 16 writes a softmax thread by thread, and in lesson 17 you verify a kernel of your own.
 
 # %% [markdown]
 # ## Recap

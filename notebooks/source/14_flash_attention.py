@@ -591,4 +591,6 @@ draw_gpu_costs(times)
 # small partial result that can be merged, try to break it, and measure.
 #
 # **Next:** if you have not done it yet, [15 · Making it fast](15_making_it_fast.ipynb) shows why a right kernel
-# can be slow. To see which exercises you have left, run `softmax_lab.progress()`.
+# can be slow. [16 · Thread by thread](16_thread_by_thread.ipynb) looks inside a reduction, and
+# [17 · Your own kernel](17_your_own_kernel.ipynb) takes you beyond the softmax. To see which exercises you have left,
+# run `softmax_lab.progress()`.

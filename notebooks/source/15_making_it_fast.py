@@ -559,4 +559,5 @@ slow_short.beside(profile(load_answer("roofline_kernel"), SHORT, 128))
 # To profile a kernel in a file, run `softmax-lab profile FILE` in a terminal.
 #
 # **Next:** if you came from lesson 06, go on to [07 · Breaking the kernel](07_breaking_the_kernel.ipynb). Your
-# kernels are fast. Are they right on every input?
+# kernels are fast. Are they right on every input? Otherwise, [16 · Thread by thread](16_thread_by_thread.ipynb)
+# shows what `T.reduce_max` does with those warps and barriers.

@@ -70,6 +70,8 @@ class Exercise:
     judge: Callable[[Case, Any], str | None] | None = None
     # For a kernel with right values: its Simulation -> what is wrong with its reads and writes, or None.
     judge_traffic: Callable[[Any], str | None] | None = None
+    # For a kernel with right values: an Evidence -> a Finding if the statement rules out how it got them, or None.
+    judge_method: Callable[[Any], Any] | None = None
     # For a kernel: arguments of a size worth timing, with meta tensors. A passing report ends with its speed there.
     full_size: tuple[Any, ...] | None = None
     # For a kernel with right values: its Analysis at `full_size` -> a Finding on its counts, or None.

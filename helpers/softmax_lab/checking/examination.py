@@ -67,6 +67,10 @@ def _examine(trial: AnswerTrial, seed: int, keep: Keep, with_speed: bool = False
     # A wrong answer is reported at once: compiling would add a long wait and tell nothing new.
     promising = all(outcome.passed or isinstance(outcome.error, CannotRun) for outcome in outcomes)
     on_gpu = False
+    if exercise.judge_method and all(outcome.passed for outcome in outcomes):
+        ruled_out = exercise.judge_method(Evidence(trial, outcomes))
+        if ruled_out:
+            return Report(exercise.id, "wrong", "right, but not in the way that was asked", ruled_out)
     if trial.is_kernel and promising:
         features = trial.traced(outcomes[-1].case.args).features
         where = f" ({device.where_kernels_run(features)})"

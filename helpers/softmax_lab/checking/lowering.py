@@ -7,7 +7,7 @@ from ..execution.generated_code import MissingBarrier, declared_bytes
 from ..simulator import program as ir
 from ..simulator.launch_sizes import LaunchRefused
 from ..thread_program.limits import MOST_SHARED_BYTES
-from ..tilelang_bridge import CompileError, Lowered
+from ..tilelang_bridge import CompileError, Lowered, adds_barriers
 from .diagnosis.lowering_lines import explain_refusal
 from .diagnosis.wording import BETWEEN_BLOCKS
 from .report import Finding
@@ -20,6 +20,11 @@ _BETWEEN_THREADS = (
     "TileLang adds barriers between statements that use shared memory, but none inside one statement, between "
     "the turns of a `while` loop, or for global memory. Where must all threads wait, with `T.sync_threads()`? "
     "Shared memory is the safer way to hand a value on: nvcc can move a global read before a barrier.",
+)
+_WITHOUT_AUTOMATIC_BARRIERS = (
+    _BETWEEN_THREADS[0],
+    "TileLang's own barriers are switched off in this kernel. Between which two steps must all threads wait, with "
+    "`T.sync_threads()`?",
 )
 _MOVED_READ = (
     "The barrier is in the right place, but the compiler reads the value too early.",
@@ -63,7 +68,7 @@ def _objection(trial: AnswerTrial, outcome: Outcome, lowered: Lowered | RunFaile
     if isinstance(lowered, RunFailed):
         return outcome, lowered
     if races := generated_code.missing_barriers(lowered):
-        return outcome, _race(outcome, races[0])
+        return outcome, _race(outcome, races[0], adds_barriers(trial.traced(outcome.case.args)))
     assert outcome.simulation
     if moved := generated_code.confirm_moved_read(
         outcome.simulation, trial.traced(outcome.case.args), lowered
@@ -95,9 +100,10 @@ def _names_threads(program: ir.Program) -> bool:
     )
 
 
-def _race(outcome: Outcome, race: MissingBarrier) -> Finding:
+def _race(outcome: Outcome, race: MissingBarrier, automatic_barriers: bool) -> Finding:
+    between_threads = _BETWEEN_THREADS if automatic_barriers else _WITHOUT_AUTOMATIC_BARRIERS
     headline, question = (
-        _DIVERGENCE if race.divergent else BETWEEN_BLOCKS if race.between_blocks else _BETWEEN_THREADS
+        _DIVERGENCE if race.divergent else BETWEEN_BLOCKS if race.between_blocks else between_threads
     )
     return Finding(
         "data_race",

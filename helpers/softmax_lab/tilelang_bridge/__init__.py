@@ -2,6 +2,7 @@
 
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
 from .lowering import Lowered, lowered
+from .options import adds_barriers
 from .python_names import NameUse, name_uses
 from .resizing import trace_resized, with_threads
 from .tracing import (
@@ -26,6 +27,7 @@ __all__ = [
     "Misdeclared",
     "NameUse",
     "Traced",
+    "adds_barriers",
     "as_data",
     "can_lower",
     "compile_for_gpu",

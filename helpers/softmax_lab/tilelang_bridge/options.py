@@ -16,6 +16,11 @@ class Semantics:
     guarded: bool  # whether TileLang checks the indices of global tensors
 
 
+def adds_barriers(traced: Traced) -> bool:
+    """Whether TileLang puts its own barriers between statements that use shared memory."""
+    return not traced.pass_configs.get("tl.disable_thread_storage_sync")
+
+
 def semantics(traced: Traced) -> Semantics:
     configs = traced.pass_configs
     flags = {word.lstrip("-").partition("=")[0] for word in compiler_flags(traced)}

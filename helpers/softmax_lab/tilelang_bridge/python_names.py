@@ -56,7 +56,7 @@ class _Recorder:
             isinstance(before, int | float) and is_number and before == value
         )
         earlier = self.assignments.pop(name, None)
-        if is_number and differs and earlier and earlier.last_use:
+        if differs and earlier and earlier.last_use and (is_number or isinstance(earlier.value, int | float)):
             loops = _of_kind(earlier.last_use[1], "ForFrame", "WhileFrame")
             still_open = [loop for loop in loops if not _any_missing([loop], frames)]
             if _any_missing(still_open, earlier.frames):
@@ -102,6 +102,7 @@ def name_uses(kernel: Any, *args: Any) -> list[NameUse]:
         return value
 
     def aug_assign(builder: Any, operator: str, before: Any, operand: Any, name: str = "") -> Any:
+        recorder.read(builder, name, before)
         value = plain_update(builder, operator, before, operand, name)
         recorder.assigned(builder, name, value, before)
         return value

@@ -82,6 +82,13 @@ def data_race(evidence: Evidence) -> Finding | None:
     ]
     if finding and all(each.between_blocks for each in races):
         return replace(finding, headline=BETWEEN_BLOCKS[0], question=BETWEEN_BLOCKS[1])
+    if finding and not any(isinstance(node, ir.Parallel) for node in evidence.statements()):
+        return replace(
+            finding,
+            headline="Several threads change one place at the same time.",
+            question="Every thread runs this line, with its own values. Which place could each have to itself, or "
+            "which one thread should run it?",
+        )
     return finding
 
 
