@@ -1,0 +1,60 @@
+"""What a report says of what was tried, and of what was not."""
+
+from collections.abc import Iterator, Sequence
+
+from .. import tilelang_bridge as bridge
+from ..checking.trial import Outcome
+from ..simulator.undefined import cautions
+from .cases import CaseMaker, dimensions, listed
+from .free_sizes import fixed_axes
+from .trial import DerivedCase
+
+_MOST_REASONS = 4
+
+
+def _cases(outcomes: Sequence[Outcome]) -> list[DerivedCase]:
+    return [each.case for each in outcomes if isinstance(each.case, DerivedCase)]
+
+
+def of_a_failure(maker: CaseMaker, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    yield from filter(None, [maker.trial.example.note])
+    failing = _cases([each for each in outcomes if not each.passed])
+    if any(case.shape == maker.example_shape and not (case.values and case.values.recipe.change) for case in failing):
+        return
+    if any(case.values and case.values.recipe.change for case in failing):
+        yield "If the kernel is not meant for such values, rule them out with an `assert` in the reference."
+    elif len(failing) < len(outcomes):
+        yield "If the kernel is not meant for such shapes, rule them out with an `assert` inside `with T.Kernel`."
+
+
+def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: int) -> Iterator[str]:
+    trial, cases = maker.trial, _cases(outcomes)
+    yield from filter(None, [trial.example.note])
+    if maker.names:
+        shapes = dict.fromkeys(dimensions(case.tensors[0]) for case in sorted(cases, key=lambda each: each.size))
+        yield f"Shapes of {maker.names[0]}: {', '.join(shapes)}."
+    values = dict.fromkeys(case.values.name for case in cases if case.values)
+    if values:
+        yield f"Inputs: {listed(list(values))}."
+    compared = listed([pair.name for pair in trial.results])
+    reference = "in float64" if trial.reference.is_wide else "as it is written, since it does not run in float64"
+    yield f"Compared {compared} with the reference {reference}, at the tolerance of {trial.precision.name}."
+    outputs = trial.program(trial.example.args).outputs
+    if others := [each.name for each in outputs if each.name not in {pair.name for pair in trial.results}]:
+        yield f"Not compared: {listed(others)}, for which the reference gives nothing."
+    yield from _not_tried(maker, cases, on_gpu)
+    yield from dict.fromkeys(note for each in outcomes[:1] if each.simulation for note in cautions(each.simulation))
+
+
+def _not_tried(maker: CaseMaker, cases: Sequence[DerivedCase], on_gpu: int) -> Iterator[str]:
+    if not on_gpu and all(case.values for case in cases):
+        yield "Not tried: the values of your example, which is too large to simulate."
+    if fixed := fixed_axes(maker.trial, maker.sizes):
+        yield f"Not tried: another length for {listed(fixed)}, which the kernel fixes."
+    for size in maker.sizes:
+        if not size.may_grow:
+            yield f"Not tried: {size.name} above {size.example}, because no loop or grid of the kernel grows with it."
+    for reason, what in list(maker.not_tried.items())[:_MOST_REASONS]:
+        yield f"Not tried: {what}, because {reason}."
+    if not bridge.can_lower():
+        yield "Not tried: compiling, and the search for missing barriers. TileLang cannot generate CUDA on this platform."
