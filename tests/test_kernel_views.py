@@ -13,6 +13,7 @@ from softmax_lab.figures.fragments import draw_step
 from softmax_lab.kernel_views import show_cuda, stages, step_through
 from softmax_lab.lessons.breaking_the_kernel.faulty_kernels import tl_taught
 from softmax_lab.lessons.breaking_the_kernel.solutions.robust_kernel import tl_softmax
+from softmax_lab.tilelang_bridge import KernelCall
 
 MASKED = torch.tensor([[0.0] * 4 + [-math.inf] * 4])
 SPIKE = torch.tensor([[100.0] + [0.0] * 7])
@@ -37,7 +38,7 @@ def tl_log_of_inverse(A):
 
 
 def blamed_code(kernel, *args):
-    return [line.text for line, _ in watching.survey(kernel, args, None).blamed]
+    return [line.text for line, _ in watching.survey(KernelCall(kernel, args), None).blamed]
 
 
 def test_a_nan_is_traced_to_its_first_line():
@@ -50,7 +51,7 @@ def test_an_infinity_that_ends_as_zeros_is_traced():
 
 
 def test_padding_and_masks_are_not_blamed():
-    survey = watching.survey(tl_log_of_inverse, (torch.ones(3),), None)
+    survey = watching.survey(KernelCall(tl_log_of_inverse, (torch.ones(3),)), None)
     assert [(stage.plus_infs, stage.nans) for stage in survey.stages] == [(1, 0), (0, 1), (0, 0)]
     assert survey.blamed == []
     assert blamed_code(tl_softmax, MASKED, 2, 4) == []
@@ -62,7 +63,11 @@ def test_a_nan_in_the_input_is_named_as_such():
 
 def test_the_table_gives_one_blocks_range_and_merges_long_loops():
     x = torch.arange(400.0).reshape(2, 200)
-    load = next(stage for stage in watching.survey(tl_softmax, (x, 1, 4), 1).stages if stage.buffer == "tile")
+    load = next(
+        stage
+        for stage in watching.survey(KernelCall(tl_softmax, (x, 1, 4)), 1).stages
+        if stage.buffer == "tile"
+    )
     assert (load.when, load.low, load.high) == ("every k", 200, 399)
 
 
@@ -74,7 +79,7 @@ def test_source_text_is_escaped():
 
 def test_a_recording_holds_the_chosen_blocks_values():
     x = torch.arange(16.0).reshape(2, 8)
-    recording = watching.record_block(tl_softmax, (x, 1, 4), 1)
+    recording = watching.record_block(KernelCall(tl_softmax, (x, 1, 4)), 1)
     assert recording.steps[2].stored["tile"].tolist() == [[8, 9, 10, 11]]
     assert np.allclose(recording.steps[-1].stored["B"], x.softmax(1)[1:, 4:])
 
@@ -91,12 +96,12 @@ def test_the_buttons_step_and_stop_at_the_ends():
 @pytest.mark.parametrize("limit", ["MAX_STEPS", "MAX_VALUES"])
 def test_truncation_is_stated(monkeypatch, limit):
     monkeypatch.setattr(watching, limit, 5)
-    recording = watching.record_block(tl_softmax, (SPIKE, 1, 4), 0)
+    recording = watching.record_block(KernelCall(tl_softmax, (SPIKE, 1, 4)), 0)
     assert len(recording.steps) <= 5 and "Only the first" in draw_step(recording, 0).text
 
 
 def test_a_wide_tile_is_drawn_in_colours():
-    recording = watching.record_block(tl_taught, (torch.zeros(2, 1500), 2, 2048), 0)
+    recording = watching.record_block(KernelCall(tl_taught, (torch.zeros(2, 1500), 2, 2048)), 0)
     assert '<img alt="0 to 0, 1,096 × -inf"' in draw_step(recording, 1).html
 
 

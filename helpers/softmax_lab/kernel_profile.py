@@ -12,7 +12,8 @@ from tabulate import tabulate
 from . import device
 from .checking.report import boxed
 from .errors import CompilerTimedOut
-from .execution.running import in_worker
+from .execution.calling import in_worker, takes_a_kernel
+from .execution.launching import moved
 from .figures.markup import View
 from .figures.profile import comparison_picture, profile_picture
 from .figures.style import BLUE, Picture
@@ -20,6 +21,7 @@ from .profiling import summary
 from .profiling.analysis import NO_CUDA_PASSES, Analysis
 from .profiling.cards import model_for
 from .templating import render
+from .tilelang_bridge import KernelCall
 from .timing.one_kernel import profile_in_worker
 
 _MOST_INTEGERS = 2**24  # past this, an integer tensor's values are not followed
@@ -124,15 +126,16 @@ def _for_the_worker(value: Any) -> Any:
     if not isinstance(value, torch.Tensor) or value.is_meta:
         return value
     steers = not value.is_floating_point() and value.numel() <= _MOST_INTEGERS
-    return value.detach().to("cpu" if steers or device.gpu() else "meta")
+    return moved(value, "cpu" if steers or device.gpu() else "meta")
 
 
-def profile(kernel: Any, *args: Any, card: str | None = None) -> Profile:
+@takes_a_kernel
+def profile(call: KernelCall, *, card: str | None = None) -> Profile:
     """A kernel's counts, time and bottleneck, for these arguments. Tensors may be on the "meta" device.
 
     With a GPU the time is measured. Without one it is estimated for `card`, "H100" or "H200".
     """
-    job = kernel, tuple(map(_for_the_worker, args)), model_for(card)
+    job = call.mapped(_for_the_worker), model_for(card)
     try:
         analysis = in_worker(profile_in_worker, *job, True)
     except CompilerTimedOut:  # the counts can do without it

@@ -7,9 +7,9 @@ from typing import Any
 from ..errors import RunFailed
 from ..execution import shipping
 from ..execution.answer_file import AnswerFile, resolve
+from ..execution.calling import in_worker
 from ..execution.candidate import in_this_process
 from ..execution.closed_course import OwnAnswer, course_code_in, stand_in
-from ..execution.running import in_worker
 from .contract import Exercise
 from .examination import examine, report_of_error
 from .report import Report

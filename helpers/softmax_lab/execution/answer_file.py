@@ -12,6 +12,7 @@ from typing import Any
 from .. import steps
 from ..errors import CannotRun
 from ..ninetoothed_bridge.library import prepare_ninetoothed
+from ..tilelang_bridge import KernelCall
 from . import shipping
 
 
@@ -56,6 +57,8 @@ def load_source(source: str, path: Path, function: str) -> Any:
 
 
 def resolve(answer: Any) -> Any:
+    if isinstance(answer, KernelCall):
+        return KernelCall.of(resolve(answer.kernel), *answer.args, **answer.keywords)
     if not isinstance(answer, AnswerFile):
         return answer
     if "tilelang" in answer.source:

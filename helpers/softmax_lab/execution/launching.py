@@ -11,6 +11,7 @@ from .. import tilelang_bridge as bridge
 from ..simulator.interpreter import Options
 from ..simulator.record import Simulation
 from ..simulator.simulate import simulate_program
+from ..tilelang_bridge.arguments import with_gaps
 
 # Inside the worker's limit, so that a slow loop gets its line and the worker lives.
 SIMULATOR_SECONDS = steps.STEP_SECONDS - 5
@@ -25,15 +26,13 @@ def target_arch(traced: bridge.Traced) -> str:
 
 def moved(value: Any, where: str | torch.device) -> Any:
     """Tensors, alone or in tuples, on another device and with their strides."""
-    if isinstance(value, tuple | list):
+    if type(value) in (tuple, list):
         return tuple(moved(item, where) for item in value)
     if not isinstance(value, torch.Tensor):
         return value
-    if value.is_contiguous() or 0 in value.stride():
+    if value.is_contiguous():
         return value.detach().to(where)
-    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=where).copy_(
-        value.detach()
-    )
+    return with_gaps(value).to(where).as_strided(value.shape, value.stride())
 
 
 def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -1,11 +1,11 @@
 """When TileLang cannot divide a fragment among the threads: a change that it does accept, found by trying."""
 
-import inspect
 import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 from .. import steps
 from .. import tilelang_bridge as bridge
@@ -27,13 +27,12 @@ class _Change(NamedTuple):
     size: int = 0
 
 
-def resized(kernel: Any, old: int, new: int, *args: Any) -> tuple[bridge.Traced, str | None]:
-    """In the answer's process."""
-    names = inspect.signature(bridge.plain_function(kernel)).parameters
-    for position, (name, arg) in enumerate(zip(names, args, strict=False)):
-        if type(arg) is int and arg == old and "thread" not in name.lower():
-            return bridge.trace(kernel, *args[:position], new, *args[position + 1 :]), name
-    return bridge.trace_resized(kernel, old, new, *args), None
+def _resized(call: bridge.KernelCall, old: int, new: int) -> tuple[bridge.Traced, str | None]:
+    for name, value in call.settings.items():
+        if type(value) is int and value == old and "thread" not in name.lower():
+            return call.with_settings({name: new}).trace().traced, name
+    with bridge.tiles_resized(old, new):
+        return call.trace().traced, None
 
 
 def _power_of_two_from(size: int) -> int:
@@ -108,11 +107,9 @@ def with_working_change(error: RunFailed, traced: bridge.Traced, resize: Resize,
 
 
 @contextmanager
-def advising(kernel: Any, traced: bridge.Traced, args: tuple[Any, ...], arch: str) -> Iterator[None]:
+def advising(call: bridge.KernelCall, traced: bridge.Traced, arch: str) -> Iterator[None]:
     """Around a learner's own call that compiles the kernel."""
     try:
         yield
     except bridge.CompileError as error:
-        raise with_working_change(
-            explain(error), traced, lambda *sizes: resized(kernel, *sizes, *args), arch
-        ) from None
+        raise with_working_change(explain(error), traced, partial(_resized, call), arch) from None

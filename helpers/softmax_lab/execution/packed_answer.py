@@ -19,7 +19,7 @@ from functools import cache
 from typing import IO, Any
 
 from ..ninetoothed_bridge import library as ninetoothed
-from ..tilelang_bridge.tracing import decorate
+from ..tilelang_bridge.pickling import decorate
 from . import shipping
 from .public_names import PACKAGE, public_module
 

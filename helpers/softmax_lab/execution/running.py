@@ -1,6 +1,5 @@
 """`run`, `simulate` and `cuda_source`: a learner's own calls, safely away from the notebook's process."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,36 +9,49 @@ from .. import tilelang_bridge as bridge
 from ..errors import AnswerRaised
 from ..simulator.record import Simulation
 from ..simulator.undefined import cautions
-from . import worker
+from ..tilelang_bridge import KernelCall
+from ..tilelang_bridge.calls import not_a_kernel
+from .calling import Receiver, in_worker, on_device, takes_a_kernel, trace_aloud
 from .generated_code import simulate_with_barriers
-from .interrupts import one_line_on_interrupt
 from .launching import launch_on_gpu, moved, target_arch
 from .layout_advice import advising
-from .status import status_line
 
 NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
 
 
 def require_kernel(kernel: Any) -> None:
     if not bridge.is_kernel(kernel):
-        name = getattr(kernel, "__name__", type(kernel).__name__)
-        raise AnswerRaised(
-            f"{name} is not a TileLang kernel. A kernel has `@tilelang.jit` on the line above its `def`."
-        )
+        raise AnswerRaised(str(not_a_kernel(KernelCall(kernel).name)))
 
 
-def _simulate(kernel: Any, args: tuple[Any, ...]) -> Simulation:
-    require_kernel(kernel)
+def _simulate(call: KernelCall) -> Simulation:
     steps.step("simulating")
-    return simulate_with_barriers(bridge.trace(kernel, *args), args)
+    made = trace_aloud(call)
+    return simulate_with_barriers(made.traced, made.args)
 
 
-def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | None]:
-    if not bridge.is_kernel(kernel):
-        return kernel(*args), None
-    traced = bridge.trace(kernel, *args)
+def _run_kernel(call: KernelCall) -> tuple[Any, dict[int, torch.Tensor]]:
+    """The result, and what the kernel left in those of `call.tensors` that it changed, by position."""
+    made = trace_aloud(call)
+    result, inputs_after = _launch(call, made.traced, made.args)
+    inputs = [each for each in made.args if isinstance(each, torch.Tensor)]
+    changed = {
+        id(before): after
+        for before, after in zip(inputs, inputs_after, strict=True)
+        if not torch.equal(_bytes(before), _bytes(after))
+    }
+    return result, {
+        place: changed[id(each)] for place, each in enumerate(call.tensors) if id(each) in changed
+    }
+
+
+def _bytes(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8)
+
+
+def _launch(call: KernelCall, traced: bridge.Traced, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor]]:
     if device.gpu_for(traced.features):
-        with advising(kernel, traced, args, target_arch(traced)):
+        with advising(call, traced, target_arch(traced)):
             return launch_on_gpu(traced, args)
     if device.gpu():
         print(f"This kernel was {device.where_kernels_run(traced.features)}.")
@@ -57,48 +69,61 @@ def _run(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor] | 
     return simulation.result, simulation.inputs_after
 
 
-def _cuda_source(kernel: Any, args: tuple[Any, ...], arch: str) -> str:
-    require_kernel(kernel)
-    traced = bridge.trace(kernel, *args)
+def _call_function(call: KernelCall) -> tuple[Any, list[str] | None]:
+    """The result of a plain function, or the parameters of the kernel that it returns."""
+    result = call.kernel(*call.args, **call.keywords)
+    if bridge.holds_kernel(result):
+        return None, list(KernelCall.of(result).signature.parameters)
+    return result, None
+
+
+def _beside(result: Any, call: KernelCall) -> Any:
+    return moved(result, call.tensors[0].device) if call.tensors else result
+
+
+def _run(call: KernelCall) -> Any:
+    result, changed = in_worker(_run_kernel, on_device(call, "cpu"))
+    for place, after in changed.items():
+        call.tensors[place].detach().copy_(after)  # the kernel wrote into its argument, as in a direct call
+    return _beside(result, call)
+
+
+def run(kernel: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Call a kernel on the GPU, or in the simulator. The result is on the device of the first tensor given.
+
+    A factory's kernel gets its arguments in a second call: `run(make_kernel, 1024)(x)`.
+    """
+    call = KernelCall.of(kernel, *args, **keywords)
+    if bridge.holds_kernel(call.kernel):
+        return Receiver(_run, kernel)(*args, **keywords)
+    result, parameters = in_worker(_call_function, on_device(call, "cpu"))
+    return _beside(result, call) if parameters is None else Receiver(_run, call, parameters=parameters)
+
+
+@takes_a_kernel
+def simulate(call: KernelCall) -> Any:
+    """Call a kernel in the simulator, even beside a GPU, and get a `Simulation`: what it read and wrote."""
+    return in_worker(_simulate, on_device(call, "cpu"))
+
+
+def _cuda_source(call: KernelCall, arch: str) -> str:
+    traced = trace_aloud(call).traced
     if not bridge.can_lower():
         return NO_CUDA
     steps.step("lowering to CUDA", steps.COMPILE_SECONDS, compiling=True)
-    with advising(kernel, traced, args, arch):
+    with advising(call, traced, arch):
         return bridge.lower_to_cuda(traced, arch)
 
 
-def in_worker(function: Callable[..., Any], *args: Any, keep: worker.Progress = lambda _: None) -> Any:
-    """With the limits on an answer, and a line that says what is taking the time. `keep` gets partial results."""
-    with one_line_on_interrupt(), status_line() as show:
-
-        def on_progress(news: Any) -> None:
-            (show if isinstance(news, steps.WorkerStep) else keep)(news)
-
-        return worker.call(function, *args, on_progress=on_progress, memory=worker.ANSWER_MEMORY)
+def cuda_of(call: KernelCall, arch: str) -> str:
+    source: str = in_worker(_cuda_source, on_device(call, "meta"), arch)
+    return source
 
 
-def run(kernel: Any, *args: Any) -> Any:
-    """Call a kernel on the GPU, or in the simulator. The result is on the device of the first tensor given."""
-    tensors = [arg for arg in args if isinstance(arg, torch.Tensor)]
-    result, inputs_after = in_worker(_run, kernel, moved(args, "cpu"))
-    for tensor, after in zip(tensors, inputs_after or (), strict=False):
-        if not torch.equal(
-            tensor.detach().cpu().flatten().view(torch.uint8), after.flatten().view(torch.uint8)
-        ):
-            tensor.detach().copy_(after)  # the kernel wrote into its argument, as it would in a direct call
-    return moved(result, tensors[0].device) if tensors else result
-
-
-def simulate(kernel: Any, *args: Any) -> Simulation:
-    """Call a kernel in the simulator, even beside a GPU, and get what it read and wrote."""
-    simulation: Simulation = in_worker(_simulate, kernel, moved(args, "cpu"))
-    return simulation
-
-
-def cuda_source(kernel: Any, *args: Any, arch: str = "sm_90") -> str:
+@takes_a_kernel
+def cuda_source(call: KernelCall, *, arch: str = "sm_90") -> str:
     """The CUDA C++ that TileLang generates for these arguments. It needs no GPU.
 
     Where TileLang has no CUDA generator, it gives one line, a comment that says so.
     """
-    source: str = in_worker(_cuda_source, kernel, moved(args, "meta"), arch)
-    return source
+    return cuda_of(call, arch)

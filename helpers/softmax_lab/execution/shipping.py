@@ -17,7 +17,7 @@ import cloudpickle
 
 from ..errors import CannotRun
 from ..ninetoothed_bridge import library as ninetoothed
-from ..tilelang_bridge import plain_function, redecorator
+from ..tilelang_bridge import KernelCall, pickling, plain_function, redecorator
 from .function_source import globals_named_by
 
 
@@ -57,6 +57,10 @@ class Packer(cloudpickle.Pickler):
         super().__init__(stream)
         self.sources: dict[str, list[str]] = {}
 
+    def keep_source(self, filename: str) -> None:
+        if lines := linecache.getlines(filename):
+            self.sources[filename] = lines
+
     def reducer_override(self, item: Any) -> Any:
         if decorator := redecorator(item):
             function = plain_function(item)
@@ -67,10 +71,22 @@ class Packer(cloudpickle.Pickler):
         if is_cached_function(item) and not _is_importable(item):
             return functools.cache, (item.__wrapped__,)
         if isinstance(item, types.CodeType):
-            if lines := linecache.getlines(item.co_filename):
-                self.sources[item.co_filename] = lines
+            self.keep_source(item.co_filename)
             return marshal.loads, (marshal.dumps(item),)  # cloudpickle would drop the file's name
         return super().reducer_override(item)
+
+
+class _CallPacker(Packer):
+    """For what lasts only as long as one call, and so may name this package's inner functions."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        super().__init__(stream)
+        self.reduce_tilelang = pickling.Reducer()
+
+    def reducer_override(self, item: Any) -> Any:
+        for filename in pickling.source_files(item):
+            self.keep_source(filename)
+        return self.reduce_tilelang(item) or super().reducer_override(item)
 
 
 _REGISTERING = threading.RLock()  # cloudpickle has one registry for all threads
@@ -79,6 +95,7 @@ _REGISTERING = threading.RLock()  # cloudpickle has one registry for all threads
 @contextlib.contextmanager
 def by_value(items: Iterable[Any]) -> Iterator[None]:
     """The reader may hold an older import of the learner's module, or none: send its functions whole."""
+    items = [item.written if isinstance(item, KernelCall) else item for item in items]
     homes = {sys.modules.get(item.__module__) for item in items if isinstance(item, types.FunctionType)}
     with _REGISTERING, contextlib.ExitStack() as stack:
         for home in filter(None, homes):
@@ -88,7 +105,7 @@ def by_value(items: Iterable[Any]) -> Iterator[None]:
         yield
 
 
-def pack(*items: Any, packer_class: type[Packer] = Packer) -> tuple[dict[str, list[str]], bytes]:
+def pack(*items: Any, packer_class: type[Packer] = _CallPacker) -> tuple[dict[str, list[str]], bytes]:
     stream = io.BytesIO()
     packer = packer_class(stream)
     with by_value(items):

@@ -1,6 +1,5 @@
 """Inside the worker: run a kernel in the simulator, and keep what each statement stored."""
 
-import inspect
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,8 +14,8 @@ from ..simulator import program as ir
 from ..simulator.interpreter import Options, Watcher
 from ..simulator.memory import Storage
 from ..simulator.record import UNWRITTEN, Simulation
+from .calling import trace_aloud
 from .launching import SIMULATOR_SECONDS, simulate_traced
-from .running import require_kernel
 
 MAX_STEPS, MAX_VALUES = 1000, 2**22  # of one block's history
 MAX_STAGES = 40  # past this, a line's loop iterations share one row of the table
@@ -126,11 +125,9 @@ def _require_block(block: Any, blocks: int) -> None:
         raise CannotRun(f"There is no block {block!r}: this call starts {blocks}, numbered from 0.")
 
 
-def record_block(kernel: Any, args: tuple[Any, ...], block: int) -> BlockHistory:
-    require_kernel(kernel)
-    traced = bridge.trace(kernel, *args)
-    lines, first = inspect.getsourcelines(bridge.plain_function(kernel))
-    history = BlockHistory(block, {number: text.rstrip() for number, text in enumerate(lines, first)})
+def record_block(call: bridge.KernelCall, block: int) -> BlockHistory:
+    made = trace_aloud(call)
+    traced, args, history = made.traced, made.args, BlockHistory(block, made.source)
     reader, kept = _Reader(block), 0
 
     def watcher(statement: ir.Statement, counters: dict[str, int], storages: list[Storage]) -> None:
@@ -154,9 +151,9 @@ def record_block(kernel: Any, args: tuple[Any, ...], block: int) -> BlockHistory
     return history
 
 
-def survey(kernel: Any, args: tuple[Any, ...], block: int | None) -> Survey:
-    require_kernel(kernel)
-    traced, reader = bridge.trace(kernel, *args), _Reader(block)
+def survey(call: bridge.KernelCall, block: int | None) -> Survey:
+    made = trace_aloud(call)
+    traced, args, reader = made.traced, made.args, _Reader(block)
     each_time: list[Stage] = []
     merged: dict[tuple[int, str], Stage] = {}
 
@@ -179,7 +176,7 @@ def survey(kernel: Any, args: tuple[Any, ...], block: int | None) -> Survey:
     ]
     given = [arg for arg in args if isinstance(arg, torch.Tensor)]
     for name, tensor in zip(simulation.input_names, given, strict=False):
-        if tensor.isnan().any() or tensor.isposinf().any():
+        if tensor.is_floating_point() and (tensor.isnan().any() or tensor.double().isposinf().any()):
             findings.append(f"The input {name} already holds NaN or +inf.")
     blamed: list[tuple[int, str]] = []
     for hazard in simulation.hazards:

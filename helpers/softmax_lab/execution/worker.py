@@ -84,7 +84,7 @@ class Worker:
         sources, data = shipping.pack(function, *args)
         settings = {name: value for name, value in os.environ.items() if name.startswith("SOFTMAX_LAB_")}
         request = pickle.dumps(
-            (os.getcwd(), sys.path, settings, b"tilelang_bridge.tracing" in data, sources, data)
+            (os.getcwd(), sys.path, settings, b"tilelang_bridge.pickling" in data, sources, data)
         )
         half = psutil.virtual_memory().total // 2
         with self._lock:

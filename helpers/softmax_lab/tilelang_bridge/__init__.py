@@ -1,24 +1,25 @@
 """The only code that touches TileLang's internals, so that a version bump changes this folder alone."""
 
+from .arguments import ArgumentError, EmptyKernel, Misdeclared
+from .assumed_card import AssumedCard, assuming
+from .calls import KernelCall, TracedCall
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
+from .kinds import BuiltKernel, holds_kernel, is_kernel, plain_function
 from .lowering import Lowered, lowered
+from .pickling import redecorator
 from .python_names import NameUse, name_uses
-from .resizing import trace_resized, with_threads
-from .tracing import (
-    ArgumentError,
-    EmptyKernel,
-    Misdeclared,
-    Traced,
-    as_data,
-    from_data,
-    is_kernel,
-    plain_function,
-    redecorator,
-    trace,
-)
+from .resizing import tiles_resized, trace_resized, with_threads
+from .tracing import Traced, as_data, from_data, trace
 from .translating import to_program
 
 __all__ = [
+    "AssumedCard",
+    "assuming",
+    "KernelCall",
+    "TracedCall",
+    "BuiltKernel",
+    "holds_kernel",
+    "tiles_resized",
     "ArgumentError",
     "CompileError",
     "EmptyKernel",

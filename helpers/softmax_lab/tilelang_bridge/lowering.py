@@ -1,6 +1,7 @@
 """A kernel after all of TileLang's passes: its CUDA, and the program that each thread runs."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,11 @@ import torch
 
 from ..thread_program.program import Space, TensorMap, ThreadLaunch
 from . import compiling
+from .arguments import input_parameters, run_time_numbers, span, with_gaps
 from .source_lines import SourceLines, nodes
 from .thread_translating import ThreadTranslator
 from .thread_values import ThreadValues
-from .tracing import Traced, output_positions
+from .tracing import Traced
 
 _REMEMBERED = 32
 
@@ -35,12 +37,7 @@ def lowered(traced: Traced, args: tuple[Any, ...], arch: str) -> Lowered:
     sizes = ThreadValues(numbers)
     buffers = [*function.buffer_map.values(), *_workspaces(function)]
     shapes = {str(each.name): tuple(map(sizes.number, each.shape)) for each in buffers}
-    spaces = {
-        str(each.name): Space(
-            str(each.name), "global", int(np.prod(shapes[each.name], dtype=np.int64)) * each.dtype.bits // 8
-        )
-        for each in buffers
-    }
+    spaces = {str(each.name): Space(str(each.name), "global", _bytes(each, sizes)) for each in buffers}
     kernels = {str(name.name_hint): each for name, each in artifact.device_mod.functions.items()}
     lines = SourceLines(function)
     tensor_maps: dict[str, TensorMap] = {}
@@ -73,21 +70,19 @@ def _artifact(traced: Traced, arch: str) -> Any:
 
 
 def _arguments(traced: Traced, inputs: Sequence[Any]) -> tuple[dict[str, int], dict[str, np.ndarray]]:
-    """By name: the `T.dynamic` sizes and integer arguments; the integer tensors."""
-    function, outputs = traced.function, output_positions(traced)
-    parameters = [each for position, each in enumerate(function.params) if position not in outputs]
-    numbers: dict[str, int] = {}
-    integers: dict[str, np.ndarray] = {}
-    for parameter, value in zip(parameters, inputs, strict=True):
-        if isinstance(value, torch.Tensor):
-            buffer = function.buffer_map[parameter]
-            sizes = zip(buffer.shape, value.shape, strict=False)
-            numbers |= {str(size.name): actual for size, actual in sizes if hasattr(size, "name")}
-            if not value.is_meta and not value.is_floating_point():
-                integers[str(buffer.name)] = value.cpu().numpy().astype(np.int64).ravel()
-        elif isinstance(value, int):
-            numbers[str(parameter.name)] = value
+    """By name: the `T.dynamic` sizes and strides, and the integer arguments; the integer tensors."""
+    numbers = {str(each.name): value for each, value in run_time_numbers(traced.function, inputs).items()}
+    integers = {
+        str(buffer.name): with_gaps(value).cpu().numpy().astype(np.int64)
+        for buffer, value in zip(input_parameters(traced.function), inputs, strict=True)
+        if isinstance(value, torch.Tensor) and not value.is_meta and not value.is_floating_point()
+    }
     return numbers, integers
+
+
+def _bytes(buffer: Any, sizes: ThreadValues) -> int:
+    shape, strides = ([sizes.number(each) for each in part] for part in (buffer.shape, buffer.strides))
+    return int((span(shape, strides) if strides else math.prod(shape)) * buffer.dtype.bits // 8)
 
 
 def _workspaces(function: Any) -> list[Any]:

@@ -1,5 +1,7 @@
 """A kernel as it would be with another thread count, or with wider tiles."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 from unittest import mock
@@ -12,7 +14,13 @@ def with_threads(traced: Traced, threads: int) -> Traced:
 
 
 def trace_resized(kernel: Any, old: int, new: int, *args: Any) -> Traced:
-    """With the size `new` for `old`, in every buffer of a block and in every T.Parallel loop."""
+    with tiles_resized(old, new):
+        return trace(kernel, *args)
+
+
+@contextmanager
+def tiles_resized(old: int, new: int) -> Iterator[None]:
+    """What is traced here has the size `new` for `old`, in every buffer of a block and in every T.Parallel loop."""
     import tilelang.language as T
 
     def resized(size: Any) -> Any:
@@ -30,4 +38,4 @@ def trace_resized(kernel: Any, old: int, new: int, *args: Any) -> Traced:
         "Parallel": lambda *extents, **options: parallel(*resized(extents), **options),
     }
     with _TRACING, mock.patch.multiple(T, **stand_ins):
-        return trace(kernel, *args)
+        yield

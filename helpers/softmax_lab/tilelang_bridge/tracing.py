@@ -7,64 +7,17 @@ import hashlib
 import inspect
 import os
 import re
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property
 from typing import Any
 
 import torch
 
-_OPTIONS = ("out_idx", "pass_configs", "compile_flags", "execution_backend")
+from .arguments import ArgumentError, EmptyKernel, Misdeclared, Place, check_inputs, outputs_of
+from .kinds import OPTIONS, options_of, plain_function
+
 _TRACING = threading.RLock()
-
-
-class ArgumentError(TypeError):
-    """The arguments do not suit the kernel. The message is for the learner."""
-
-
-class Misdeclared(ArgumentError):
-    """A line that declares or returns a tensor is wrong. `place` holds its file and number, if they are known."""
-
-    def __init__(self, message: str, mistake: str, place: list[tuple[str, int]]) -> None:
-        super().__init__(message)
-        self.mistake, self.place = mistake, place
-
-
-class EmptyKernel(ArgumentError):
-    pass
-
-
-def is_kernel(answer: object) -> bool:
-    return "tilelang.jit" in sys.modules and isinstance(answer, sys.modules["tilelang.jit"].JITImpl)
-
-
-def _is_macro(answer: object) -> bool:
-    builder = sys.modules.get("tilelang.language.eager.builder")
-    return builder is not None and isinstance(answer, builder.Macro)
-
-
-def plain_function(answer: Any) -> Any:
-    """The Python function under @tilelang.jit, @T.macro or Numba's @njit; anything else as it is."""
-    if type(answer).__module__.startswith("numba."):
-        return getattr(answer, "py_func", answer)
-    return answer.func.orig_func if is_kernel(answer) else answer.orig_func if _is_macro(answer) else answer
-
-
-def decorate(options: dict[str, Any] | None, function: Callable[..., Any]) -> Any:
-    import tilelang
-    import tilelang.language as T
-
-    return T.macro(function) if options is None else tilelang.jit(**options)(function)
-
-
-def redecorator(answer: Any) -> Callable[[Callable[..., Any]], Any] | None:
-    """A picklable decorator that makes this kernel or macro again from its plain function."""
-    if is_kernel(answer):
-        return partial(decorate, {name: getattr(answer, name) for name in _OPTIONS})
-    return partial(decorate, None) if _is_macro(answer) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,46 +55,56 @@ class Traced:
         return hashlib.sha256(repr((structure, options)).encode()).hexdigest()[:16]
 
 
-@contextmanager
-def _callers_lines() -> Iterator[None]:
+@cache
+def use_callers_lines() -> None:
     """T.reduce_max and its kin are macros, whose statements would get TileLang's own line numbers."""
     import tilelang
     from tilelang.language.eager.builder import Builder
 
-    library, original = os.path.dirname(tilelang.__file__), Builder.set_fileline
+    library, original = os.path.dirname(tilelang.__file__) + os.sep, Builder.set_fileline
 
     def set_fileline(builder: Any, filename: str, lineno: int, name: str) -> None:
         if filename.startswith(library):
             filename, lineno = builder.current_file, builder.current_line
         original(builder, filename, lineno, name)
 
-    with _TRACING:
-        Builder.set_fileline = set_fileline
-        try:
-            yield
-        finally:
-            Builder.set_fileline = original
+    Builder.set_fileline = set_fileline
+
+
+def bind(name: str, signature: inspect.Signature, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    try:
+        return signature.bind(*args, **keywords)
+    except TypeError as error:
+        count = len(args) + len(keywords)
+        raise ArgumentError(
+            f"{name}({', '.join(signature.parameters)}) got {count} arguments: {error}."
+        ) from None
 
 
 def trace(kernel: Any, *args: Any, threads: int | None = None) -> Traced:
     """Tensors may be on the "meta" device. `threads` replaces the number given to T.Kernel."""
-    signature = inspect.signature(plain_function(kernel))
-    name = plain_function(kernel).__name__
-    try:
-        bound = signature.bind(*args)
-    except TypeError as error:
-        raise ArgumentError(
-            f"{name}({', '.join(signature.parameters)}) got {len(args)} arguments: {error}."
-        ) from None
+    bound = bind(plain_function(kernel).__name__, kernel.signature, args, {})
+    function = traced_function(kernel, bound, {})
+    if threads is not None:
+        function = _with_threads(function, threads)
     declared = kernel.func.tensor_args
-    misplaced = _misplaced_argument(name, bound.arguments, declared)
-    with _callers_lines():
+    positions = tuple(position for position, parameter in enumerate(bound.arguments) if parameter in declared)
+    traced = Traced(function, options_of(kernel), positions)
+    check_inputs(function, traced.inputs(args))
+    return traced
+
+
+def traced_function(kernel: Any, bound: inspect.BoundArguments, sizes: dict[str, Any]) -> Any:
+    """The PrimFunc of a kernel that takes its tensors. `sizes` are values for its `T.const` names."""
+    name = plain_function(kernel).__name__
+    declared = kernel.func.tensor_args
+    with _TRACING:
         try:
-            function = kernel.get_tir(*args)
+            function = kernel.get_tir(*bound.args, **bound.kwargs, **sizes)
         except NotImplementedError:
             raise  # a placeholder, which may stand where the declarations will
         except Exception as error:
-            if misplaced:
+            if misplaced := _misplaced_argument(name, bound.arguments, declared):
                 raise ArgumentError(misplaced) from error
             if size := re.search(r"(?i)constexpr variable `(\w+)`", str(error)):
                 raise Misdeclared(
@@ -151,35 +114,25 @@ def trace(kernel: Any, *args: Any, threads: int | None = None) -> Traced:
                 ) from error
             # TileLang reads the sizes out of a tensor without first counting its dimensions.
             if isinstance(error, IndexError) and "_logical_s" in _last_function(error):
-                shapes = " and ".join(str(tuple(arg.shape)) for arg in args if isinstance(arg, torch.Tensor))
+                tensors = [each for each in bound.arguments.values() if isinstance(each, torch.Tensor)]
+                shapes = " and ".join(str(tuple(each.shape)) for each in tensors)
                 raise ArgumentError(
                     f"{name} declares more dimensions than its input {shapes} has."
                 ) from error
             raise
     if not function.buffer_map:
         raise EmptyKernel(f"{name} declares no tensor and returns nothing.")
-    if misplaced:
+    given = {parameter: value for parameter, value in bound.arguments.items() if value is not None}
+    if misplaced := _misplaced_argument(name, given, declared):
         raise ArgumentError(misplaced)
-    if threads is not None:
-        function = _with_threads(function, threads)
-    positions = tuple(position for position, parameter in enumerate(bound.arguments) if parameter in declared)
-    traced = Traced(function, {name: getattr(kernel, name) for name in _OPTIONS}, positions)
-    if len(set(output_positions(traced))) < len(output_positions(traced)):
+    if len(set(outputs_of(function))) < len(outputs_of(function)):
         raise Misdeclared(
             f"{name} returns one tensor twice.", "wrong_variable", _first_place(kernel, r"^\s*return\b")
         )
-    _check_tensors(traced, traced.inputs(args))
-    return traced
+    return function
 
 
-def _place_of(buffer: Any) -> list[tuple[str, int]]:
-    import tilelang
-
-    span = tilelang.ir.get_buffer_span(buffer)
-    return [(str(span.source_name.name), int(span.line))] if span else []
-
-
-def _first_place(kernel: Any, pattern: str) -> list[tuple[str, int]]:
+def _first_place(kernel: Any, pattern: str) -> Place:
     """For a line that leaves nothing in the IR."""
     function = plain_function(kernel)
     lines, first = inspect.getsourcelines(function)
@@ -198,8 +151,8 @@ def from_data(data: Any, args: tuple[Any, ...]) -> Traced:
     from tilelang import tvm
 
     text, options, positions = data
-    traced = Traced(tvm.ir.load_json(text), {name: options[name] for name in _OPTIONS}, tuple(positions))
-    _check_tensors(traced, traced.inputs(args))
+    traced = Traced(tvm.ir.load_json(text), {name: options[name] for name in OPTIONS}, tuple(positions))
+    check_inputs(traced.function, traced.inputs(args))
     return traced
 
 
@@ -223,47 +176,7 @@ def _last_function(error: BaseException) -> str:
 
 
 def output_positions(traced: Traced) -> list[int]:
-    attributes = traced.function.attrs
-    count = len(traced.function.params)
-    return [int(index) % count for index in attributes.get("tilelang_out_idx", [])]
-
-
-def _check_tensors(traced: Traced, inputs: list[Any]) -> None:
-    """What a compiled kernel checks at its call, so that the simulator refuses the same inputs."""
-    function, outputs = traced.function, output_positions(traced)
-    parameters = [each for position, each in enumerate(function.params) if position not in outputs]
-    if len(parameters) != len(inputs):
-        raise ArgumentError(
-            "The course runs kernels that take their tensors as arguments and make their result with T.empty, "
-            "not ones that return a T.prim_func."
-        )
-    sizes: dict[Any, int] = {}
-    for parameter, tensor in zip(parameters, inputs, strict=True):
-        if (buffer := function.buffer_map.get(parameter)) is None:
-            continue
-        name, dtype = buffer.name, str(tensor.dtype).removeprefix("torch.")
-        if dtype != str(buffer.dtype):
-            raise Misdeclared(
-                f"The kernel declares {name} as {str(buffer.dtype)}, but the tensor is {dtype}. Declare it as "
-                f"T.{dtype}, or convert the tensor with .to(torch.{str(buffer.dtype)}).",
-                "wrong_dtype",
-                _place_of(buffer),
-            )
-        wanted = tuple(
-            int(size) if hasattr(size, "value") else sizes.setdefault(size, actual)
-            for size, actual in zip(buffer.shape, [*tensor.shape, *[1] * len(buffer.shape)], strict=False)
-        )
-        if wanted != tuple(tensor.shape):
-            raise Misdeclared(
-                f"The kernel declares {name} with shape {wanted}, but the tensor's is {tuple(tensor.shape)}.",
-                "wrong_size",
-                _place_of(buffer),
-            )
-        if not tensor.is_contiguous():
-            raise ArgumentError(
-                f"The kernel expects the rows of {name} to lie one after another in memory, but this tensor is a "
-                "transposed or sliced view. Pass a copy made with .contiguous()."
-            )
+    return outputs_of(traced.function)
 
 
 def _with_threads(function: Any, threads: int) -> Any:

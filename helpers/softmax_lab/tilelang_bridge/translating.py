@@ -10,6 +10,7 @@ from ..simulator import program as ir
 from ..simulator.arithmetic import ACROSS_THREADS, CONTROL, OPERATIONS, numpy_type
 from ..simulator.checks import Checks
 from . import cuda_names
+from .arguments import strided_inputs
 from .compiling import CompileError, can_lower, lower_to_cuda, parallel_loop_layouts
 from .copies import Copies
 from .folding import Folder
@@ -63,6 +64,7 @@ class _Translator:
         self.restricted: set[ir.Allocation] = set()  # the tensors that this launch declares __restrict__
         self.stored: set[ir.Allocation] = set()  # by this launch, so far
         self.views: dict[Any, ir.Buffer] = {}
+        self.strided = {each.data: each for each in strided_inputs(traced.function)}
 
     def program(self) -> ir.Program:
         function = self.traced.function
@@ -112,6 +114,10 @@ class _Translator:
         allocation = self.allocations.get(buffer.data)
         if allocation is None or allocation.dtype != str(buffer.dtype):
             raise self.refuse(f"{buffer.name}, a view of memory through a pointer or as another type")
+        if buffer.data in self.strided:  # the simulator has such an input without its gaps
+            if not buffer.same_as(self.strided[buffer.data]):
+                raise self.refuse(f"{buffer.name}, another view of a strided tensor")
+            return ir.Buffer(allocation, self.exprs(buffer.shape))
         shape = [size.value if _kind(size) == "IntImm" else size for size in buffer.shape]
         dense = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         strides = zip([*buffer.strides, buffer.elem_offset], [*dense[: len(buffer.strides)], 0], strict=True)

@@ -19,7 +19,7 @@ import torch
 
 from .. import steps
 from ..errors import AnswerRaised
-from ..execution.running import in_worker
+from ..execution.calling import in_worker
 from ..numba_bridge.compiling import as_arrays
 
 Forms = Mapping[str, Callable[..., Any]]

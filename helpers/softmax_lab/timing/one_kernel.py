@@ -8,27 +8,25 @@ import torch
 
 from .. import device, steps
 from .. import tilelang_bridge as bridge
-from ..execution.answer_file import resolve
-from ..execution.running import require_kernel
+from ..execution.calling import trace_aloud
+from ..execution.launching import moved
 from ..profiling.analysis import Analysis, analyse
 from ..profiling.cards import CardModel
+from ..tilelang_bridge.arguments import with_gaps
 from .gpu_timer import GpuTimer
 
 _SAMPLES, _SAMPLES_OF_A_SLOW_KERNEL = 25, 3
 _SLOW_US = 20_000
 
 
-def profile_in_worker(
-    kernel: Any, args: tuple[Any, ...], card: CardModel, ask_compiler: bool
-) -> Analysis | None:
+def profile_in_worker(call: bridge.KernelCall, card: CardModel, ask_compiler: bool) -> Analysis | None:
     """None where TileLang cannot generate CUDA."""
-    kernel = resolve(kernel)
-    require_kernel(kernel)
     steps.step("tracing")
-    traced = bridge.trace(kernel, *args)
+    made = trace_aloud(call, bridge.AssumedCard(f"NVIDIA {card.name}", card.multiprocessors, card.l2_bytes))
+    traced, args = made.traced, made.args
     if not bridge.can_lower():
         return None
-    analysis = analyse(traced, args, card, ask_compiler)
+    analysis = replace(analyse(traced, args, card, ask_compiler), name=call.name)
     gpu = device.gpu_for(traced.features)
     return measured(analysis, traced, args, GpuTimer(gpu)) if gpu else analysis
 
@@ -51,6 +49,9 @@ def _filled(value: Any, where: str) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     if not value.is_meta:
-        return value.to(where)
-    filled = torch.zeros_like(value, device=where)
-    return filled.copy_(torch.randn(value.shape, device=where)) if value.is_floating_point() else filled
+        return moved(value, where)
+    count = with_gaps(value).numel()
+    filled = (
+        torch.randn(count, device=where) if value.is_floating_point() else torch.zeros(count, device=where)
+    )
+    return filled.to(value.dtype).as_strided(value.shape, value.stride())

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...execution.running import in_worker
+from ...execution.calling import in_worker
 from ...numba_bridge.cache_model import loads_by_array
 from ...numba_bridge.compiling import as_arrays
 from ...numba_bridge.watching import Watch

@@ -11,8 +11,8 @@ from ... import tilelang_bridge as bridge
 from ...checking.compare import mismatches
 from ...checking.contract import Tolerance
 from ...checking.softmax_cases import BLOCK_M, BLOCK_N, reference_softmax
+from ...execution.calling import in_worker
 from ...execution.launching import simulate_traced
-from ...execution.running import in_worker
 
 MAX_INPUTS, MAX_ROWS, MAX_COLUMNS = 12, 32, 16384
 TAUGHT_UPDATE = "taught_update"

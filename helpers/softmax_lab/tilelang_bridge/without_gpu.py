@@ -1,0 +1,87 @@
+"""Lets a learner build a kernel where TileLang finds no GPU, so that `run` can take it.
+
+`kernel.compile(...)`, `tilelang.compile(...)` and a factory's call then give a `BuiltKernel`, and the driver describes
+an H100. Where torch has a GPU, or a target is named in full, all of these are TileLang's own.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .assumed_card import AssumedCard, driver_answers, tracing_for
+from .autotuning import configuration
+from .kinds import OPTIONS, BuiltKernel
+from .tracing import use_callers_lines
+
+
+def _misses_gpu(target: Any = "auto") -> bool:
+    from tilelang import env
+
+    target = target or env.get_default_target()
+    return isinstance(target, str) and target in ("auto", "cuda") and not torch.cuda.is_available()
+
+
+def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """`wrapper` gets the original first."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **keywords: Any) -> Any:
+        return wrapper(original, *args, **keywords)
+
+    setattr(owner, name, wrapped)
+
+
+def _compile(original: Any, /, func: Any, **options: Any) -> Any:
+    try:
+        return original(func, **options)
+    except Exception:  # not decided beforehand, since TileLang may find another vendor's GPU
+        if not _misses_gpu(options["target"]):
+            raise
+    return BuiltKernel(func, **{name: options[name] for name in OPTIONS})
+
+
+def _trace(original: Any, /, *args: Any, **keywords: Any) -> Any:
+    if not _misses_gpu():
+        return original(*args, **keywords)
+    with tracing_for(AssumedCard()):
+        return original(*args, **keywords)
+
+
+def _ask_driver(assumed: Any, original: Any, /, *args: Any, **keywords: Any) -> Any:
+    return (assumed if _misses_gpu() else original)(*args, **keywords)
+
+
+def _tune(original: Any, tuner: Any, /, *args: Any, **keywords: Any) -> Any:
+    if not _misses_gpu(tuner.jit_impl.target):
+        return original(tuner, *args, **keywords)
+    return call_untuned(tuner, *args, **keywords)
+
+
+def call_untuned(tuner: Any, /, *args: Any, **keywords: Any) -> Any:
+    """In place of an autotuner's `__call__`, which its `compile` uses too."""
+    only_compile = keywords.pop("__return_kernel", False)
+    chosen = configuration(tuner, args, keywords)
+    if chosen.note not in (said := vars(tuner).setdefault("_notes_said", set())):
+        said.add(chosen.note)
+        print(chosen.note)
+    return (chosen.kernel.compile if only_compile else chosen.kernel)(*args, **chosen.keywords)
+
+
+@functools.cache
+def prepare_tilelang() -> None:
+    from tilelang.autotuner.tuner import AutoTuneImpl
+    from tilelang.carver.arch import driver
+
+    use_callers_lines()
+    jit = importlib.import_module("tilelang.jit")  # the attribute of that name is the decorator
+    _wrap(jit, "cached", _compile)
+    for method in ("get_tir", "_infer_jit_mode"):
+        _wrap(jit.JITImpl, method, _trace)
+    _wrap(AutoTuneImpl, "__call__", _tune)
+    for name, assumed in driver_answers(AssumedCard()).items():
+        for module in (driver, driver.cuda_driver):
+            _wrap(module, name, functools.partial(_ask_driver, assumed))
