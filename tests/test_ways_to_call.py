@@ -1,6 +1,7 @@
 """Every way to write and call a kernel, in every function that takes one."""
 
 import inspect
+import json
 import linecache
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import tilelang
 import torch
 
 import calling_styles as styles
-from softmax_lab import cuda_source, device, profile, run, show_cuda, simulate, stages, step_through
+from softmax_lab import cli, cuda_source, device, profile, run, show_cuda, simulate, stages, step_through
 from softmax_lab.errors import RunFailed
 from softmax_lab.profiling.cards import cards
 from softmax_lab.tilelang_bridge import AssumedCard, KernelCall, can_lower
@@ -90,6 +91,15 @@ def test_a_strided_output_leaves_its_gaps_alone():
     assert columns.tolist() == [[1, 2]] * 64
 
 
+def test_arguments_that_share_memory_get_a_warning(capsys):
+    columns = torch.ones(64, 2)
+    run(styles.strided, columns[:, 0], columns[:, 1])
+    assert not capsys.readouterr().out
+    run(styles.strided, columns[:, 1], columns[:, 1])
+    assert "writes Y, which shares memory" in capsys.readouterr().out
+    assert columns.tolist() == [[1, 4]] * 64
+
+
 def test_a_kernel_can_read_a_dynamic_stride():
     assert torch.equal(run(styles.own_stride, X[::4]), 4 * X[::4])
 
@@ -163,6 +173,27 @@ def test_a_direct_call_without_a_gpu_points_to_run():
         styles.eager(X)
 
 
+@needs_cuda_passes
+def test_a_compiled_kernel_shows_its_cuda():
+    assert "__launch_bounds__(64" in styles.factory(64, threads=64).get_kernel_source()
+
+
+@needs_cuda_passes
+@pytest.mark.parametrize(
+    "words",
+    [
+        "eager X=64:float32 block=16",
+        "factory 64 block=16 64:float32",
+        "tuned_factory n=64 64:float32",
+        "plain_factory 64 16 64:float32 Y=64:float32",
+    ],
+)
+def test_the_profile_command_takes_keywords_and_factories(words, capsys):
+    kernel, *args = words.split()
+    assert cli.main(["profile", styles.__file__, *args, "--kernel", kernel, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["blocks"] == 4
+
+
 NOTEBOOK_CELL = """\
 import tilelang.language as T
 
@@ -192,6 +223,27 @@ def test_a_prim_func_from_a_notebook_keeps_its_lines(monkeypatch):
     assert list(history.source) == list(range(3, 11))
 
 
+POSTPONED_ANNOTATIONS = """\
+from __future__ import annotations
+import tilelang
+import tilelang.language as T
+
+DTYPE = "float32"
+
+@tilelang.jit(out_idx=1)
+def make(n):
+    @T.prim_func
+    def double(X: T.Tensor((n,), DTYPE), Y: T.Tensor((n,), DTYPE)):
+        with T.Kernel(n, threads=32) as b:
+            Y[b] = X[b] * 2
+    return double
+"""
+
+
+def test_postponed_annotations_find_a_notebooks_names(monkeypatch):
+    assert torch.equal(run(cell(POSTPONED_ANNOTATIONS, "make", monkeypatch)["make"], 64)(X), 2 * X)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -205,6 +257,8 @@ def test_a_prim_func_from_a_notebook_keeps_its_lines(monkeypatch):
         (lambda: run(styles.factory, 64)(X.half()), "X as float32, but the tensor is float16"),
         (lambda: run(styles.factory, 64)([1.0]), "needs a torch tensor for X"),
         (lambda: run(styles.optional_bias, 64, True)(X, None), "uses Bias"),
+        (lambda: run(styles.strided, X, torch.zeros(1).expand(64)), "writes Y, an expanded tensor"),
+        (lambda: run(styles.eager, X.to("meta")), "got a meta tensor"),
         (lambda: run(styles.eager, None), "needs a torch tensor for X"),
         (lambda: run(styles.with_scalar, X, start=0.5), "start as a number of type int32, and got float"),
         (lambda: run(styles.through_pointers)(X, X.clone(), 65), r"shape \(65,\)"),

@@ -135,6 +135,10 @@ def profile(call: KernelCall, *, card: str | None = None) -> Profile:
 
     With a GPU the time is measured. Without one it is estimated for `card`, "H100" or "H200".
     """
+    return profile_of(call, card)
+
+
+def profile_of(call: KernelCall, card: str | None) -> Profile:
     job = call.mapped(_for_the_worker), model_for(card)
     try:
         analysis = in_worker(profile_in_worker, *job, True)

@@ -27,6 +27,8 @@ def in_worker(function: Callable[..., Any], *args: Any, keep: worker.Progress = 
 
 
 def on_device(call: KernelCall, where: str) -> KernelCall:
+    if where != "meta" and any(tensor.is_meta for tensor in call.tensors):
+        raise AnswerRaised(f"{call.name} got a meta tensor, which has a shape and no values to compute with.")
     return call.mapped(lambda value: moved(value, where))
 
 

@@ -27,7 +27,7 @@ class _Change(NamedTuple):
     size: int = 0
 
 
-def _resized(call: bridge.KernelCall, old: int, new: int) -> tuple[bridge.Traced, str | None]:
+def resized(call: bridge.KernelCall, old: int, new: int) -> tuple[bridge.Traced, str | None]:
     for name, value in call.settings.items():
         if type(value) is int and value == old and "thread" not in name.lower():
             return call.with_settings({name: new}).trace().traced, name
@@ -112,4 +112,4 @@ def advising(call: bridge.KernelCall, traced: bridge.Traced, arch: str) -> Itera
     try:
         yield
     except bridge.CompileError as error:
-        raise with_working_change(explain(error), traced, partial(_resized, call), arch) from None
+        raise with_working_change(explain(error), traced, partial(resized, call), arch) from None

@@ -15,6 +15,7 @@ from .calling import Receiver, in_worker, on_device, takes_a_kernel, trace_aloud
 from .generated_code import simulate_with_barriers
 from .launching import launch_on_gpu, moved, target_arch
 from .layout_advice import advising
+from .writing_back import Written, differs, write_back
 
 NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
 
@@ -30,23 +31,15 @@ def _simulate(call: KernelCall) -> Simulation:
     return simulate_with_barriers(made.traced, made.args)
 
 
-def _run_kernel(call: KernelCall) -> tuple[Any, dict[int, torch.Tensor]]:
-    """The result, and what the kernel left in those of `call.tensors` that it changed, by position."""
+def _run_kernel(call: KernelCall) -> tuple[Any, list[Written]]:
     made = trace_aloud(call)
     result, inputs_after = _launch(call, made.traced, made.args)
-    inputs = [each for each in made.args if isinstance(each, torch.Tensor)]
-    changed = {
-        id(before): after
-        for before, after in zip(inputs, inputs_after, strict=True)
-        if not torch.equal(_bytes(before), _bytes(after))
-    }
-    return result, {
-        place: changed[id(each)] for place, each in enumerate(call.tensors) if id(each) in changed
-    }
-
-
-def _bytes(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8)
+    places = {id(tensor): place for place, tensor in enumerate(call.tensors)}
+    return result, [
+        Written(places[id(before)], name, after)
+        for (name, before), after in zip(made.tensors, inputs_after, strict=True)
+        if id(before) in places and differs(before, after)
+    ]
 
 
 def _launch(call: KernelCall, traced: bridge.Traced, args: tuple[Any, ...]) -> tuple[Any, list[torch.Tensor]]:
@@ -82,9 +75,8 @@ def _beside(result: Any, call: KernelCall) -> Any:
 
 
 def _run(call: KernelCall) -> Any:
-    result, changed = in_worker(_run_kernel, on_device(call, "cpu"))
-    for place, after in changed.items():
-        call.tensors[place].detach().copy_(after)  # the kernel wrote into its argument, as in a direct call
+    result, written = in_worker(_run_kernel, on_device(call, "cpu"))
+    write_back(call.tensors, written)
     return _beside(result, call)
 
 

@@ -174,8 +174,7 @@ def survey(call: bridge.KernelCall, block: int | None) -> Survey:
         f"{cells.sum():,} values of {name} were never written."
         for name, cells in simulation.unwritten().items()
     ]
-    given = [arg for arg in args if isinstance(arg, torch.Tensor)]
-    for name, tensor in zip(simulation.input_names, given, strict=False):
+    for name, tensor in made.tensors:
         if tensor.is_floating_point() and (tensor.isnan().any() or tensor.double().isposinf().any()):
             findings.append(f"The input {name} already holds NaN or +inf.")
     blamed: list[tuple[int, str]] = []

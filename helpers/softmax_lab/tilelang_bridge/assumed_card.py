@@ -60,6 +60,7 @@ def assuming(card: AssumedCard) -> Iterator[None]:
     from tilelang import tvm
     from tilelang.backend import target
     from tilelang.carver.arch import driver
+    from tilelang.contrib import nvcc
 
     torchs = {
         "get_device_properties": lambda device=None: card,
@@ -67,12 +68,18 @@ def assuming(card: AssumedCard) -> Iterator[None]:
         "get_device_name": lambda device=None: card.name,
         "current_device": lambda: 0,
     }
-    arch = {"kind": "cuda", "arch": f"sm_{card.major}{card.minor}a"}
+    cuda = tvm.target.Target({"kind": "cuda", "arch": f"sm_{card.major}{card.minor}a"})
+    version_of = nvcc.get_target_compute_version
+
+    def compute_version(target: Any = None) -> Any:
+        return version_of(target or tvm.target.Target.current() or cuda)
+
     with (
         mock.patch.multiple(torch.cuda, **torchs),
         mock.patch.multiple(driver, **driver_answers(card)),
         mock.patch.multiple(driver.cuda_driver, **driver_answers(card)),
-        mock.patch.object(target, "auto_detect_target", lambda: tvm.target.Target(arch)),
+        mock.patch.object(target, "auto_detect_target", lambda: cuda),
+        mock.patch.object(nvcc, "get_target_compute_version", compute_version),
     ):
         yield
 

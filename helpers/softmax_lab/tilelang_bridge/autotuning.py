@@ -1,6 +1,7 @@
 """One configuration of an @autotune kernel, chosen without timing any."""
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,8 +27,10 @@ def configuration(tuner: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -
     name, parameters = plain_function(kernel).__name__, kernel.signature.parameters
     if callable(configs):
         configs = configs(*_normalize_value(args), **_normalize_value(keywords))
-    if not (configs := list(configs)):
-        raise ArgumentError(f"{name} has no configuration in its `@autotune`.")
+    if not (configs := list(configs)) or not isinstance(configs[0], Mapping):
+        raise ArgumentError(
+            f"{name} has no configuration in its `@autotune`, which takes a list of dictionaries."
+        )
     arguments = dict(zip(parameters, args, strict=False)) | keywords
     given = {key: arguments[key] for key in configs[0] if key in arguments}
     agreeing = (each for each in configs if all(each.get(key) == value for key, value in given.items()))
@@ -39,6 +42,7 @@ def configuration(tuner: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -
     elif pass_configs:
         kernel = replace(kernel, pass_configs={**(kernel.pass_configs or {}), **pass_configs})
     values = ", ".join(f"{key}={value}" for key, value in (chosen | given).items())
-    which = "the configuration that you gave" if given else f"the first of its {len(configs)} configurations"
+    first = f"the first of its {len(configs)} configurations" if configs[1:] else "its only configuration"
+    which = "the configuration that you gave" if given else first
     added = {key: value for key, value in chosen.items() if key not in given}
     return Configuration(kernel, keywords | added, f"{name} is not tuned here. It uses {which}: {values}.")

@@ -26,6 +26,12 @@ class TracedCall:
     note: str = ""  # which configuration of an autotuner it is
 
     @property
+    def tensors(self) -> list[tuple[str, torch.Tensor]]:
+        """Each with the kernel's name for it."""
+        pairs = zip(input_parameters(self.traced.function), self.args, strict=True)
+        return [(str(each.name), value) for each, value in pairs if isinstance(value, torch.Tensor)]
+
+    @property
     def source(self) -> dict[int, str]:
         return source_of(self.traced.function)
 

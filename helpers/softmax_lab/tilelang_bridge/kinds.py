@@ -44,9 +44,9 @@ def options_of(kernel: Any) -> dict[str, Any]:
     return {name: getattr(kernel, name) for name in OPTIONS}
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False)
 class BuiltKernel:
-    """A PrimFunc and the options to compile it with. Without a GPU, `tilelang.compile` gives one of these."""
+    """A PrimFunc and the options to compile it with."""
 
     prim_func: Any
     out_idx: Any = None
@@ -58,23 +58,19 @@ class BuiltKernel:
     def name(self) -> str:
         return str(self.prim_func.attrs.get("global_symbol", "The kernel"))
 
-    def __repr__(self) -> str:
-        return f"<TileLang kernel {self.name}, not compiled>"
-
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
-        raise RuntimeError(
-            f"{self.name} was called directly, and there is no GPU here to run it. `run(kernel, ...)` from "
-            "softmax_lab runs a kernel in the simulator."
-        )
-
 
 def as_built(item: Any) -> BuiltKernel | None:
     """For a @T.prim_func, a compiled kernel and its stand-in."""
     if is_ir(item, "PrimFunc"):
         return BuiltKernel(item)
-    if isinstance(item, BuiltKernel) or is_compiled(item):
-        return BuiltKernel(item.prim_func, **options_of(item))
-    return None
+    if not isinstance(item, BuiltKernel) and not is_compiled(item):
+        return None
+    built = BuiltKernel(item.prim_func, **options_of(item))
+    # Compiling puts the flags in the kernel's body before the others, and would do so again.
+    own = list(built.prim_func.attrs.get("tilelang_compile_flags", ()))
+    if own and isinstance(built.compile_flags, list) and built.compile_flags[: len(own)] == own:
+        built.compile_flags = built.compile_flags[len(own) :]
+    return built
 
 
 def holds_kernel(item: object) -> bool:

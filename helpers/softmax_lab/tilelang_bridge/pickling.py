@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ForwardRef
 
 from .kinds import BuiltKernel, is_autotuner, is_compiled, is_ir, is_kernel, is_macro, options_of
 from .source_lines import nodes
@@ -20,6 +20,16 @@ def redecorator(answer: Any) -> Callable[[Callable[..., Any]], Any] | None:
     if is_kernel(answer):
         return partial(decorate, options_of(answer))
     return partial(decorate, None) if is_macro(answer) else None
+
+
+def use_own_globals() -> None:
+    """Under `from __future__ import annotations`, TileLang looks names up in the module that a kernel names.
+
+    In the worker, `__main__` is another module than the notebook's. The function's own globals are right in both.
+    """
+    from tilelang.language.eager import builder
+
+    builder.ForwardRef = lambda text, module=None: ForwardRef(text)
 
 
 def _autotuner(configs: Any, kernel: Any) -> Any:

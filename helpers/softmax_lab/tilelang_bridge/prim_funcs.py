@@ -76,9 +76,13 @@ def source_of(function: Any) -> dict[int, str]:
 
     span = tilelang.ir.get_prim_func_span(function)
     lines = linecache.getlines(str(span.source_name.name)) if span else []
+    try:
+        tree = ast.parse("".join(lines))
+    except SyntaxError:  # the file has changed since
+        return {}
     around = [
         range(min(each.lineno for each in (node, *node.decorator_list)), (node.end_lineno or 0) + 1)
-        for node in ast.walk(ast.parse("".join(lines)))
+        for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef) and node.lineno <= span.line <= (node.end_lineno or 0)
     ]
     return {number: lines[number - 1].rstrip() for number in min(around, key=len, default=())}

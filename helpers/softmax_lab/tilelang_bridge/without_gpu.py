@@ -1,7 +1,7 @@
 """Lets a learner build a kernel where TileLang finds no GPU, so that `run` can take it.
 
-`kernel.compile(...)`, `tilelang.compile(...)` and a factory's call then give a `BuiltKernel`, and the driver describes
-an H100. Where torch has a GPU, or a target is named in full, all of these are TileLang's own.
+`kernel.compile(...)`, `tilelang.compile(...)` and a factory's call then give an `UncompiledKernel`, and the driver
+describes an H100. Where torch has a GPU, or a target is named in full, all of these are TileLang's own.
 """
 
 import functools
@@ -13,8 +13,25 @@ import torch
 
 from .assumed_card import AssumedCard, driver_answers, tracing_for
 from .autotuning import configuration
-from .kinds import OPTIONS, BuiltKernel
-from .tracing import use_callers_lines
+from .compiling import lower_to_cuda
+from .kinds import OPTIONS, BuiltKernel, options_of
+from .pickling import use_own_globals
+from .tracing import Traced, use_callers_lines
+
+
+class UncompiledKernel(BuiltKernel):
+    def __repr__(self) -> str:
+        return f"<TileLang kernel {self.name}, not compiled, since there is no GPU>"
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        raise RuntimeError(
+            f"{self.name} was called directly, and there is no GPU here to run it. `run(kernel, ...)` from "
+            "softmax_lab runs a kernel in the simulator."
+        )
+
+    def get_kernel_source(self, kernel_only: bool = True) -> str:
+        """The CUDA for an H100."""
+        return lower_to_cuda(Traced(self.prim_func, options_of(self), ()))
 
 
 def _misses_gpu(target: Any = "auto") -> bool:
@@ -41,7 +58,7 @@ def _compile(original: Any, /, func: Any, **options: Any) -> Any:
     except Exception:  # not decided beforehand, since TileLang may find another vendor's GPU
         if not _misses_gpu(options["target"]):
             raise
-    return BuiltKernel(func, **{name: options[name] for name in OPTIONS})
+    return UncompiledKernel(func, **{name: options[name] for name in OPTIONS})
 
 
 def _trace(original: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -77,6 +94,7 @@ def prepare_tilelang() -> None:
     from tilelang.carver.arch import driver
 
     use_callers_lines()
+    use_own_globals()
     jit = importlib.import_module("tilelang.jit")  # the attribute of that name is the decorator
     _wrap(jit, "cached", _compile)
     for method in ("get_tir", "_infer_jit_mode"):
