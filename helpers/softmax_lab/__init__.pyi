@@ -6,6 +6,7 @@ from .kernel_views import show_cuda, stages, step_through
 from .kernels.dispatch import softmax
 from .ninetoothed_bridge.library import rebuild_kernel
 from .tutor.checks import check, hint, load_answer, solution
+from .tutor.own_kernels import verify
 from .tutor.progress_log import progress
 
 __all__ = [
@@ -25,4 +26,5 @@ __all__ = [
     "stages",
     "step_through",
     "unpack_answer",
+    "verify",
 ]

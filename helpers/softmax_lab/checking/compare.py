@@ -70,8 +70,10 @@ def fault(
         return f"the {name} has dtype {got.dtype}, not {wanted}."
     got = got.detach().cpu()
     wrong = mismatches(got, expected, tolerance if expected.is_floating_point() else Tolerance(0))
-    if not wrong.any():
-        return None
+    return first_wrong(name, got, expected, wrong) if wrong.any() else None
+
+
+def first_wrong(name: str, got: torch.Tensor, expected: torch.Tensor, wrong: torch.Tensor) -> str:
     index = tuple(wrong.nonzero()[0])
     a, b = got[index], expected[index]
     count = f" ({int(wrong.sum()):,} of {wrong.numel():,} values are wrong)" if wrong.numel() > 1 else ""

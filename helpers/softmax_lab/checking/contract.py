@@ -39,6 +39,8 @@ class Case:
     name: str  # reads well after "On", as in "On rows that rise by 10 a tile"
     args: tuple[Any, ...]
     tolerance: Tolerance | None = None  # None: the exercise's
+    # The rows and columns of the first tensor's tiles. None: the arguments BLOCK_N and BLOCK_M.
+    tiles: tuple[int | None, int | None] | None = None
 
     @property
     def tensors(self) -> list[torch.Tensor]:

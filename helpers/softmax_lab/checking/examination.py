@@ -121,7 +121,7 @@ def _report_of_failure(trial: AnswerTrial, outcomes: list[Outcome], summary: str
         return refusal
     if first.error:
         return report_of_error(exercise, first.error, first.sentence)
-    return Report(exercise.id, "wrong", summary, _evidence_alone(trial, first))
+    return Report(exercise.id, "wrong", summary, evidence_alone(trial, first))
 
 
 def _first_nan(trial: AnswerTrial, outcome: Outcome) -> Hazard | None:
@@ -135,7 +135,7 @@ def _first_nan(trial: AnswerTrial, outcome: Outcome) -> Hazard | None:
     return next((each for each in hazards if each.kind == "nan" and each.reaches_output), None)
 
 
-def _evidence_alone(trial: AnswerTrial, outcome: Outcome) -> Finding:
+def evidence_alone(trial: AnswerTrial, outcome: Outcome) -> Finding:
     hazard = next(iter(outcome.fatal_hazards), None) or _first_nan(trial, outcome)
     picture = tile_map(trial.exercise, outcome)
     return Finding(

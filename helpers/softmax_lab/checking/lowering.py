@@ -54,9 +54,14 @@ def objection(trial: AnswerTrial, outcomes: list[Outcome]) -> Objection | None:
         return found
     assert isinstance(lowered, Lowered)
     for outcome in _worth_a_second_look(trial, outcomes, first, lowered):
-        if found := _objection(trial, outcome, launchable(trial, outcome)):
+        if found := objection_to(trial, outcome):
             return found
     return None
+
+
+def objection_to(trial: AnswerTrial, outcome: Outcome) -> Objection | None:
+    """In this one case, which need not have been simulated."""
+    return _objection(trial, outcome, launchable(trial, outcome))
 
 
 def _objection(trial: AnswerTrial, outcome: Outcome, lowered: Lowered | RunFailed) -> Objection | None:
@@ -64,10 +69,8 @@ def _objection(trial: AnswerTrial, outcome: Outcome, lowered: Lowered | RunFaile
         return outcome, lowered
     if races := generated_code.missing_barriers(lowered):
         return outcome, _race(outcome, races[0])
-    assert outcome.simulation
-    if moved := generated_code.confirm_moved_read(
-        outcome.simulation, trial.traced(outcome.case.args), lowered
-    ):
+    simulation, traced = outcome.simulation, trial.traced(outcome.case.args)
+    if simulation and (moved := generated_code.confirm_moved_read(simulation, traced, lowered)):
         (headline, question), evidence = _MOVED_READ, f"This happened on {outcome.case.name}. {moved}"
         return outcome, Finding("data_race", headline, evidence, question, moved.line)
     return None
@@ -81,12 +84,12 @@ def _worth_a_second_look(
 
     program, widest = trial.program(first.case.args), max(outcomes, key=shared)
     # Which thread gets an element depends on the shape, and TileLang puts no barriers around global memory.
-    chosen = [outcomes[-1]] if generated_code.reuses_global_memory(program) or _names_threads(program) else []
+    chosen = [outcomes[-1]] if generated_code.reuses_global_memory(program) or names_threads(program) else []
     stages = max(each.shared_bytes for each in lowered.launches) / max(shared(first), 1)
     return [*chosen, widest] if shared(widest) * max(stages, 1) > MOST_SHARED_BYTES * 0.9 else chosen
 
 
-def _names_threads(program: ir.Program) -> bool:
+def names_threads(program: ir.Program) -> bool:
     launches = (each for each in ir.walk(program.body) if isinstance(each, ir.Launch))
     return any(
         isinstance(node, ir.Var) and node in launch.thread_vars

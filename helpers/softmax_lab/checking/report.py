@@ -50,6 +50,7 @@ class Report:
     summary: str
     finding: Finding | None = None
     notes: tuple[str, ...] = ()
+    has_hints: bool = True  # only an exercise has
 
     @property
     def passed(self) -> bool:
@@ -65,7 +66,7 @@ class Report:
 
     def _paragraphs(self, hint: bool) -> list[tuple[str, str]]:
         found = self.finding or Finding("", "")
-        offers_hint = hint and self.status in ("wrong", "unfinished")
+        offers_hint = hint and self.has_hints and self.status in ("wrong", "unfinished")
         parts = [
             ("headline", found.headline),
             ("prose", found.evidence),

@@ -4,17 +4,17 @@ import torch
 
 from .contract import Case
 
-_MOST_NUMBERS = 9
+MOST_NUMBERS = 9
 
 
 def spelled_out(cases: list[Case]) -> list[Case]:
     return [
-        Case(f"{case.name} ({', '.join(map(_literal, case.tensors))})", case.args, case.tolerance)
-        if case.size <= _MOST_NUMBERS
+        Case(f"{case.name} ({', '.join(map(literal, case.tensors))})", case.args, case.tolerance)
+        if case.size <= MOST_NUMBERS
         else case
         for case in cases
     ]
 
 
-def _literal(tensor: torch.Tensor) -> str:
-    return f"[{', '.join(map(_literal, tensor))}]" if tensor.ndim else f"{float(tensor):.6g}"
+def literal(tensor: torch.Tensor) -> str:
+    return f"[{', '.join(map(literal, tensor))}]" if tensor.ndim else f"{float(tensor):.6g}"

@@ -81,6 +81,8 @@ class TileMap:
 
 def block_sizes(exercise: Exercise, case: Case) -> tuple[int | None, int | None]:
     """A tile's rows and columns. A vector counts as one row, cut every BLOCK_N."""
+    if case.tiles:
+        return case.tiles
     named = dict(zip(exercise.parameters, case.args, strict=False))
     if case.tensors and case.tensors[0].ndim == 1:
         return None, named.get("BLOCK_N")
@@ -102,9 +104,10 @@ def tile_map(exercise: Exercise, outcome: "Outcome") -> TileMap | None:
     shape = case.tensors[0].shape
     if got.shape != expected.shape or len(shape) not in (1, 2) or got.shape not in (shape, shape[:1]):
         return None
-    cells = np.where(
-        compare.mismatches(got.detach(), expected, compare.tolerance_for(exercise, case)), WRONG, RIGHT
-    )
+    wrong = outcome.wrong
+    if wrong is None:
+        wrong = compare.mismatches(got.detach(), expected, compare.tolerance_for(exercise, case))
+    cells = np.where(wrong, WRONG, RIGHT)
     outside = np.zeros((0, len(shape)), int)
     if simulation := outcome.simulation:
         for unwritten in simulation.unwritten().values():

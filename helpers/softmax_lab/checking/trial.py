@@ -29,6 +29,7 @@ class Outcome:
     fault: str | None = None  # follows "On <the case>, "
     error: RunFailed | None = None
     simulation: Simulation | None = None
+    wrong: torch.Tensor | None = None  # which values are, where the tolerance differs from one to the next
 
     @property
     def passed(self) -> bool:
@@ -62,6 +63,15 @@ class AnswerTrial:
             shapes = launching.moved(args, "meta")
             self._traced[key] = bridge.from_data(self.answer.apply(tasks.kernel_ir, *shapes), args)
         return self._traced[key]
+
+    def name_uses(self, args: tuple[Any, ...]) -> list[bridge.NameUse]:
+        uses = self.answer.apply(tasks.kernel_name_uses, *launching.moved(args, "meta"))
+        return [bridge.NameUse(*use) for use in uses]
+
+    def resized(self, old: int, new: int, args: tuple[Any, ...]) -> bridge.Traced:
+        """With the size `new` for `old`, in a block's buffers and loops."""
+        shapes = launching.moved(args, "meta")
+        return bridge.from_data(self.answer.apply(tasks.resized_kernel_ir, old, new, *shapes), args)
 
     def program(self, args: tuple[Any, ...]) -> Program:
         traced = self.traced(args)

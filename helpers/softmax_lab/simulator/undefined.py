@@ -20,6 +20,7 @@ RING = {
 WAVES = {"sin", "cos"}
 ORDERINGS = {"le", "ge"}
 _LARGEST_FAST_ANGLE = 128
+_FALSE_ASSUMPTION = "assumed what is not true, and TileLang drops guards on the strength of it"
 
 
 @dataclass
@@ -30,6 +31,10 @@ class Undefined(Hazard):
 
     def __str__(self) -> str:
         return f"Line {self.line} {self.deed}."
+
+    @property
+    def is_assumption(self) -> bool:
+        return self.deed is _FALSE_ASSUMPTION
 
     @property
     def makes_result_arbitrary(self) -> bool:
@@ -46,7 +51,7 @@ def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]
     """What may have gone wrong in an operation that is marked `checked`, and in which lanes it did."""
     name, a, b = expr.name, values[0], values[-1]
     if name == "assume":
-        yield "assumed what is not true, and TileLang drops guards on the strength of it", ~a
+        yield _FALSE_ASSUMPTION, ~a
         return
     if name in WAVES:
         yield (

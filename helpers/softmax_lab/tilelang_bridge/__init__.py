@@ -4,6 +4,7 @@ from .arguments import ArgumentError, EmptyKernel, Misdeclared
 from .assumed_card import AssumedCard, assuming
 from .calls import KernelCall, TracedCall
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
+from .declared_shapes import with_declared_shapes
 from .kinds import BuiltKernel, holds_kernel, is_kernel, plain_function
 from .lowering import Lowered, lowered
 from .pickling import redecorator
@@ -40,5 +41,6 @@ __all__ = [
     "to_program",
     "trace",
     "trace_resized",
+    "with_declared_shapes",
     "with_threads",
 ]

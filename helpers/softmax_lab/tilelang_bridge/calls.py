@@ -35,6 +35,12 @@ class TracedCall:
     def source(self) -> dict[int, str]:
         return source_of(self.traced.function)
 
+    def checked(self) -> "TracedCall":
+        """Ready to run. Raises ArgumentError if the tensors do not fit."""
+        check_inputs(self.traced.function, self.args)
+        function, args = with_implied_numbers(self.traced.function, self.args)
+        return TracedCall(Traced(function, self.traced.options, tuple(range(len(args)))), args, self.note)
+
 
 @dataclass(frozen=True, eq=False)
 class KernelCall:
@@ -124,6 +130,10 @@ class KernelCall:
 
     def trace(self, card: AssumedCard | None = None) -> TracedCall:
         """Tensors may be on the "meta" device. Without a GPU, a kernel that asks about it is told of `card`."""
+        return self.trace_unchecked(card).checked()
+
+    def trace_unchecked(self, card: AssumedCard | None = None) -> TracedCall:
+        """The tensors need not have the shapes that the kernel declares."""
         with _tracing(card):
             call, note = self._direct()
             if isinstance(call.kernel, BuiltKernel):
@@ -134,8 +144,6 @@ class KernelCall:
             else:
                 raise not_a_kernel(self.name)
         function, args = without_absent(function, inputs)
-        check_inputs(function, args)
-        function, args = with_implied_numbers(function, args)
         options = options_of(call.kernel) | {"out_idx": None}
         return TracedCall(Traced(function, options, tuple(range(len(args)))), args, note)
 

@@ -3,12 +3,13 @@
 import inspect
 import linecache
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 from unittest import mock
 
 from ..simulator.program import Line
-from .tracing import _TRACING, trace
+from .tracing import _TRACING
 
 
 class NameUse(NamedTuple):
@@ -87,7 +88,7 @@ class _Recorder:
             self.uses.append(NameUse(name, line, assignment.line, number, kind))
 
 
-def name_uses(kernel: Any, *args: Any) -> list[NameUse]:
+def name_uses(trace: Callable[[], Any]) -> list[NameUse]:
     from tilelang.language.eager.builder import Builder
 
     recorder = _Recorder()
@@ -111,5 +112,5 @@ def name_uses(kernel: Any, *args: Any) -> list[NameUse]:
         return plain_read(builder, name, value)
 
     with _TRACING, mock.patch.multiple(Builder, bind=bind, aug_assign=aug_assign, rval=rval):
-        trace(kernel, *args)
+        trace()
     return list(dict.fromkeys(recorder.uses))

@@ -21,7 +21,7 @@ _hints_given: Counter[str] = Counter()
 _unsaved: dict[str, Any] = {}  # answers that passed, and that the disk did not take
 
 
-def _show(text: str, **rich: str) -> None:
+def show(text: str, **rich: str) -> None:
     if in_notebook():
         from IPython.display import display
 
@@ -60,7 +60,7 @@ def check(exercise: str, answer: Any, *, remember: bool = True) -> None:
         if remember and not borrowed:
             with held_back():
                 report = replace(report, notes=(*report.notes, *_remember(found, answer, report)))
-        _show(report.text(), html=report.html())
+        show(report.text(), html=report.html())
     if not report.passed:
         if in_notebook():
             go_on_after_checks()
@@ -96,17 +96,17 @@ def hint(exercise: str) -> None:
         offer = "" if _solutions_are_off() else f' `solution("{exercise}")` shows an answer.'
         lines.append(f"That is every hint.{offer}")
     content = render("{% for line in lines %}<div>{{ line | prose }}</div>{% endfor %}", lines=lines)
-    _show("\n".join(lines), html=boxed(content, "#56B4E9"))
+    show("\n".join(lines), html=boxed(content, "#56B4E9"))
 
 
 def solution(exercise: str) -> None:
     """Show the course's answer."""
     if _solutions_are_off():
-        _show(f'Your instructor has turned solutions off. hint("{catalog.find(exercise).id}") still works.')
+        show(f'Your instructor has turned solutions off. hint("{catalog.find(exercise).id}") still works.')
         return
     source = catalog.solution_path(exercise).read_text(encoding="utf-8")
     source = source.partition("\n")[2]  # the first line says where the file was generated from
-    _show(source, markdown=f"```python\n{source}```")
+    show(source, markdown=f"```python\n{source}```")
 
 
 def load_answer(exercise: str) -> Any:

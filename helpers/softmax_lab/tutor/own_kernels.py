@@ -33,7 +33,9 @@ def verify(kernel: Any, reference: Callable[..., Any], /, *example: Any, **keywo
 def _verify(reference: Callable[..., Any], call: KernelCall) -> None:
     __tracebackhide__ = True
     if any(each.is_meta or not each.numel() for each in call.tensors):
-        raise ValueError("verify learns from the values in its example, so no tensor there can be empty or on meta.")
+        raise ValueError(
+            "verify learns from the values in its example, so no tensor there can be empty or on meta."
+        )
     reached: list[Report] = []  # before the search for a name began
     try:
         report: Report = in_worker(verification, on_device(call, "cpu"), reference, keep=reached.append)

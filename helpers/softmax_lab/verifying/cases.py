@@ -95,7 +95,9 @@ class CaseMaker:
         except NoValidValues as error:
             raise RuledOut(str(error)) from None
         inputs = self.described(args)
-        name = inputs if "=" in inputs else f"{inputs}, with {values.name}" if values.recipe.change else inputs
+        name = (
+            inputs if "=" in inputs else f"{inputs}, with {values.name}" if values.recipe.change else inputs
+        )
         case = DerivedCase(name, args, tiles=self._tiles(), shape=shape, values=values)
         try:
             numbers = self.trial.expectation(case).run.numbers
@@ -107,8 +109,10 @@ class CaseMaker:
     def _require_no_old_size(self, case: DerivedCase, in_reference: Any) -> None:
         """A `/ 1024` in the reference, or a `scale=64 ** -0.5` for the kernel, is right for that size alone."""
         example = self.trial.example
-        in_call = [each for each in example.args[: example.run_time_count] if isinstance(each, int | float)]
-        in_call += [each for each in example.settings.values() if isinstance(each, float)]
+        in_call = [
+            *example.run_time_numbers,
+            *(each for each in example.settings.values() if isinstance(each, float)),
+        ]
         lengths = {length for x in case.tensors for length in x.shape}
         now = [each for length in lengths for each in _formulas_of(length)]
         for size in (each for each in self.sizes if each.example >= 8 and each.example not in lengths):
@@ -119,7 +123,9 @@ class CaseMaker:
                         for formulas in (_formulas_of(size.example), now)
                     )
                     if is_old and not is_new and number != 0.25:
-                        raise RuledOut(f"{holder} holds the number {number:g}, which goes with the size {size.example}")
+                        raise RuledOut(
+                            f"{holder} holds the number {number:g}, which goes with the size {size.example}"
+                        )
 
     def _accepted(self, shape: Shape, values: Values, most_work: float) -> DerivedCase | None:
         try:
@@ -155,16 +161,24 @@ class CaseMaker:
                 return
             yield shapes.with_size(base, position, each)
             # The reference may need two sizes to be equal that the kernel declares apart.
-            yield tuple(each if other.example == size.example else n for other, n in zip(self.sizes, base, strict=True))
+            yield tuple(
+                each if other.example == size.example else n
+                for other, n in zip(self.sizes, base, strict=True)
+            )
 
     def cut_down(self, shape: Shape, most_work: float, positions: Any = None) -> Shape:
         """With the sizes that have the most tiles halved, until it is cheap enough or none can be."""
         open_positions = set(range(len(shape)) if positions is None else positions)
         while open_positions and (work := self.work(shape)) > most_work:
-            position = max(open_positions, key=lambda n: (not self.sizes[n].sizes_a_buffer, shape[n] / self.sizes[n].tile))
+            position = max(
+                open_positions,
+                key=lambda n: (not self.sizes[n].sizes_a_buffer, shape[n] / self.sizes[n].tile),
+            )
             size, length = self.sizes[position], shape[position]
             wanted = max(length // (4 if work > 8 * most_work else 2), 1)
-            smaller = (shapes.with_size(shape, position, n) for n in shapes.nearby(size, wanted) if n < length)
+            smaller = (
+                shapes.with_size(shape, position, n) for n in shapes.nearby(size, wanted) if n < length
+            )
             if found := next((each for each in smaller if self._may_stand_in(each)), None):
                 shape = found
             else:
@@ -173,7 +187,11 @@ class CaseMaker:
 
     def _may_stand_in(self, shape: Shape) -> bool:
         work = self.work(shape)
-        return work < math.inf if work > 4 * MOST_FOR_THE_EXAMPLE else bool(self._accepted(shape, Values(), math.inf))
+        return (
+            work < math.inf
+            if work > 4 * MOST_FOR_THE_EXAMPLE
+            else bool(self._accepted(shape, Values(), math.inf))
+        )
 
     def harder(self, shape: Shape, recipe: Recipe) -> DerivedCase | None:
         """None if the reference has no result there, or no tensor may hold such values."""

@@ -28,9 +28,13 @@ class Example:
     def __init__(self, call: bridge.KernelCall) -> None:
         # A tensor that is passed twice becomes two, which can then be told apart.
         self.call = call.mapped(lambda each: each.detach() if isinstance(each, torch.Tensor) else each)
-        made = self.call.trace()
+        given = self.call.trace_unchecked()
+        made = given.checked()
+        self.run_time_numbers = [each for each in given.args if isinstance(each, int | float)]
         self.note, self.run_time_count = made.note, len(made.args)
-        self.settings = {name: each for name, each in self.call.settings.items() if type(each) in (int, float)}
+        self.settings = {
+            name: each for name, each in self.call.settings.items() if type(each) in (int, float)
+        }
         self.args: Args = (*made.args, *self.settings.values())
         self._traced = {_key(self.args): made.traced}
 
@@ -51,6 +55,6 @@ class Example:
     def fitted(self, args: Args) -> Args:
         """With meta tensors of the shapes that the kernel declares, once it has read its sizes from `args`."""
         made = bridge.with_declared_shapes(self.call_with(args).trace_unchecked())
-        fitted = with_tensors(args, tensors_of(made.args))
+        fitted = (*made.args, *args[self.run_time_count :])
         self._traced.setdefault(_key(fitted), made.traced)
         return fitted

@@ -33,7 +33,9 @@ def resized(trial: KernelTrial, changes: Mapping[Place, int]) -> Args:
     """With meta tensors. Raises what the kernel raises."""
     example = trial.example
     tensors = [
-        torch.empty([changes.get((n, axis), size) for axis, size in enumerate(x.shape)], dtype=x.dtype, device="meta")
+        torch.empty(
+            [changes.get((n, axis), size) for axis, size in enumerate(x.shape)], dtype=x.dtype, device="meta"
+        )
         for n, x in enumerate(tensors_of(example.args))
     ]
     run_time = with_tensors(example.args[: example.run_time_count], tensors)
@@ -90,7 +92,11 @@ class _Prober:
             return None
         sizes_a_buffer = _buffer_sizes(listing) != _buffer_sizes(self.listing)
         tiles = _tile(self.listing, axes), _tile(listing, axes)
-        grows = sizes_a_buffer or self._loops_differ(listing) or self._loops_differ(self.listing_at(places, 4096 * old))
+        grows = (
+            sizes_a_buffer
+            or self._loops_differ(listing)
+            or self._loops_differ(self.listing_at(places, 4096 * old))
+        )
         return FreeSize(self._name(places[0]), old, places, axes, min(tiles), sizes_a_buffer, grows)
 
     def _loops_differ(self, other: Listing | None) -> bool:
@@ -107,7 +113,9 @@ class _Prober:
 
 def free_sizes(trial: KernelTrial) -> list[FreeSize]:
     prober, found = _Prober(trial), list[FreeSize]()
-    settings = {name: value for name, value in trial.example.settings.items() if type(value) is int and value > 0}
+    settings = {
+        name: value for name, value in trial.example.settings.items() if type(value) is int and value > 0
+    }
     values: dict[Place, int] = {**prober.lengths, **settings}  # type: ignore[dict-item]
 
     def unexplained() -> set[Axis]:
@@ -143,4 +151,6 @@ def fixed_axes(trial: KernelTrial, sizes: Collection[FreeSize]) -> list[str]:
     names, free = [each.name for each in tensor_inputs(trial.program(trial.example.args))], set[Axis]()
     free.update(*(size.axes for size in sizes))
     lengths = _lengths(trial.example.args).items()
-    return [f"axis {axis} of {names[n]}" for (n, axis), length in lengths if (n, axis) not in free and length > 1]
+    return [
+        f"axis {axis} of {names[n]}" for (n, axis), length in lengths if (n, axis) not in free and length > 1
+    ]

@@ -60,14 +60,18 @@ def _of_the_call(evidence: Evidence) -> Finding | None:
             line = program.outputs[0].line if len(program.outputs) == 1 else None
             return evidence.finding("wrong_size", line=line, shown_by=outcome)
         if isinstance(fault, ChangedInput):
-            stores = (node for node in ir.walk(program.body) if getattr(stored_to(node), "name", "") == fault.tensor)
+            stores = (
+                node for node in ir.walk(program.body) if getattr(stored_to(node), "name", "") == fault.tensor
+            )
             return _finding("changed_in_place", outcome, next(stores).line)
     return None
 
 
 def _only_on_extremes(evidence: Evidence) -> bool:
     cases = [each.case for each in evidence.failures]
-    return all(isinstance(each, DerivedCase) and each.values and each.values.recipe.is_extreme for each in cases)
+    return all(
+        isinstance(each, DerivedCase) and each.values and each.values.recipe.is_extreme for each in cases
+    )
 
 
 def _is_finite(outcome: Outcome) -> bool:
@@ -79,7 +83,9 @@ def _clamped(node: Any) -> Any:
     if not (isinstance(node, ir.Op) and node.name in _EXPONENTIALS):
         return node
     low, high = (ir.Const(each, node.dtype) for each in (-5.0, 5.0))
-    return replace(node, args=(ir.Op("min", (ir.Op("max", (node.args[0], low), node.dtype), high), node.dtype),))
+    return replace(
+        node, args=(ir.Op("min", (ir.Op("max", (node.args[0], low), node.dtype), high), node.dtype),)
+    )
 
 
 def _unshifted_exponential(evidence: Evidence) -> Finding | None:
@@ -112,7 +118,9 @@ def _padding_reaches_the_result(evidence: Evidence) -> Finding | None:
 
     def stray_read(outcome: Outcome) -> Any:
         hazards = outcome.simulation.hazards if outcome.simulation else []
-        return next((each for each in hazards if each.kind == "out_of_bounds_read" and each.reaches_output), None)
+        return next(
+            (each for each in hazards if each.kind == "out_of_bounds_read" and each.reaches_output), None
+        )
 
     passes_without = any(each.passed and not stray_read(each) for each in evidence.outcomes)
     if not passes_without or not all(map(stray_read, evidence.failures)) or _only_on_extremes(evidence):

@@ -33,11 +33,15 @@ def narrow_sum(trial: KernelTrial, outcomes: Iterable[Outcome]) -> Finding | Non
             continue
         half = getattr(torch, next(iter(sums.values())).dtype)
         wanted = outcome.expected if isinstance(outcome.expected, tuple) else (outcome.expected,)
-        results = zip(trial.results, trial.results_of(outcome.simulation), trial.results_of(wide), wanted, strict=True)
+        results = zip(
+            trial.results, trial.results_of(outcome.simulation), trial.results_of(wide), wanted, strict=True
+        )
         for pair, got, better, expected in results:
             unavoidable = max(_error(better.to(got.dtype), expected), _error(expected.to(half), expected))
             wrong = compare.mismatches(got, expected, TOLERANCES[half])
-            if outcome.passed and not (wrong.any() and _error(got, expected) > _MOST_TIMES_WORSE * unavoidable):
+            if outcome.passed and not (
+                wrong.any() and _error(got, expected) > _MOST_TIMES_WORSE * unavoidable
+            ):
                 continue
             fault = outcome.fault or compare.first_wrong(pair.name, got, expected, wrong)
             headline, question = WORDING["low_precision_sum"]

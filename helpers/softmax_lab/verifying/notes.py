@@ -19,7 +19,10 @@ def _cases(outcomes: Sequence[Outcome]) -> list[DerivedCase]:
 def of_a_failure(maker: CaseMaker, outcomes: Sequence[Outcome]) -> Iterator[str]:
     yield from filter(None, [maker.trial.example.note])
     failing = _cases([each for each in outcomes if not each.passed])
-    if any(case.shape == maker.example_shape and not (case.values and case.values.recipe.change) for case in failing):
+    if any(
+        case.shape == maker.example_shape and not (case.values and case.values.recipe.change)
+        for case in failing
+    ):
         return
     if any(case.values and case.values.recipe.change for case in failing):
         yield "If the kernel is not meant for such values, rule them out with an `assert` in the reference."
@@ -31,19 +34,25 @@ def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: int) -> Ite
     trial, cases = maker.trial, _cases(outcomes)
     yield from filter(None, [trial.example.note])
     if maker.names:
-        shapes = dict.fromkeys(dimensions(case.tensors[0]) for case in sorted(cases, key=lambda each: each.size))
+        shapes = dict.fromkeys(
+            dimensions(case.tensors[0]) for case in sorted(cases, key=lambda each: each.size)
+        )
         yield f"Shapes of {maker.names[0]}: {', '.join(shapes)}."
     values = dict.fromkeys(case.values.name for case in cases if case.values)
     if values:
         yield f"Inputs: {listed(list(values))}."
     compared = listed([pair.name for pair in trial.results])
-    reference = "in float64" if trial.reference.is_wide else "as it is written, since it does not run in float64"
+    reference = (
+        "in float64" if trial.reference.is_wide else "as it is written, since it does not run in float64"
+    )
     yield f"Compared {compared} with the reference {reference}, at the tolerance of {trial.precision.name}."
     outputs = trial.program(trial.example.args).outputs
     if others := [each.name for each in outputs if each.name not in {pair.name for pair in trial.results}]:
         yield f"Not compared: {listed(others)}, for which the reference gives nothing."
     yield from _not_tried(maker, cases, on_gpu)
-    yield from dict.fromkeys(note for each in outcomes[:1] if each.simulation for note in cautions(each.simulation))
+    yield from dict.fromkeys(
+        note for each in outcomes[:1] if each.simulation for note in cautions(each.simulation)
+    )
 
 
 def _not_tried(maker: CaseMaker, cases: Sequence[DerivedCase], on_gpu: int) -> Iterator[str]:

@@ -91,7 +91,9 @@ def pairs(
         for choice in itertools.combinations(order, count)
         if count <= len(outputs) or set(outputs) <= set(choice)
     ]
-    best = min(reversed(choices), key=lambda choice: sum(map(_distance, (got[n] for n in choice), run.returned)))
+    best = min(
+        reversed(choices), key=lambda choice: sum(map(_distance, (got[n] for n in choice), run.returned))
+    )
     results = [Pair(names[each], each, position, True) for position, each in enumerate(best)]
     # A tensor that the reference does not get, and whose values it does not give, is a workspace.
     others = (each for each in written if each not in best and each - first_input in given)

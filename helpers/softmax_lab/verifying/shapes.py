@@ -55,14 +55,20 @@ def ragged(sizes: Sequence[FreeSize]) -> Shape:
     """Two whole tiles and an odd part of a third."""
 
     def rule(size: FreeSize, n: int) -> int:
-        return _untiled(size, n) if size.tile < 3 else 2 * size.tile + ((size.tile // 2 + 2 * n) % (size.tile - 1) | 1)
+        return (
+            _untiled(size, n)
+            if size.tile < 3
+            else 2 * size.tile + ((size.tile // 2 + 2 * n) % (size.tile - 1) | 1)
+        )
 
     return _each(sizes, rule)
 
 
 def aligned(sizes: Sequence[FreeSize]) -> Shape:
     """Ragged, but in multiples of 16 bytes, for which TileLang uses vectors and bulk copies."""
-    return _each(sizes, lambda size, n: 2 * size.tile + 8 * (1 + n % 2) if size.tile > 8 else 2 + n % 2 * 2 * size.tile)
+    return _each(
+        sizes, lambda size, n: 2 * size.tile + 8 * (1 + n % 2) if size.tile > 8 else 2 + n % 2 * 2 * size.tile
+    )
 
 
 def whole(sizes: Sequence[FreeSize]) -> Shape:
@@ -91,7 +97,9 @@ def long_shapes(sizes: Sequence[FreeSize]) -> Iterator[tuple[int, Shape]]:
     small = _each(sizes, lambda size, n: 2 if size.tile < 3 else min(size.tile, 16))
     for position, size in enumerate(sizes):
         if size.may_grow and not size.sizes_a_buffer:
-            length = max(size.example, _LONG_IN_TILES * size.tile if size.tile > 2 else 1024 * (size.example > 32))
+            length = max(
+                size.example, _LONG_IN_TILES * size.tile if size.tile > 2 else 1024 * (size.example > 32)
+            )
             yield position, with_size(small, position, length)
 
 

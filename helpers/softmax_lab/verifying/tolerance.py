@@ -113,7 +113,9 @@ class Expectation:
 
     @cached_property
     def _largest_input(self) -> float:
-        floats = (each.double().abs().nan_to_num(0.0, 0.0) for each in self._tensors if each.is_floating_point())
+        floats = (
+            each.double().abs().nan_to_num(0.0, 0.0) for each in self._tensors if each.is_floating_point()
+        )
         return max((float(each.max()) for each in floats), default=0.0)
 
     def _sensitivity(self, position: int, nudge: float, is_float: bool) -> torch.Tensor:
@@ -139,7 +141,9 @@ class Expectation:
             steps = [step(each) if each.is_floating_point() else None for each in self._tensors]
             for sign in (1, -1):
                 tensors = [
-                    x if d is None else (x.double() + sign * d).to(torch.float64 if self._reference.is_wide else x.dtype)
+                    x
+                    if d is None
+                    else (x.double() + sign * d).to(torch.float64 if self._reference.is_wide else x.dtype)
                     for x, d in zip(self._tensors, steps, strict=True)
                 ]
                 try:

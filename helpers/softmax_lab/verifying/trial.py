@@ -40,7 +40,10 @@ class ChangedInput(str):
 
 
 def _flat(result: Any, inputs_after: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    return [*(() if result is None else result if isinstance(result, tuple | list) else [result]), *inputs_after]
+    return [
+        *(() if result is None else result if isinstance(result, tuple | list) else [result]),
+        *inputs_after,
+    ]
 
 
 def _one_or_all(values: Sequence[torch.Tensor]) -> Any:
@@ -101,13 +104,16 @@ class KernelTrial(AnswerTrial):
         """Raises what the reference raises."""
         assert isinstance(case, DerivedCase)
         if id(case.args) not in self._expectations:
-            self._expectations[id(case.args)] = case.args, Expectation(
-                self.reference,
-                case.tensors,
-                self.example.settings_of(case.args),
-                self._usual_sizes,
-                is_extreme=bool(case.values and case.values.recipe.is_extreme),
-                is_derived=case.values is not None,
+            self._expectations[id(case.args)] = (
+                case.args,
+                Expectation(
+                    self.reference,
+                    case.tensors,
+                    self.example.settings_of(case.args),
+                    self._usual_sizes,
+                    is_extreme=bool(case.values and case.values.recipe.is_extreme),
+                    is_derived=case.values is not None,
+                ),
             )
         return self._expectations[id(case.args)][1]
 
@@ -115,7 +121,9 @@ class KernelTrial(AnswerTrial):
         """Whether the reference is as finite as on the example, with room to spare in the types of the results."""
         assert self._usual
         for pair, dtype in zip(self.results, self._result_types, strict=True):
-            values, usual = (each.run.values[pair.in_reference].double() for each in (self.expectation(case), self._usual))
+            values, usual = (
+                each.run.values[pair.in_reference].double() for each in (self.expectation(case), self._usual)
+            )
             if dtype.is_floating_point:
                 limit = max(torch.finfo(dtype).max / 4, float(usual.nan_to_num(0, 0, 0).abs().max()))
                 too_large = values.isfinite() & (values.abs() > limit)
@@ -149,7 +157,10 @@ class KernelTrial(AnswerTrial):
         """An output that is passed in counts as unwritten only where that leaves a wrong value."""
         if simulation and outcome.wrong is not None and len(self.results) == 1:
             name = self.results[0].name
-            if name in simulation.input_names and (outcome.wrong.numpy() & (simulation.writes[name] == 0)).any():
+            if (
+                name in simulation.input_names
+                and (outcome.wrong.numpy() & (simulation.writes[name] == 0)).any()
+            ):
                 simulation = replace(simulation, output_names=[*simulation.output_names, name])
         return super().with_hazards(outcome, simulation)
 
@@ -164,7 +175,9 @@ class KernelTrial(AnswerTrial):
         got, expectation = _flat(result, inputs_after), self.expectation(case)
         right = expectation.run.values
         if self._usual is None:
-            self.pairs = pairs(self.program(case.args), self.roles, self.reference.given, got, expectation.run)
+            self.pairs = pairs(
+                self.program(case.args), self.roles, self.reference.given, got, expectation.run
+            )
             self._result_types = [got[pair.in_kernel].dtype for pair in self.results]
             self._usual, self._usual_sizes[:] = expectation, map(typical_size, right)
         outcome = Outcome(case, _one_or_all([got[pair.in_kernel] for pair in self.results]))
@@ -183,8 +196,12 @@ class KernelTrial(AnswerTrial):
                     fault = ChangedInput(f"the result is right, but {pair.name} was changed.")
                     fault.tensor = pair.name
                     return replace(outcome, fault=fault)
-            elif (wrong := expectation.wrong(value, pair.in_reference, precision or self.precision, slack)).any():
-                return replace(outcome, fault=compare.first_wrong(pair.name, value, expected, wrong), wrong=wrong)
+            elif (
+                wrong := expectation.wrong(value, pair.in_reference, precision or self.precision, slack)
+            ).any():
+                return replace(
+                    outcome, fault=compare.first_wrong(pair.name, value, expected, wrong), wrong=wrong
+                )
         return outcome
 
     def results_of(self, run: Simulation) -> list[torch.Tensor]:

@@ -84,7 +84,9 @@ class ExampleValues:
             if largest == x.numel() - 1:
                 return torch.randperm(count, generator=generator).reshape(values.shape)
             if count <= top + 1 - low:
-                values = (low + torch.randperm(top + 1 - low, generator=generator)[:count]).reshape(values.shape)
+                values = (low + torch.randperm(top + 1 - low, generator=generator)[:count]).reshape(
+                    values.shape
+                )
             elif x.numel() ** 2 > 6 * largest and not self._is_sorted:  # so no two are alike by design
                 raise NoValidValues("there are too few distinct indices")
         values = torch.where(values > top, low + values % max(top + 1 - low, 1), values)
@@ -126,7 +128,13 @@ HARDER = (
     Recipe("negative values", lambda _, normal, by: -by * (0.5 + normal.abs()), (2,)),
     Recipe("values of about {:g} in size", _scaled, (100, 30, 10, 3)),
     Recipe("values of about {:g} in size", _scaled, (1e-3,)),
-    Recipe("values near {:g}", lambda _, normal, by: by + normal, (3000, 300, 100, 30, 10), only_first=True, cancels=True),
+    Recipe(
+        "values near {:g}",
+        lambda _, normal, by: by + normal,
+        (3000, 300, 100, 30, 10),
+        only_first=True,
+        cancels=True,
+    ),
     Recipe(
         "values below {:g}",
         lambda _, normal, by: by * (1 + normal.abs() / 8),
@@ -143,7 +151,9 @@ class Values:
 
     recipe: Recipe = ORDINARY
     strength: float = 1
-    keeps_signs: bool = False  # leave alone each tensor whose example has one sign, as a logarithm's input does
+    keeps_signs: bool = (
+        False  # leave alone each tensor whose example has one sign, as a logarithm's input does
+    )
     seed: int = 0
 
     @property

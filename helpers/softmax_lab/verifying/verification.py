@@ -31,7 +31,9 @@ _MOST_WORK = 60_000  # of all cases together, in the simulator's units
 _MOST_WORK_AT_ALL = 150_000  # of one case: more would pass the simulator's limit of time
 
 
-def report_of(name: str, status: Status, summary: str, finding: Finding | None = None, *remarks: str) -> Report:
+def report_of(
+    name: str, status: Status, summary: str, finding: Finding | None = None, *remarks: str
+) -> Report:
     return Report(name, status, summary, finding, remarks, has_hints=False)
 
 
@@ -79,7 +81,12 @@ class _Verification:
         for position, shape in shapes.long_shapes(sizes):
             shape = self.maker.cut_down(shape, MOST_FOR_A_CASE, [position])
             self._try(self.maker.nearest(shape, base, Values()))
-        return self._report_of_failures() or self._on_harder_values(base) or self._beyond_values() or self._pass()
+        return (
+            self._report_of_failures()
+            or self._on_harder_values(base)
+            or self._beyond_values()
+            or self._pass()
+        )
 
     def _first_outcome(self) -> Outcome:
         """On the example, or on a smaller one like it."""
@@ -107,7 +114,9 @@ class _Verification:
         if any(each.kind == "data_race" for outcome in self.outcomes[1:] for each in outcome.fatal_hazards):
             return  # confirming it again would cost a layout inference for each shape
         if self.spent > _MOST_WORK:
-            self.maker.not_tried.setdefault("simulating this kernel takes long", f"{case.name}, and later cases")
+            self.maker.not_tried.setdefault(
+                "simulating this kernel takes long", f"{case.name}, and later cases"
+            )
             return
         outcome = self.trial.attempt(case)
         self.spent += outcome.simulation.work if outcome.simulation else 0
@@ -125,17 +134,23 @@ class _Verification:
             except (bridge.CompileError, LaunchRefused):
                 self._lowers[shape] = False
                 what = self.maker.described(launching.moved(args, "meta"))
-                self.maker.not_tried.setdefault("TileLang cannot compile or launch the kernel for that shape", what)
+                self.maker.not_tried.setdefault(
+                    "TileLang cannot compile or launch the kernel for that shape", what
+                )
                 self.outcomes = [each for each in self.outcomes if _shape_of(each) != shape]
         return self._lowers.setdefault(shape, True)
 
     def _report_of_failures(self) -> Report | None:
-        failures = sorted((each for each in self.outcomes if not each.passed), key=lambda each: each.case.size)
+        failures = sorted(
+            (each for each in self.outcomes if not each.passed), key=lambda each: each.case.size
+        )
         if not failures:
             return None
         is_certain = any(_shape_of(each) == self.example.shape for each in failures)
         smallest = shrunk(self.maker, failures[0])
-        shown = next((each for each in (smallest, *failures) if is_certain or self._runs_on_a_gpu(each)), None)
+        shown = next(
+            (each for each in (smallest, *failures) if is_certain or self._runs_on_a_gpu(each)), None
+        )
         if shown is None:
             return None
         passed = sum(each.passed for each in self.outcomes)
@@ -145,7 +160,9 @@ class _Verification:
             return replace(report_of_error(self.name, shown.error, shown.sentence), notes=tuple(remarks))
         report = report_of(self.name, "wrong", summary, evidence_alone(self.trial, shown), *remarks)
         steps.send(report)
-        others = sorted((each for each in self.outcomes if each is not shown), key=lambda each: each.case.size)
+        others = sorted(
+            (each for each in self.outcomes if each is not shown), key=lambda each: each.case.size
+        )
         # The verdict stands even if a probe made for the course's exercises trips over this kernel.
         with contextlib.suppress(Exception):
             return replace(report, finding=named(self.trial, [shown, *others]))
@@ -218,7 +235,9 @@ class _Verification:
         where = f"simulated on the CPU, and {self.on_gpu} {where}" if self.on_gpu else where
         count = len(self.outcomes)
         summary = f"{f'all {count} cases pass' if count > 1 else 'passes'} ({where})"
-        return report_of(self.name, "passed", summary, None, *notes.of_a_pass(self.maker, self.outcomes, self.on_gpu))
+        return report_of(
+            self.name, "passed", summary, None, *notes.of_a_pass(self.maker, self.outcomes, self.on_gpu)
+        )
 
 
 def _is_like(case: DerivedCase, outcome: Outcome) -> bool:
@@ -238,7 +257,9 @@ def _longest_axis(outcome: Outcome) -> int:
 def _excuse(outcome: Outcome) -> str | None:
     """Why a derived case is not held against the kernel."""
     if outcome.error and not isinstance(outcome.error, TimedOut):
-        return refusal("the simulator" if isinstance(outcome.error, CannotRun) else "the kernel", outcome.error)
+        return refusal(
+            "the simulator" if isinstance(outcome.error, CannotRun) else "the kernel", outcome.error
+        )
     for hazard in outcome.fatal_hazards:
         if isinstance(hazard, Undefined) and hazard.is_assumption:
             return f"the kernel assumes otherwise at line {hazard.line}: `{hazard.line.text}`"

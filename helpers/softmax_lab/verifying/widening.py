@@ -34,7 +34,9 @@ def _retyping(wanted: Callable[[Any], bool], dtype: str) -> Callable[[Any], Any]
 
 
 def in_float64(program: ir.Program) -> ir.Program:
-    wide: ir.Program = ir.rewrite(program, _retyping(lambda node: node.dtype in (*_HALVES, "float32"), "float64"))
+    wide: ir.Program = ir.rewrite(
+        program, _retyping(lambda node: node.dtype in (*_HALVES, "float32"), "float64")
+    )
     return wide
 
 

@@ -1,6 +1,6 @@
 """The order in which a kernel's mistakes are looked for, and what happens when two explanations compete."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -23,10 +23,13 @@ def _findings(evidence: Evidence, *detectors: Detector) -> Iterator[Finding]:
 
 
 def diagnose(evidence: Evidence) -> Finding | None:
-    """A repair that mends the kernel outranks a probe, since a slip can have a concept's symptoms."""
     if certain := next(_findings(evidence, *_CERTAIN), None):
         return certain
-    own = (*evidence.trial.exercise.detectors, precision.low_precision_sum)
+    return by_repair_or_record(evidence, (*evidence.trial.exercise.detectors, precision.low_precision_sum))
+
+
+def by_repair_or_record(evidence: Evidence, own: Sequence[Detector]) -> Finding | None:
+    """A repair that mends the kernel outranks a probe, since a slip can have a concept's symptoms."""
     models: list[Detector] = [detector for detector in own if isinstance(detector, Model)]
     probes: list[Detector] = [detector for detector in own if detector not in models]
 

@@ -8,7 +8,6 @@ from ...errors import DoesNotCompile, RunFailed
 from ...execution import launching
 from ...execution.explaining import explain
 from ...execution.layout_advice import with_working_change
-from ...execution.tasks import general as tasks
 from ...simulator import program as ir
 from ..contract import Case
 from ..trial import AnswerTrial
@@ -66,10 +65,7 @@ def explain_refusal(error: bridge.CompileError, trial: AnswerTrial, case: Case) 
         return explained
 
     def resize(old: int, new: int) -> tuple[bridge.Traced, None]:
-        shapes = launching.moved(case.args, "meta")
-        return bridge.from_data(
-            trial.answer.apply(tasks.resized_kernel_ir, old, new, *shapes), case.args
-        ), None
+        return trial.resized(old, new, case.args), None
 
     try:
         listing = Listing.of(trial, case)

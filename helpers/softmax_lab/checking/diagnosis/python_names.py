@@ -4,8 +4,6 @@ from dataclasses import replace
 
 from ... import tilelang_bridge as bridge
 from ...errors import RunFailed
-from ...execution import launching
-from ...execution.tasks import general as tasks
 from ..compare import number
 from ..contract import Case
 from ..report import Finding
@@ -14,8 +12,7 @@ from .evidence import Evidence
 
 def name_uses(evidence: Evidence, case: Case) -> list[bridge.NameUse]:
     try:
-        uses = evidence.trial.answer.apply(tasks.kernel_name_uses, *launching.moved(case.args, "meta"))
-        return [bridge.NameUse(*use) for use in uses]
+        return evidence.trial.name_uses(case.args)
     except (RunFailed, TypeError):
         return []
 

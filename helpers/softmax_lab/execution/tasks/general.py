@@ -44,7 +44,7 @@ def resized_kernel_ir(answer: Any, old: int, new: int, *args: Any) -> Any:
 
 
 def kernel_name_uses(answer: Any, *args: Any) -> Any:
-    return bridge.name_uses(answer, *args)
+    return bridge.name_uses(lambda: bridge.trace(answer, *args))
 
 
 def peak_bytes(answer: Any, *args: Any) -> int:
