@@ -85,6 +85,15 @@ def through_pointers():
     return double
 
 
+@tilelang.jit
+def eager_pointers(X: T.ptr, Y: T.ptr, n: int, dtype: T.dtype):
+    X = T.make_tensor(X, (n,), dtype)
+    Y = T.make_tensor(Y, (n,), dtype)
+    with T.Kernel(1, threads=32):
+        for i in T.Parallel(n):
+            Y[i] = X[i] * 2
+
+
 @tilelang.jit(out_idx=[-1])
 def optional_bias(n, has_bias):
     @T.prim_func

@@ -48,6 +48,7 @@ IN_PLACE = {
     "plain factory": lambda use, y: use(styles.plain_factory, 64)(Y=y, X=X),
     "prim_func": lambda use, y: use(styles.plain_factory(64), X, y),
     "pointers": lambda use, y: use(styles.through_pointers)(X, y, 64),
+    "eager pointers": lambda use, y: use(styles.eager_pointers, X, y, 64, torch.float32),
     "strides": lambda use, y: use(styles.strided, Y=y, X=X.repeat_interleave(3)[::3]),
 }
 
@@ -247,7 +248,7 @@ def test_postponed_annotations_find_a_notebooks_names(monkeypatch):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: run(styles.eager, X, thread=64), "unexpected keyword argument 'thread'"),
+        (lambda: run(styles.eager, X, thread=64), "has no parameter `thread`"),
         (lambda: run(styles.eager, X, N=32), r"shape \(32,\), but the tensor's is \(64,\)"),
         (lambda: run(styles.factory, 64, X), "second pair of brackets"),
         (lambda: run(styles.factory), "missing a required argument: 'n'"),
@@ -259,6 +260,7 @@ def test_postponed_annotations_find_a_notebooks_names(monkeypatch):
         (lambda: run(styles.optional_bias, 64, True)(X, None), "uses Bias"),
         (lambda: run(styles.strided, X, torch.zeros(1).expand(64)), "writes Y, an expanded tensor"),
         (lambda: run(styles.eager, X.to("meta")), "got a meta tensor"),
+        (lambda: run(styles.with_scalar, X, start=2**31), "int32, which cannot hold"),
         (lambda: run(styles.eager, None), "needs a torch tensor for X"),
         (lambda: run(styles.with_scalar, X, start=0.5), "start as a number of type int32, and got float"),
         (lambda: run(styles.through_pointers)(X, X.clone(), 65), r"shape \(65,\)"),

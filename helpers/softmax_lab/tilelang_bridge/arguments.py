@@ -107,26 +107,28 @@ def check_inputs(function: Any, inputs: Sequence[Any]) -> None:
             "An exercise's kernel takes its tensors as arguments and makes its result with T.empty. It does not "
             "return a T.prim_func."
         )
+    pairs = list(zip(parameters, inputs, strict=True))
+    for parameter, value in pairs:
+        _check_kind(parameter, value)
     known = run_time_numbers(function, inputs)
-    for parameter, value in zip(parameters, inputs, strict=True):
-        if not is_ir(parameter, "Buffer"):
-            _check_number(parameter, value)
-        elif not isinstance(value, torch.Tensor):
-            raise ArgumentError(
-                f"The kernel needs a torch tensor for {parameter.name}, and got {type(value).__name__}."
-            )
-        else:
+    for parameter, value in pairs:
+        if is_ir(parameter, "Buffer"):
             _check_dtype(parameter, value)
             _check_layout(parameter, value, known)
 
 
-def _check_number(parameter: Any, value: Any) -> None:
-    dtype = str(parameter.dtype)
-    is_integer = dtype.startswith(("int", "uint", "bool"))
+def _check_kind(parameter: Any, value: Any) -> None:
+    name, dtype, got = parameter.name, str(parameter.dtype), type(value).__name__
+    if is_ir(parameter, "Buffer"):
+        if not isinstance(value, torch.Tensor):
+            raise ArgumentError(f"The kernel needs a torch tensor for {name}, and got {got}.")
+        return
+    is_integer = dtype.startswith(("int", "uint"))
     if dtype != "handle" and not isinstance(value, numbers.Integral if is_integer else numbers.Real):
-        raise ArgumentError(
-            f"The kernel declares {parameter.name} as a number of type {dtype}, and got {type(value).__name__}."
-        )
+        raise ArgumentError(f"The kernel declares {name} as a number of type {dtype}, and got {got}.")
+    lowest = 0 if dtype.startswith("u") else -(2 ** (parameter.dtype.bits - 1))
+    if is_integer and not lowest <= value < lowest + 2**parameter.dtype.bits:
+        raise ArgumentError(f"The kernel declares {name} as {dtype}, which cannot hold {value}.")
 
 
 def _check_dtype(buffer: Any, tensor: torch.Tensor) -> None:

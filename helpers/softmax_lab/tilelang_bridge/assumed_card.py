@@ -29,8 +29,8 @@ class AssumedCard:
     shared_memory_per_block_optin: int = 227 * 1024
     shared_memory_per_multiprocessor: int = 228 * 1024
 
-    def attribute(self, number: int, device_id: int = 0) -> int:
-        """By its number in CUDA's `cudaDeviceAttr`."""
+    def attribute(self, number: int, device_id: int = 0) -> int | None:
+        """By its number in CUDA's `cudaDeviceAttr`. None for the others, as TileLang gives when it cannot tell."""
         known = {
             1: self.max_threads_per_block,
             8: self.shared_memory_per_block,
@@ -42,11 +42,7 @@ class AssumedCard:
             81: self.shared_memory_per_multiprocessor,
             97: self.shared_memory_per_block_optin,
         }
-        if number not in known:
-            raise RuntimeError(
-                f"There is no GPU here, and CUDA's device attribute {number} is not known without one."
-            )
-        return known[number]
+        return known.get(number)
 
 
 def driver_answers(card: AssumedCard) -> dict[str, Any]:
@@ -62,7 +58,7 @@ def assuming(card: AssumedCard) -> Iterator[None]:
     from tilelang.carver.arch import driver
     from tilelang.contrib import nvcc
 
-    torchs = {
+    torchs: dict[str, Any] = {
         "get_device_properties": lambda device=None: card,
         "get_device_capability": lambda device=None: (card.major, card.minor),
         "get_device_name": lambda device=None: card.name,

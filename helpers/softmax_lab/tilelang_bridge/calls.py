@@ -173,26 +173,24 @@ class KernelCall:
 
     def _function_and_inputs(self) -> tuple[Any, list[Any]]:
         signature = self.signature
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
-        named = {
-            name: value for name, value in self.keywords.items() if takes_any or name in signature.parameters
-        }
+        named = {name: value for name, value in self.keywords.items() if name in signature.parameters}
         sizes = {name: value for name, value in self.keywords.items() if name not in named}
-        if sizes.keys() - _constant_names(self.written):  # TileLang would ignore a misspelt keyword
-            named, sizes = self.keywords, {}
         bound = bind(self.name, signature, self.args, named)
         function = traced_function(self.kernel, bound, sizes)
+        if unknown := sorted(sizes.keys() - _constant_names(self.kernel)):  # TileLang would ignore it
+            raise ArgumentError(
+                f"{self.name}({', '.join(signature.parameters)}) has no parameter `{unknown[0]}`."
+            )
         bound.apply_defaults()
         declared = self.kernel.func.tensor_args
         return function, [value for name, value in bound.arguments.items() if name in declared]
 
 
-def _constant_names(function: Any) -> set[str]:
-    """The words in its strings, since `T.const("M, N")` has its names in one."""
-    strings = [
-        each for each in function.__code__.co_consts if isinstance(each, str) and each != function.__doc__
-    ]
-    return {word for each in strings for word in each.replace(",", " ").split()}
+def _constant_names(kernel: Any) -> set[str]:
+    """Those of its `T.const` sizes, once it has been traced."""
+    return {
+        each.orig_name for template in kernel.func.p1_cache.values() for each in template.constexprs or ()
+    }
 
 
 def _tracing(card: AssumedCard | None) -> Any:

@@ -81,7 +81,7 @@ def source_of(function: Any) -> dict[int, str]:
     except SyntaxError:  # the file has changed since
         return {}
     around = [
-        range(min(each.lineno for each in (node, *node.decorator_list)), (node.end_lineno or 0) + 1)
+        range(min([node.lineno, *(each.lineno for each in node.decorator_list)]), (node.end_lineno or 0) + 1)
         for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef) and node.lineno <= span.line <= (node.end_lineno or 0)
     ]
