@@ -96,6 +96,8 @@ def with_working_change(error: RunFailed, traced: bridge.Traced, resize: Resize,
             changed, argument = (
                 resize(change.size, _power_of_two_from(change.size)) if change.tile else (traced, None)
             )
+            if change.tile and changed.fingerprint == traced.fingerprint:
+                continue  # a kernel that is already built keeps its sizes
             bridge.lower_to_cuda(
                 bridge.with_threads(changed, change.threads) if change.threads != threads else changed, arch
             )

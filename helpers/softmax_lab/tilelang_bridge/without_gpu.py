@@ -1,7 +1,7 @@
 """Lets a learner build a kernel where TileLang finds no GPU, so that `run` can take it.
 
 `kernel.compile(...)`, `tilelang.compile(...)` and a factory's call then give an `UncompiledKernel`, and the driver
-describes an H100. Where torch has a GPU, or a target is named in full, all of these are TileLang's own.
+describes an H100. Beside a usable GPU, or for a target that is named in full, compiling is TileLang's own.
 """
 
 import functools
@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from .. import device
 from .assumed_card import AssumedCard, driver_answers, tracing_for
 from .autotuning import configuration
 from .compiling import lower_to_cuda
@@ -34,11 +35,13 @@ class UncompiledKernel(BuiltKernel):
         return lower_to_cuda(Traced(self.prim_func, options_of(self), ()))
 
 
-def _misses_gpu(target: Any = "auto") -> bool:
+def _cannot_compile(target: Any) -> bool:
+    """For want of a card, or of a compiler for it."""
     from tilelang import env
 
     target = target or env.get_default_target()
-    return isinstance(target, str) and target in ("auto", "cuda") and not torch.cuda.is_available()
+    is_left_open = isinstance(target, str) and target in ("auto", "cuda")
+    return is_left_open and (not torch.cuda.is_available() or device.idle_card() is not None)
 
 
 def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
@@ -56,24 +59,24 @@ def _compile(original: Any, /, func: Any, **options: Any) -> Any:
     try:
         return original(func, **options)
     except Exception:  # not decided beforehand, since TileLang may find another vendor's GPU
-        if not _misses_gpu(options["target"]):
+        if not _cannot_compile(options["target"]):
             raise
     return UncompiledKernel(func, **{name: options[name] for name in OPTIONS})
 
 
 def _trace(original: Any, /, *args: Any, **keywords: Any) -> Any:
-    if not _misses_gpu():
+    if torch.cuda.is_available():
         return original(*args, **keywords)
     with tracing_for(AssumedCard()):
         return original(*args, **keywords)
 
 
 def _ask_driver(assumed: Any, original: Any, /, *args: Any, **keywords: Any) -> Any:
-    return (assumed if _misses_gpu() else original)(*args, **keywords)
+    return (original if torch.cuda.is_available() else assumed)(*args, **keywords)
 
 
 def _tune(original: Any, tuner: Any, /, *args: Any, **keywords: Any) -> Any:
-    if not _misses_gpu(tuner.jit_impl.target):
+    if not _cannot_compile(tuner.jit_impl.target):
         return original(tuner, *args, **keywords)
     return call_untuned(tuner, *args, **keywords)
 
