@@ -8,7 +8,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
-from softmax_lab.simulator.arithmetic import numpy_type
+from softmax_lab.simulator.number_types import numpy_type
 from softmax_lab.tilelang_bridge.tracing import output_positions
 
 from .generating import generate

@@ -17,7 +17,7 @@ import numpy as np
 from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.execution.generated_code import simulate_with_barriers
 from softmax_lab.simulator import program as ir
-from softmax_lab.simulator.arithmetic import is_float, numpy_type, to_numpy
+from softmax_lab.simulator.number_types import is_float, numpy_type, to_numpy
 from softmax_lab.simulator.simulate import simulate_program
 
 from .draft import Draft

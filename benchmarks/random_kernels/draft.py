@@ -10,7 +10,7 @@ from random import Random
 import numpy as np
 
 from softmax_lab import tilelang_bridge as bridge
-from softmax_lab.simulator.arithmetic import to_torch
+from softmax_lab.simulator.number_types import to_torch
 
 from . import values
 

@@ -6,7 +6,7 @@ from random import Random
 import ml_dtypes
 import numpy as np
 
-from softmax_lab.simulator.arithmetic import numpy_type
+from softmax_lab.simulator.number_types import numpy_type
 
 FLOATS = ("float32", "float32", "float32", "float16", "float16", "bfloat16", "bfloat16", "float64")
 INTEGERS = ("int32", "int32", "int32", "int8", "int16", "int64", "uint8", "uint16", "uint32", "uint64")

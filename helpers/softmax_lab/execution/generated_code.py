@@ -11,8 +11,8 @@ import numpy as np
 from .. import steps
 from .. import tilelang_bridge as bridge
 from ..simulator import program as ir
-from ..simulator.arithmetic import numpy_type
 from ..simulator.hand_overs import HandOver
+from ..simulator.number_types import numpy_type
 from ..simulator.record import Hazard, Simulation
 from ..thread_program import limits
 from ..thread_program.program import Barrier, ThreadLaunch, Touch

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from . import undefined
-from .arithmetic import is_float, numpy_type
-from .program import Allocation, Const, Expr, Load, Op, Var
+from .number_types import is_float, numpy_type
+from .program import Buffer, Const, Expr, Load, Op, Unsupported, Var
 
 _LARGEST_SIZE = 2**20  # a larger constant is no part of an index, but may be of a hash
 _SHORT_FLOATS = ("float16", "bfloat16", "float32")
@@ -33,21 +33,26 @@ class Checks:
     def operation(self, name: str, args: tuple[Expr, ...], dtype: str, is_fast: bool = False) -> Op:
         if name in undefined.DIVISIONS and dtype in ("uint32", "uint64") and isinstance(args[1], Const):
             args = _unwrapped(args[0]), args[1]  # TileLang makes x + y // 4 of (4 * x + y) // 4
+        if name == "cast" and dtype == "float8_e8m0fnu" != args[0].dtype:
+            raise Unsupported("a conversion to float8_e8m0fnu")
+        if name == "cast" and args[0].dtype == "tfloat32" != dtype:
+            args = (Op("from_tf32", args, "float32"),)
+        elif name == "cast" and args[0].dtype != "tfloat32" == dtype:
+            return Op("to_tf32", (Op("cast", args, "float32"),), dtype)
         return Op(name, args, dtype, checked=self._needs_check(name, args, dtype, is_fast))
 
-    def stored(self, value: Expr, target: Allocation) -> Expr:
+    def stored(self, value: Expr, target: Buffer) -> Expr:
         """A store converts its value, and keeps only the low bits of an integer."""
         if isinstance(value, Const) and target.dtype == "bool" and abs(value.value) < 1:
             return Const(False, "bool")  # TileLang makes an integer of it first
-        is_plain = target.dtype in _SHORT_FLOATS and value.dtype != "float64"
+        is_plain = target.dtype in _SHORT_FLOATS and value.dtype not in ("float64", "tfloat32")
         if value.dtype != target.dtype and not is_plain:
             return self.operation("cast", (value,), target.dtype)
         if "int" not in target.dtype:
             return value
         # nvcc follows a value through registers, and there it may reason that a signed sum cannot have wrapped.
-        return (
-            _wrapping(value) if target.scope == "global" or numpy_type(target.dtype).itemsize < 4 else value
-        )
+        is_cut_short = target.allocation.scope == "global" or numpy_type(target.dtype).itemsize < 4
+        return _wrapping(value) if is_cut_short else value
 
     def _needs_check(self, name: str, args: tuple[Expr, ...], dtype: str, is_fast: bool) -> bool:
         if name in undefined.ORDERINGS:

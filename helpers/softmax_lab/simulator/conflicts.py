@@ -39,6 +39,7 @@ def study(loop: Parallel) -> LoopFacts:
     private = {allocation for allocation in stored if allocation.scope == "thread"}
     varying = {*loop.vars, *(node.var for node in nodes if hasattr(node, "var"))}
     varying |= {var for node in nodes if isinstance(node, Parallel) for var in node.vars}
+    varying |= {node.previous for node in nodes if isinstance(node, Store) and node.previous}
     aliases = {node.var: node.value for node in nodes if isinstance(node, Let)}
     suspects = set()
     for allocation in stored - private:

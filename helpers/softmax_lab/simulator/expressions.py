@@ -1,23 +1,24 @@
 """Evaluates an expression for all lanes at once."""
 
 import operator
+from abc import ABC, abstractmethod
 from typing import Any, Literal
 
 import numpy as np
 
 from . import arithmetic, fast_math, fusing, undefined
-from .arithmetic import ACROSS_THREADS, OPERATIONS, numpy_type
+from .arithmetic import ACROSS_THREADS, OPERATIONS
 from .conflicts import Touch
-from .conversions import convert
+from .conversions import bit_field, convert, reinterpreted
 from .memory import Access, Mask, Memory, both
+from .number_types import numpy_type
 from .program import Allocation, Buffer, Const, Expr, Let, Load, Op, Store, Unsupported, Var
 from .record import Marks, mark_where, merge
 
 Value = tuple[Any, Marks]
-WARP = 32
 
 
-class Evaluator:
+class Evaluator(ABC):
     """Arrays have an axis for the block, one for the thread, and one per open T.Parallel variable."""
 
     def __init__(self) -> None:
@@ -36,6 +37,9 @@ class Evaluator:
     def number(self, expr: Expr) -> int:
         """The value of a size, which all lanes must agree on."""
         values = np.asarray(self.evaluate(expr)[0])
+        if values.ndim and self.mask is not None and self.mask.any():
+            values, running = np.broadcast_arrays(values, self.mask)
+            values = values[running]
         if values.min() != values.max():
             raise Unsupported("a T.Parallel or T.copy size that differs between blocks", self.memory.line)
         return int(values.flat[0])
@@ -62,15 +66,21 @@ class Evaluator:
         if expr.name in ("select", "and", "or"):
             return self._choose(expr)
         if expr.name in ACROSS_THREADS:
-            return self._across_threads(expr)
+            return self.across_threads(expr)
         return self._compute(expr)
+
+    @abstractmethod
+    def across_threads(self, expr: Op) -> Value:
+        """A shuffle, a vote, or a reduction of the threads' own values."""
 
     def _compute(self, expr: Op) -> Value:
         dtype = numpy_type(expr.dtype)
         function, operands = fusing.fused(expr) or (OPERATIONS.get(expr.name), expr.args)
         values, marks = self._evaluate_all(operands)
-        if function is None:  # reinterpret
-            return values[0].view(dtype), marks
+        if expr.name == "bit_field":
+            return bit_field(values[0], int(values[1]), dtype), marks
+        if function is None:
+            return reinterpreted(values, dtype), marks
         result = convert(
             fast_math.compute(expr, function, values) if self.fast_math else function(*values), dtype
         )
@@ -142,7 +152,7 @@ class Evaluator:
         storage = self.memory.storages[buffer.allocation]
         reshaped = buffer.shape != buffer.allocation.shape
         shape = [self.number(size) for size in buffer.shape] if reshaped else list(storage.shape)
-        return self.memory.locate(storage, shape, indices)
+        return self.memory.locate(storage, shape, indices, [self.number(each) for each in buffer.strides])
 
     def _evaluate_all(self, exprs: tuple[Expr, ...]) -> tuple[list[Any], Marks]:
         values, marks = [], None
@@ -174,40 +184,3 @@ class Evaluator:
             )
             marks = merge(marks, chosen)
         return np.where(condition, a, b), marks
-
-    def _across_threads(self, expr: Op) -> Value:
-        values, marks = self.evaluate(expr.args[0])
-        shape = np.broadcast_shapes(np.shape(values), self.memory.block.shape, self.thread.shape)
-        if shape[1] % WARP or any(size > 1 for size in shape[2:]):
-            raise Unsupported(f"T.{expr.name} in a T.Parallel loop or a partial warp", self.memory.line)
-        lane = self.thread % WARP
-
-        def from_lane(array: Any, source: Any) -> Any:
-            sources = np.broadcast_to(self.thread - lane + source, shape)
-            return (
-                None if array is None else np.take_along_axis(np.broadcast_to(array, shape), sources, axis=1)
-            )
-
-        def marks_from_lane(source: Any) -> Marks:
-            if self.mask is None:
-                return from_lane(marks, source)
-            absent = self.flag_undefined(
-                "took a value from a thread that skips this line", ~from_lane(self.mask, source)
-            )
-            return merge(from_lane(marks, source), absent)
-
-        if expr.name.startswith("warp_reduce_"):
-            kind, values = expr.name.removeprefix("warp_reduce_"), self.as_operand(values)
-            for distance in (16, 8, 4, 2, 1):
-                values = self.as_operand(
-                    arithmetic.across_warp(kind, values, from_lane(values, lane ^ distance))
-                )
-                marks = merge(marks, marks_from_lane(lane ^ distance))
-            return values, marks
-        offset, width = self.evaluate(expr.args[1])[0] % WARP, self.number(expr.args[2])
-        first = lane - lane % width
-        source = {"shfl_xor": lane ^ offset, "shfl_down": lane + offset, "shfl": first + offset % width}[
-            expr.name
-        ]
-        source = np.where(source < first + width, source, lane)
-        return from_lane(values, source), marks_from_lane(source)

@@ -9,7 +9,13 @@ from .conversions import convert
 from .program import Op
 
 _SMALLEST_NORMAL = np.finfo(np.float32).smallest_normal
-_MOVES = {"copysign", "isnan"}  # these do not compute with the value
+_MOVES = {
+    "copysign",
+    "isnan",
+    "clamp_symmetric",
+    "to_tf32",
+    "from_tf32",
+}  # these do not compute with the value
 _BF16_BY_WAY_OF_FP32 = {"exp", "log", "log1p", "sin", "cos", "pow", "fmod"}
 
 

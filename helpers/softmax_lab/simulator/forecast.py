@@ -12,6 +12,7 @@ import numpy as np
 from . import arithmetic, fusing
 from . import program as ir
 from .executor import Executor
+from .number_types import numpy_type
 
 AtStep = Callable[[int], Any]
 Action = Callable[[int, Any], None]  # (the step, the lanes that are running or None for all)
@@ -72,14 +73,14 @@ class Forecast:
                 actions.append(self._branch(statement))
             elif isinstance(statement, ir.Let):
                 self.slots[statement.var] = len(self.values)
-                self.values.append(arithmetic.numpy_type(statement.var.dtype).type(0))
+                self.values.append(numpy_type(statement.var.dtype).type(0))
                 actions.append(self._assignment(statement.var, statement.value))
             elif isinstance(statement, ir.Store) and self._cell_of(statement) in self.slots:
                 actions.append(self._assignment(self._cell_of(statement), statement.value))
         return actions
 
     def _assignment(self, target: ir.Expr, expr: ir.Expr) -> Action:
-        values, slot, dtype = self.values, self.slots[target], arithmetic.numpy_type(target.dtype)
+        values, slot, dtype = self.values, self.slots[target], numpy_type(target.dtype)
         if isinstance(expr, ir.Op) and target in self.executor.unrounded:
             a, b = map(self._expression, expr.args)
             return lambda step, _: values.__setitem__(slot, fusing.unrounded_product(a(step), b(step)))
@@ -110,11 +111,11 @@ class Forecast:
             fixed = self.executor.evaluate(expr)[0]
             varies = np.ndim(fixed) and fixed.shape[self.axis] > 1
             return self._by_step(fixed).__getitem__ if varies else lambda _: fixed
-        dtype = arithmetic.numpy_type(expr.dtype)
+        dtype = numpy_type(expr.dtype)
         if expr in self.slots:
             values, slot = self.values, self.slots[expr]
             return lambda _: values[slot]
-        if not isinstance(expr, ir.Op) or expr.name == "reinterpret":
+        if not isinstance(expr, ir.Op) or expr.name in ("reinterpret", "bit_field"):
             return lambda _: dtype.type(0)  # such as a load from a carried address: any guess will do
         function, operands = fusing.fused(expr) or (
             _CHOICES.get(expr.name) or arithmetic.OPERATIONS[expr.name],

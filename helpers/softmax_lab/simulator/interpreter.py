@@ -1,54 +1,49 @@
 """Executes a kernel's statements, with all blocks and all iterations of a T.Parallel loop in lockstep."""
 
 import math
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from . import arithmetic, conflicts, fusing, hand_overs, loop_batching, own_values, tensor_cores
+from . import arithmetic, atomics, fusing, hand_overs, loop_batching, tiles
 from . import program as ir
 from .conflicts import Touch
 from .conversions import convert
-from .executor import Executor
-from .fast_math import flushed
+from .executor import Executor, Options, Watcher
+from .expressions import Value
+from .in_flight import InFlight
 from .launch_sizes import require_sizes
 from .memory import Access, Mask, Storage, both, differ, require_size
-from .record import Hazard, Marks, mark_where, merge
+from .number_types import is_float, numpy_type
+from .parallel_loops import ParallelLoops
+from .printing import Printout
+from .record import Marks, merge
+from .scheduling import Scheduler
+from .teams import Teams
+from .undefined import Undefined
+from .warps import Exchange
 
-# Called after each statement outside T.Parallel that stores something: (statement, loop counters, storages).
-Watcher = Callable[[ir.Statement, dict[str, int], list[Storage]], None]
+__all__ = ["Interpreter", "Options", "Watcher"]
+
 _LANES_PER_STATEMENT = 4096  # so many lanes take about as long as starting a statement does
-
-
-@dataclass(frozen=True)
-class Options:
-    seconds: float = math.inf
-    follow_nans: bool = False
-    watcher: Watcher | None = None
-    outside_value: float | None = None  # what if out-of-bounds loads gave this instead?
-    batch_loops: bool = True  # take long serial loops many steps at a time; see `loop_batching`
-    most_work: float = math.inf  # a limit that, unlike `seconds`, is the same on every machine
+_SIGNALS = "orders threads by an atomic. In such a kernel, races between blocks are not looked for"
 
 
 class Interpreter(Executor):
     def __init__(self, options: Options) -> None:
-        super().__init__()
-        self.options = options
-        self.deadline = time.monotonic() + options.seconds
+        super().__init__(options)
         self.blocks = 0
-        self.launch: ir.Launch | None = None
         self.stopped: Mask = None  # lanes that met `break` or `continue` in this iteration
         self.broken: Mask = None
-        self.counters: dict[str, int] = {}
-        self.facts: dict[ir.Parallel, conflicts.LoopFacts] = {}
         self.outlines: dict[ir.Serial, loop_batching.LoopOutline | None] = {}
         self.turned: dict[ir.Serial, ir.Parallel | None] = {}
         self.may_batch = options.batch_loops and not options.watcher and not options.follow_nans
-        self.in_parallel = False
+        self.parallel_loops, self.teams = ParallelLoops(self), Teams(self)
+        self.in_flight, self.printout = InFlight(self), Printout()
+
+    def across_threads(self, expr: ir.Op) -> Value:
+        return Exchange(self, expr).result()
 
     def execute(self, body: ir.Body) -> None:
         outer = self.mask
@@ -69,7 +64,7 @@ class Interpreter(Executor):
     def _show(self, statement: ir.Statement, watcher: Watcher) -> None:
         if isinstance(statement, ir.Parallel | ir.Store):
             stored = [node.buffer.allocation for node in ir.walk(statement) if isinstance(node, ir.Store)]
-        elif isinstance(statement, ir.Reduce | ir.Gemm):
+        elif isinstance(statement, ir.TileOperation):
             stored = [statement.target.buffer.allocation]
         else:
             return
@@ -93,20 +88,14 @@ class Interpreter(Executor):
         require_sizes(grid, launch.threads, launch.cluster, launch.line)
         require_size(blocks, "The grid", launch.line)
         nodes = list(ir.walk(launch.body))
-        sees_threads = any(
-            node in launch.thread_vars
-            if isinstance(node, ir.Var)
-            else getattr(node, "name", "") in arithmetic.ACROSS_THREADS
-            for node in nodes
-        )
+        sees_threads = launch.scheduled or any(_sees_threads(node, launch) for node in nodes)
         self.launch, self.blocks, self.rank = launch, self.blocks + blocks, 2 + _axes_needed(launch.body)
         threads = math.prod(launch.threads) if sees_threads else 1
         require_size(blocks * threads, "The grid, counted in threads,", launch.line)
         memory.block, self.thread = self.along(0, blocks), self.along(1, threads)
         coordinates = self._bind_unravelled(launch.block_vars, grid, memory.block)
         self._bind_unravelled(launch.thread_vars, launch.threads, self.thread)
-        clusters = [position // size for position, size in zip(coordinates, launch.cluster, strict=False)]
-        memory.cluster_of = np.ravel_multi_index(clusters, grid, order="F")
+        self._form_clusters(coordinates, grid)
         memory.epoch = memory.launch_epoch = memory.epoch + 1
         for allocation in launch.allocations:
             owner = memory.block * threads + self.thread if allocation.scope == "thread" else memory.block
@@ -115,65 +104,56 @@ class Interpreter(Executor):
             )
         self.fast_math, self.unrounded = launch.fast_math, fusing.unrounded_names(nodes)
         safe_values = {
-            allocation: convert(self.evaluate(value)[0], arithmetic.numpy_type(allocation.dtype))
+            allocation: convert(self.evaluate(value)[0], numpy_type(allocation.dtype))
             for allocation, value in launch.safe_values
         }
         for allocation, storage in memory.storages.items():
             storage.safe_value = safe_values.get(allocation, 0)
-            if self.options.outside_value is not None and arithmetic.is_float(allocation.dtype):
+            if self.options.outside_value is not None and is_float(allocation.dtype):
                 storage.safe_value = self.options.outside_value
         if any(isinstance(node, ir.Barrier) for node in nodes):
             for hazard in hand_overs.early_reads(launch):
                 memory.log.note(hazard)
-        self.execute(launch.body)
+        memory.blocks_signal = launch.signal is not None
+        if launch.signal is not None:
+            memory.log.note(Undefined("undefined", "", (), launch.signal, 1, deed=_SIGNALS, is_caution=True))
+        self.in_flight = InFlight(self)
+        if launch.scheduled:
+            Scheduler(self).run()
+        else:
+            self.execute(launch.body)
+
+    def _form_clusters(self, coordinates: list[np.ndarray], grid: list[int]) -> None:
+        sizes = self.launch.cluster[: len(grid)]
+        clusters, places = zip(*map(np.divmod, coordinates, sizes), strict=True)
+        cluster_of = self.memory.cluster_of = np.ravel_multi_index(clusters, grid, order="F")
+        self.cluster_ranks = np.ravel_multi_index(places, sizes, order="F")
+        members = np.lexsort((self.cluster_ranks, cluster_of)).reshape(-1, math.prod(sizes))
+        self.cluster_blocks = members[np.unique(cluster_of, return_inverse=True)[1]]
 
     def _barrier(self, _: ir.Barrier) -> None:
         pass
 
-    def _clustersync(self, _: ir.ClusterSync) -> None:
+    def _clustersync(self, sync: ir.ClusterSync) -> None:
         self.memory.epoch += 1
+        if sync.whole_grid:
+            self.memory.launch_epoch = self.memory.epoch
 
     def _let(self, let: ir.Let) -> None:
         values, marks = self.evaluate_let(let)
-        self.variables[let.var] = values, self._follow_nans(values, marks, let.var.name, [], self.mask)
-
-    def _follow_nans(self, values: Any, marks: Marks, name: str, indices: list[Any], live: Mask) -> Marks:
-        """Keep a NaN's mark only while the value is NaN, and mark those that begin here."""
-        if not self.options.follow_nans:
-            return marks
-        log, is_nan = self.memory.log, values != values
-        marks = np.uint64(0) if marks is None else marks & ~mark_where(~is_nan, log.nan_bits)
-        fresh, *indices = np.broadcast_arrays(both(live, is_nan & (marks & log.nan_bits == 0)), *indices)
-        if not fresh.any():
-            return marks
-        index = tuple(int(each.flat[np.argmax(fresh)]) for each in indices)
-        return marks | mark_where(
-            fresh, log.note(Hazard("nan", name, index, self.memory.line, int(fresh.sum())))
-        )
-
-    def _write(self, access: Access, values: Any, marks: Marks, atomic: str | None = None) -> Any:
-        allocation = access.storage.allocation
-        values = convert(values, access.storage.values.dtype)
-        marks = self._follow_nans(
-            values, merge(marks, self.control_marks), allocation.name, access.indices, access.live
-        )
-        self.memory.store(access, values, marks, arithmetic.REDUCTIONS[atomic] if atomic else None)
-        return values
+        self.variables[let.var] = values, self.follow_nans(values, marks, let.var.name, [], self.mask)
 
     def _store(self, store: ir.Store) -> None:
         values, marks = self.evaluate(store.value)
         access, index_marks = self.locate(store.buffer, store.indices)
-        allocation = store.buffer.allocation
+        allocation, marks = store.buffer.allocation, merge(marks, index_marks)
         if access.outside is not None:
             self.strays(access, store, "wrote")
         if store.atomic:
-            values = np.broadcast_to(values, np.broadcast_shapes(np.shape(values), self._atomic_lanes()))
-        if store.atomic == "sum" and allocation.scope == "global":
-            values = flushed(values)  # by the memory's own adder, with or without fast math
-        if store.atomic in ("max", "min"):  # it stores what compares as better, and against NaN nothing does
-            old = access.storage.values.take(access.addresses)
-            values = np.where(old != old, old, convert(values, old.dtype))
-        values = self._write(access, values, merge(marks, index_marks), store.atomic)
+            values = atomics.update(self, store, access, values, marks)
+        else:
+            values = self.write(access, values, marks)
+        self.in_flight.note(access)
         if allocation in self.suspects:
             self.touches.append(Touch(access, store.line, values))
         if (
@@ -187,16 +167,8 @@ class Interpreter(Executor):
         if not self.in_parallel and allocation.scope != "fragment":
             self._flag_update_by_every_thread(store, access, values)
 
-    def _atomic_lanes(self) -> tuple[int, ...]:
-        """An atomic happens once per lane, even where the lanes all hold one value."""
-        assert self.launch
-        if not self.in_parallel:
-            return self.along(1, math.prod(self.launch.threads)).shape
-        return self.iteration.shape
-
     def _flag_update_by_every_thread(self, store: ir.Store, access: Access, values: Any) -> None:
         """Outside T.Parallel every thread runs `shared[0] += x`, and may see another thread's result."""
-        assert self.launch
         allocation = store.buffer.allocation
         if not any(
             isinstance(node, ir.Load) and node.buffer.allocation is allocation
@@ -210,20 +182,12 @@ class Interpreter(Executor):
             self.memory.counting = True
             self.memory.flag_race(access, differ(again, values))
 
-    @contextmanager
-    def _only(self, condition: Any, marks: Marks = None) -> Iterator[bool]:
-        outer = self.mask, self.control_marks
-        self.mask = self.mask if condition.all() else both(self.mask, condition)
-        self.control_marks = merge(self.control_marks, marks)
-        yield self.mask is None or bool(self.mask.any())
-        self.mask, self.control_marks = outer
-
     def _if(self, branch: ir.If) -> None:
         condition, marks = self.evaluate(branch.condition)
         condition = condition.astype(bool)
         for chosen, body in ((condition, branch.then), (~condition, branch.otherwise)):
             if body and chosen.any():
-                with self._only(chosen, marks) as any_lane:
+                with self.only(chosen, marks) as any_lane:
                     if any_lane:
                         self.execute(body)
 
@@ -243,13 +207,10 @@ class Interpreter(Executor):
         self.broken, self.counters = None, dict(self.counters)
         count = 0
         while True:
-            if time.monotonic() > self.deadline:
-                raise ir.TooSlow(f"This loop was still running after {self.options.seconds:g} s.", loop.line)
+            self.require_time(loop.line)
             self.memory.line, self.stopped = loop.line, None
             condition, marks = goes_on(count)
-            with self._only(
-                condition if self.broken is None else condition & ~self.broken, marks
-            ) as any_lane:
+            with self.only(condition if self.broken is None else condition & ~self.broken, marks) as any_lane:
                 if not any_lane:
                     break
                 self.counters[loop.var.name if isinstance(loop, ir.Serial) else "while"] = count
@@ -288,149 +249,59 @@ class Interpreter(Executor):
         self._repeat(loop, lambda _: self.evaluate(loop.condition))
 
     def _parallel(self, loop: ir.Parallel) -> None:
-        if loop not in self.facts:
-            self.facts[loop] = conflicts.study(loop)
-        facts = self.facts[loop]
-        outer = self.open_axes, self.in_parallel, self.suspects, self.touches, self.iteration
-        limits = [self.evaluate(extent)[0] for extent in loop.extents]
-        sizes = [int(limit.max()) for limit in limits]
-        if min(sizes) <= 0:
-            return
-        require_size(math.prod(sizes) * self.iteration.size * self.memory.block.size, "This loop", loop.line)
-        inside: Any = np.True_
-        for var, size, limit in zip(loop.vars, sizes, limits, strict=True):
-            position = self.along(self.open_axes, size)
-            self.variables[var] = position.astype(var.dtype), None
-            self.iteration = self.iteration * size + position
-            self.open_axes += 1
-            if np.ndim(limit):
-                inside = inside & (position < limit)
-        if not self.in_parallel:
-            inside = inside & own_values.taken_by(loop, facts, self)
-        self.in_parallel, self.suspects, self.touches = True, facts.suspects, []
-        with self._only(inside), self._privatised(facts.private, loop):
-            before = [
-                (self.memory.storages[each], self.memory.storages[each].snapshot())
-                for each in facts.stored
-                if facts.suspects
-            ]
-            self.execute(loop.body)
-            if conflicts.clash(self.touches, self.iteration, self.memory.block):
-                self._settle_conflict(loop, sizes, before)
-        self.open_axes, self.in_parallel, self.suspects, self.touches, self.iteration = outer
-
-    def _settle_conflict(
-        self, loop: ir.Parallel, sizes: list[int], before: list[tuple[Storage, Any]]
-    ) -> None:
-        """Iterations that depend on each other are sound only if TileLang gives them to one thread."""
-        thread = loop.thread()
-        actor = self.iteration if thread is None else self.evaluate(thread)[0]
-        if found := conflicts.clash(self.touches, actor, self.memory.block):
-            self.memory.line = found[0].line
-            self.memory.flag_race(found[0].access, found[1])
-            return
-        # That thread takes them in order. Keep in lockstep the leading axes that are free of conflict.
-        free = max(
-            count
-            for count in range(len(sizes))
-            if not conflicts.clash(
-                self.touches, self.iteration // math.prod(sizes[count:]), self.memory.block
-            )
-        )
-        for storage, snapshot in before:
-            storage.restore(snapshot)
-        body = loop.body
-        for var, extent in zip(loop.vars[free:][::-1], loop.extents[free:][::-1], strict=True):
-            body = (ir.Serial(loop.line, var, ir.Const(0, var.dtype), extent, body),)
-        self.suspects, self.memory.counting = frozenset(), False
-        self.execute(body)
-        self.memory.counting = True
-
-    @contextmanager
-    def _privatised(self, allocations: frozenset[ir.Allocation], loop: ir.Parallel) -> Iterator[None]:
-        """A thread's variable is good scratch within one iteration, but carries nothing to the next."""
-        storages = self.memory.storages
-        originals = {each: storages[each] for each in allocations if np.size(self.iteration) > 1}
-        bits = {}
-        for allocation, original in originals.items():
-            if self.thread.size > 1:
-                raise ir.Unsupported(
-                    "a thread's variable that changes in T.Parallel, beside thread indices", loop.line
-                )
-            lanes = self.iteration.size
-            private = storages[allocation] = Storage(
-                allocation, original.shape, original.owner * lanes + self.iteration
-            )
-            private.values = np.repeat(original.values.reshape(-1, original.size), lanes, axis=0).ravel()
-            bits[allocation] = self.memory.log.note(
-                Hazard("data_race", allocation.name, (), loop.line, scope="thread")
-            )
-            private.marks = np.full(private.values.size, bits[allocation])
-        yield
-        for allocation, original in originals.items():
-            original.marks = np.full(original.values.size, bits[allocation])
-            storages[allocation] = original
-
-    def _region(self, region: ir.Region) -> Access:
-        """The region's axes are the last ones."""
-        if self.in_parallel:
-            raise ir.Unsupported("a reduction or T.gemm inside T.Parallel", self.memory.line)
-        first = self.rank - len(region.starts)
-        indices = [
-            self.evaluate(start)[0] + self.along(first + axis, self.number(extent))
-            for axis, (start, extent) in enumerate(zip(region.starts, region.extents, strict=True))
-        ]
-        return self.locate_values(region.buffer, indices).under(self.mask)
-
-    def _read_region(self, region: ir.Region) -> tuple[np.ndarray, Any]:
-        values, marks = self.memory.load(self._region(region))
-        return values, None if marks is None else np.broadcast_to(
-            marks, np.broadcast_shapes(marks.shape, values.shape)
-        )
+        with self.teams.as_one(loop):
+            self.parallel_loops.run(loop)
 
     def _reduce(self, reduce: ir.Reduce) -> None:
-        values, marks = self._read_region(reduce.source)
-        target = self._region(reduce.target)
-        axis = self.rank - len(reduce.source.starts) + reduce.axis
+        with self.teams.as_one(reduce):
+            tiles.reduce(self, reduce)
 
-        def to_target_shape(array: np.ndarray) -> np.ndarray:
-            return array.reshape(array.shape[:2] + target.addresses.shape[2:])
-
-        values = self.as_operand(convert(values, target.storage.values.dtype))
-        values = to_target_shape(arithmetic.reduce(values, reduce.kind, axis))
-        marks = None if marks is None else to_target_shape(np.bitwise_or.reduce(marks, axis=axis))
-        if not reduce.clear:
-            old, old_marks = self.memory.load(target)
-            values, marks = (
-                arithmetic.REDUCTIONS[reduce.kind.removeprefix("abs")](self.as_operand(old), values),
-                merge(marks, old_marks),
-            )
-        self._write(target, self.as_operand(values), marks)
+    def _scan(self, scan: ir.Scan) -> None:
+        with self.teams.as_one(scan):
+            tiles.scan(self, scan)
 
     def _gemm(self, gemm: ir.Gemm) -> None:
-        factors, marks = [], None
-        for region, transposed, inner in (
-            (gemm.left, gemm.transpose_left, -1),
-            (gemm.right, gemm.transpose_right, -2),
-        ):
-            values, its_marks = self._read_region(region)
-            factors.append(values.swapaxes(-1, -2) if transposed else values)
-            if its_marks is not None:
-                its_marks = its_marks.swapaxes(-1, -2) if transposed else its_marks
-                marks = merge(marks, np.bitwise_or.reduce(its_marks, axis=inner, keepdims=True))
-        target = self._region(gemm.target)
-        old, old_marks = (
-            (target.storage.values.dtype.type(0), None)
-            if self.number(gemm.clear)
-            else self.memory.load(target)
-        )
-        self._write(target, tensor_cores.multiply_add(factors[0], factors[1], old), merge(marks, old_marks))
+        with self.teams.as_one(gemm):
+            self.in_flight.note(tiles.gemm(self, gemm))
+
+    def _warpgemm(self, gemm: ir.WarpGemm) -> None:
+        tiles.warp_gemm(self, gemm)
+
+    def _asynchronous(self, work: ir.Asynchronous) -> None:
+        with self.in_flight.starting(work.engine):
+            self.execute(work.body)
+
+    def _commit(self, commit: ir.Commit) -> None:
+        self.in_flight.commit(commit.engine)
+
+    def _await(self, wait: ir.Await) -> None:
+        self.in_flight.finish(wait.engine, wait.pending)
+
+    def _print(self, statement: ir.Print) -> None:
+        if self.memory.counting:
+            self.printout.add(self, statement, self.parallel_loops.thread() if self.in_parallel else None)
+
+    def _require(self, require: ir.Require) -> None:
+        if both(self.mask, ~self.evaluate(require.condition)[0].astype(bool)).any():
+            raise ir.SimulationError(
+                f"A GPU would stop this kernel. Line {require.line} {require.deed}.", require.line
+            )
+
+
+def _sees_threads(node: Any, launch: ir.Launch) -> bool:
+    if isinstance(node, ir.Var):
+        return node in launch.thread_vars
+    if isinstance(node, ir.Store):
+        return node.previous is not None
+    return isinstance(node, ir.WarpGemm) or (
+        isinstance(node, ir.Op) and node.name in arithmetic.ACROSS_THREADS
+    )
 
 
 def _axes_needed(body: ir.Body) -> int:
     needed = 0
     for statement in body:
-        if isinstance(statement, ir.Reduce | ir.Gemm):
+        if isinstance(statement, ir.TileOperation):
             regions = (part for part in vars(statement).values() if isinstance(part, ir.Region))
             needed = max(needed, *(len(region.starts) for region in regions))
         if isinstance(statement, ir.Serial):

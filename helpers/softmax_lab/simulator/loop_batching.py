@@ -17,6 +17,7 @@ from . import program as ir
 from .executor import Executor
 from .forecast import Forecast
 from .memory import Access, Storage, both
+from .number_types import is_float
 from .record import Marks, merge
 
 FEWEST_STEPS, MOST_STEPS = 32, 4096
@@ -194,7 +195,7 @@ def _marks(storage: Storage) -> np.ndarray:
 def _state(storage: Storage, steps: int) -> np.ndarray:
     """A row of bytes for each step: its values, with every NaN alike, and their marks."""
     values = storage.values.copy()
-    if arithmetic.is_float(storage.allocation.dtype):
+    if is_float(storage.allocation.dtype):
         values[values != values] = np.nan
     return np.concatenate(
         [each.view(np.uint8).reshape(steps, -1) for each in (values, _marks(storage))], axis=1

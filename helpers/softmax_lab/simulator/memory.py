@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .arithmetic import is_float, numpy_type
-from .program import Allocation, Line, TooLarge
+from .number_types import is_float, numpy_type
+from .program import Allocation, Line, TooLarge, Unsupported
 from .record import UNWRITTEN, Hazard, HazardKind, HazardLog, Marks, mark_where, merge
 
 MAX_ELEMENTS = 2**25
@@ -109,6 +109,10 @@ class Memory:
         self.step: Any = np.int64(0)  # in a batch, each lane's step of the serial loop
         self.cluster_of = np.zeros(1, np.int64)
         self.counting = True
+        self.blocks_signal = False  # they order their accesses by atomics, which is not followed
+        self.on_shared_access: Callable[[Access, bool], Marks] | None = (
+            None  # (the access, whether it stores)
+        )
 
     def checkpoint(self, used: Set[Allocation], stored: Set[Allocation]) -> Callable[[], None]:
         """A function to call once, which undoes the loads from `used` and the stores to `stored` that follow."""
@@ -142,11 +146,16 @@ class Memory:
             found.cells.append(np.stack([each[where] for each in indices], axis=1))
         return mark_where(where, self.log.note(found))
 
-    def locate(self, storage: Storage, shape: list[int], indices: list[Any]) -> Access:
+    def locate(self, storage: Storage, shape: list[int], indices: list[Any], strides: list[int]) -> Access:
         """For every lane; `Access.under` then leaves out those that are not running."""
+        if (
+            strides
+            and sum((size - 1) * step for size, step in zip(shape, strides, strict=True)) >= storage.size
+        ):
+            raise Unsupported(f"a view whose strides lead outside {storage.allocation.name}", self.line)
         addresses, inside, stride = storage.owner * storage.size, None, math.prod(shape)
-        for index, extent in zip(indices, shape, strict=True):
-            stride //= max(extent, 1)
+        for axis, (index, extent) in enumerate(zip(indices, shape, strict=True)):
+            stride = strides[axis] if strides else stride // max(extent, 1)
             low, high = (index.min(), index.max()) if index.ndim else (index, index)
             if low < 0 or high >= extent:
                 inside = both(inside, (index >= 0) & (index < extent))
@@ -167,6 +176,8 @@ class Memory:
                 np.add.at(storage.reads, access.distinct(self.block, self.step), np.int32(1))
             if storage.marks is not None:
                 marks = merge(marks, self._race_between_blocks(access, True))
+        elif self.on_shared_access and storage.allocation.scope == "shared":
+            marks = merge(marks, self.on_shared_access(access, False))
         if access.outside is not None:
             values = np.where(access.outside, values.dtype.type(storage.safe_value), values)
             marks = merge(marks, self.hazard("out_of_bounds_read", access, access.outside))
@@ -178,10 +189,12 @@ class Memory:
         if access.outside is not None:
             self.hazard("out_of_bounds_write", access, access.outside)
         if combine:
-            marks = merge(marks, self._marks_of_old_value(access))
+            marks = merge(marks, self.marks_of_old_value(access))
         elif is_global:
             changed = differ(storage.values.take(access.addresses), values)
             marks = merge(marks, self._race_between_blocks(access, changed))
+        elif self.on_shared_access and storage.allocation.scope == "shared":
+            marks = merge(marks, self.on_shared_access(access, True))
         if storage.marks is None:
             storage.marks = np.zeros(storage.values.size, np.uint64)
         addresses, flat, blocks, flat_marks = access.of_live(
@@ -190,7 +203,8 @@ class Memory:
         if combine:
             combine.at(storage.values, addresses, flat)
             storage.marks[addresses] = 0
-            np.bitwise_or.at(storage.marks, addresses, flat_marks)
+            if flat_marks.any():
+                np.bitwise_or.at(storage.marks, addresses, flat_marks)
         else:
             storage.values[addresses] = flat
             storage.marks[addresses] = flat_marks
@@ -208,7 +222,7 @@ class Memory:
             assert access.storage.marks is not None
             np.bitwise_or.at(access.storage.marks, addresses, marks)
 
-    def _marks_of_old_value(self, access: Access) -> Marks:
+    def marks_of_old_value(self, access: Access) -> Marks:
         if access.storage.marks is None:
             return None
         old = access.storage.marks.take(access.addresses)
@@ -220,7 +234,7 @@ class Memory:
     def _race_between_blocks(self, access: Access, matters: Any) -> Marks:
         storage = access.storage
         written_in = storage.written_in.take(access.addresses)
-        if written_in.max() < self.launch_epoch:
+        if self.blocks_signal or written_in.max() < self.launch_epoch:
             return None
         writer = storage.written_by.take(access.addresses)
         same_cluster = (

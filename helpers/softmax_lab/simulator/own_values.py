@@ -24,8 +24,7 @@ def taken_by(loop: ir.Parallel, facts: LoopFacts, machine: Evaluator) -> Any:
         for node in nodes
         if isinstance(node, ir.Load) and node.buffer.allocation.scope == "thread"
     } - facts.private
-    inner = {node.var for node in nodes if isinstance(node, ir.Let | ir.Serial)}
-    outer = {node for node in nodes if isinstance(node, ir.Var)} - inner
+    outer = ir.free_variables(nodes) - set(loop.vars)
     values = [machine.variables[var][0] for var in outer if var in machine.variables]
     values += [storages[each].values.reshape(-1, machine.thread.size, storages[each].size) for each in own]
     if not any(map(_varies_by_thread, values)):

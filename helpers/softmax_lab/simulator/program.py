@@ -53,15 +53,24 @@ class Allocation:
     dtype: str
     shape: tuple[Expr, ...]
     starts_at_zero: bool = False  # true of T.alloc_var alone
-    line: Line | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    line: Line | None = None
+    declared_dtype: str | None = None  # where `dtype` is that of a narrower view; see `views`
+    strides: tuple[Expr, ...] = ()  # of a T.StridedTensor. The simulator keeps its elements close together
 
 
 @dataclass(frozen=True)
 class Buffer:
-    """A view of an allocation: T.reshape gives a second one."""
+    """A view of an allocation: T.reshape and T.view give a second one."""
 
     allocation: Allocation
     shape: tuple[Expr, ...]
+    strides: tuple[Expr, ...] = ()  # none where it is dense
+    viewed_as: str | None = None  # another type than the allocation's. `views` leaves none in a program
+
+    @property
+    def dtype(self) -> str:
+        return self.viewed_as or self.allocation.dtype
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,7 @@ class Load:
 
     @property
     def dtype(self) -> str:
-        return self.buffer.allocation.dtype
+        return self.buffer.dtype
 
 
 @dataclass(frozen=True)
@@ -117,8 +126,9 @@ class Store(Statement):
     buffer: Buffer
     indices: tuple[Expr, ...]
     value: Expr
-    atomic: str | None = None  # "add", "max" or "min"
+    atomic: str | None = None  # one of `arithmetic.REDUCTIONS`. A reducer's updates are atomic too
     unguarded: tuple[int, ...] = ()  # as for a Load
+    previous: Var | None = None  # gets what an atomic found there
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +150,7 @@ class Serial(Statement):
 class While(Statement):
     condition: Expr
     body: Body
+    spins: bool = False  # it waits for another thread's atomic
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +159,14 @@ class Jump(Statement):
 
 
 @dataclass(frozen=True, eq=False)
-class Parallel(Statement):
+class Collective(Statement):
+    """Threads do it together. `team` has the values of threadIdx.x that TileLang counts on; None asks for none."""
+
+    team: range | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Parallel(Collective):
     """T.Parallel, and the loops that T.copy and T.fill stand for."""
 
     vars: tuple[Var, ...]
@@ -166,27 +184,119 @@ class Region:
 
 
 @dataclass(frozen=True, eq=False)
-class Reduce(Statement):
+class TileOperation(Collective):
+    target: Region = field(kw_only=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(TileOperation):
     source: Region
-    target: Region
     kind: str
     axis: int
     clear: bool
 
 
 @dataclass(frozen=True, eq=False)
-class Gemm(Statement):
+class Scan(TileOperation):
+    """T.cumsum and T.cummax."""
+
+    source: Region
+    kind: str
+    axis: int
+    reverse: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Gemm(TileOperation):
     left: Region
     right: Region
-    target: Region
     transpose_left: bool
     transpose_right: bool
     clear: Expr
+    paired: bool = False  # Blackwell's: one block starts it for two, and each has half of `right`
+    # Of a sparse `left`, which holds two of every four columns: two bits for each, that say which it is.
+    places: Region | None = None
+    transpose_places: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class WarpGemm(TileOperation):
+    """T.ptx_mma. Each thread of a warp has its share of the three matrices in its own arrays."""
+
+    left: Region
+    right: Region
+
+
+@dataclass(frozen=True, eq=False)
+class Print(Statement):
+    """One line for each lane. `template` has a field for the block, one for the thread, and one for each value."""
+
+    template: str
+    values: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Require(Statement):
+    """Where the condition is false, a GPU stops the kernel."""
+
+    condition: Expr
+    deed: str  # follows "Line 12 "
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterSync(Statement):
-    pass
+    whole_grid: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Meet(Collective):
+    """T.sync_threads, in a launch whose threads go their own ways; see `scheduling`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Arrive(Statement):
+    """At an mbarrier, or at a named barrier. `slot` is its place in `Launch.barriers`."""
+
+    slot: Expr
+    count: Expr | None = None  # of a named barrier
+    ranks: tuple[Expr, ...] = ()  # the blocks of the cluster whose barrier it is, if not the thread's own
+    once: Literal["leader", "tensor_core"] | None = (
+        None  # one arrives for all; the latter when its products are done
+    )
+    waits: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Wait(Statement):
+    slot: Expr
+    parity: Expr
+
+
+Engine = Literal["async_copy", "wgmma", "bulk_copy", "tensor_core"]
+
+
+@dataclass(frozen=True, eq=False)
+class Asynchronous(Statement):
+    """Work that a thread only starts. `slot` is the mbarrier that a bulk copy reports to."""
+
+    engine: Engine
+    body: Body
+    slot: Expr | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Commit(Statement):
+    """What the engine has been given since the last one becomes a group."""
+
+    engine: Engine
+
+
+@dataclass(frozen=True, eq=False)
+class Await(Statement):
+    """Waits for all of an engine's groups but the last `pending`."""
+
+    engine: Engine
+    pending: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,6 +319,9 @@ class Launch(Statement):
     safe_values: tuple[tuple[Allocation, Expr], ...]
     body: Body
     fast_math: bool = False
+    barriers: tuple[int, ...] = ()  # how many arrivals each counts; 0 for a named one
+    scheduled: bool = False  # its threads wait for each other in ways that lockstep cannot follow
+    signal: Line | None = None  # of an atomic with a memory order, by which blocks may hand data on
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,6 +363,23 @@ def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
         members = {member.name: rewrite(getattr(node, member.name), change) for member in fields(node)}
         return change(replace(node, **members))
     return node
+
+
+def free_variables(nodes: list[Any]) -> set[Var]:
+    """Of those that `walk` gave, the variables that none of the statements defines."""
+    inner = {node.var for node in nodes if isinstance(node, Let | Serial)}
+    inner |= {node.previous for node in nodes if isinstance(node, Store) and node.previous}
+    inner |= {var for node in nodes if isinstance(node, Parallel) for var in node.vars}
+    return {node for node in nodes if isinstance(node, Var)} - inner
+
+
+def without(body: Body, kind: type[Statement]) -> Body:
+    def strip(statement: Statement) -> Statement:
+        parts = (part for part in ("body", "then", "otherwise") if hasattr(statement, part))
+        bodies: dict[str, Any] = {part: without(getattr(statement, part), kind) for part in parts}
+        return replace(statement, **bodies)
+
+    return tuple(strip(each) for each in body if not isinstance(each, kind))
 
 
 def is_bulk_copy(node: Any) -> bool:

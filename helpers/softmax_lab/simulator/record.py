@@ -118,6 +118,7 @@ class Simulation:
     bytes_written: int
     hazards: list[Hazard]
     work: float = field(default=0.0, repr=False)  # statements run, with a wide one counted as several
+    printed: list[str] = field(default_factory=list, repr=False)  # the lines of T.print
 
     def unwritten(self) -> dict[str, np.ndarray]:
         """For each output with elements that nothing wrote, which they are."""

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from .arithmetic import numpy_type, to_numpy, to_torch
+from .conversions import bit_field, reinterpreted
 from .interpreter import Interpreter, Options
 from .memory import Storage
+from .number_types import bit_width, numpy_type, to_numpy, to_torch
 from .program import Allocation, Program, Var
 from .record import UNWRITTEN, Simulation
 
@@ -17,15 +18,26 @@ def simulate_program(program: Program, inputs: Sequence[Any], options: Options |
     """`inputs` are the run-time arguments, already checked against the program's. They are not changed."""
     interpreter = Interpreter(options or Options())
     storages = interpreter.memory.storages
+    given_types: dict[Allocation, torch.dtype] = {}
     for parameter, value in zip(program.inputs, inputs, strict=True):
         if isinstance(parameter, Var):
             interpreter.variables[parameter] = numpy_type(parameter.dtype).type(value), None
             continue
-        for size, actual in zip(parameter.shape, value.shape, strict=True):
+        array = to_numpy(value, parameter.declared_dtype or parameter.dtype)
+        declared = zip(
+            (*parameter.shape[: array.ndim], *parameter.strides),
+            (*array.shape, *value.stride()),
+            strict=False,
+        )
+        for size, actual in declared:
             if isinstance(size, Var):
                 interpreter.variables[size] = numpy_type(size.dtype).type(actual), None
-        storage = storages[parameter] = Storage(parameter, tuple(value.shape))
-        storage.values, storage.marks = to_numpy(value).ravel(), None
+        if parameter.declared_dtype:
+            places = range(interpreter.number(parameter.shape[-1]))
+            array = np.stack([bit_field(array, place, numpy_type(parameter.dtype)) for place in places], -1)
+        storage = storages[parameter] = Storage(parameter, array.shape)
+        storage.values, storage.marks = array.ravel(), None
+        given_types[parameter] = value.dtype
     for allocation in (*program.outputs, *program.workspaces):
         storages[allocation] = Storage(allocation, tuple(map(interpreter.number, allocation.shape)))
     tensors = list(storages.values())
@@ -33,7 +45,11 @@ def simulate_program(program: Program, inputs: Sequence[Any], options: Options |
         interpreter.execute(program.body)
 
     def contents(allocation: Allocation) -> torch.Tensor:
-        return to_torch(storages[allocation].values.reshape(storages[allocation].shape))
+        array = storages[allocation].values.reshape(storages[allocation].shape)
+        if allocation.declared_dtype:
+            array = reinterpreted(list(np.moveaxis(array, -1, 0)), numpy_type(allocation.declared_dtype))
+        tensor = to_torch(array)
+        return tensor.view(given_types.get(allocation, tensor.dtype))
 
     given = [parameter for parameter in program.inputs if isinstance(parameter, Allocation)]
     in_output = np.uint64(0)
@@ -50,8 +66,9 @@ def simulate_program(program: Program, inputs: Sequence[Any], options: Options |
         reads={each.allocation.name: each.reads.reshape(each.shape) for each in tensors},
         writes={each.allocation.name: each.writes.reshape(each.shape) for each in tensors},
         written_by={each.allocation.name: each.written_by.reshape(each.shape) for each in tensors},
-        bytes_read=sum(int(each.reads.sum()) * each.values.itemsize for each in tensors),
-        bytes_written=sum(int(each.writes.sum()) * each.values.itemsize for each in tensors),
+        bytes_read=sum(int(each.reads.sum()) * bit_width(each.values.dtype) // 8 for each in tensors),
+        bytes_written=sum(int(each.writes.sum()) * bit_width(each.values.dtype) // 8 for each in tensors),
         hazards=interpreter.memory.log.finish(in_output & ~UNWRITTEN),
         work=interpreter.work,
+        printed=interpreter.printout.lines(),
     )

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
-from .conversions import is_integer
+from .number_types import is_integer
 from .program import Op
 from .record import Hazard, Simulation
 
@@ -17,7 +18,7 @@ RING = {
     "sub": np.subtract,
     "mul": np.multiply,
 }  # their low bits do not depend on the high ones
-WAVES = {"sin", "cos"}
+WAVES = {"sin", "cos", "tan"}
 ORDERINGS = {"le", "ge"}
 _LARGEST_FAST_ANGLE = 128
 
@@ -66,7 +67,7 @@ def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]
             (a != a) | (b != b),
         )
         return
-    limits = np.iinfo(result.dtype)
+    limits = ml_dtypes.iinfo(result.dtype)
     if name == "cast":
         whole = np.trunc(a.astype(np.float64))
         yield (

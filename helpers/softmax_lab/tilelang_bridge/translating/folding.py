@@ -8,8 +8,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..simulator import program as ir
-from ..simulator.checks import Checks
+from ...simulator import program as ir
+from ...simulator.checks import Checks
 
 _INDEX_TYPES = ("int32", "int64")
 _MIRRORED = {"GT": "LT", "GE": "LE"}

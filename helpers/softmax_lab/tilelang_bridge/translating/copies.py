@@ -3,16 +3,13 @@
 from functools import cached_property
 from typing import Any
 
-from ..simulator import program as ir
-from ..simulator.checks import Checks
-from .bulk_copies import BulkCopies, bulk_copies
-from .tracing import Traced
+from ...simulator import program as ir
+from ...simulator.checks import Checks
+from ..bulk_copies import BulkCopies, bulk_copies
+from ..tracing import Traced
+from .buffers import formula
 
 _NEARNESS = {"global": 0, "shared": 1, "fragment": 2, "thread": 2}
-
-
-def _plus(a: ir.Expr, b: ir.Expr) -> ir.Expr:
-    return b if a == ir.Const(0) else ir.Op("add", (a, b), a.dtype)
 
 
 class Copies:
@@ -51,8 +48,16 @@ class Copies:
             if size == ir.Const(1) and (isinstance(start, ir.Const) or not self.guarded)
         )
 
-    def as_loop(self, target: ir.Region, source: ir.Region | ir.Expr, line: ir.Line) -> ir.Statement:
-        """T.fill and T.copy as loops. A copy pairs up the axes that are longer than 1."""
+    def as_loop(
+        self,
+        target: ir.Region,
+        source: ir.Region | ir.Expr,
+        line: ir.Line,
+        team: range | None,
+        atomic: str | None = None,
+        bulk: bool = False,
+    ) -> ir.Statement:
+        """T.fill, T.copy and an atomic on a tile, as loops. They pair up the axes that are longer than 1."""
 
         def long(region: ir.Region) -> list[ir.Expr]:
             return [size for size in region.extents if not (isinstance(size, ir.Const) and size.value == 1)]
@@ -61,7 +66,8 @@ class Copies:
             remaining = iter(variables)
             pairs = zip(region.starts, region.extents, strict=True)
             return tuple(
-                _plus(start, next(remaining)) if size in long(region) else start for start, size in pairs
+                formula("add", start, next(remaining)) if size in long(region) else start
+                for start, size in pairs
             )
 
         extents = long(target)
@@ -69,21 +75,25 @@ class Copies:
             if len(long(source)) != len(extents):
                 raise ir.Unsupported("T.copy between regions of different shapes", line or None)
             # The side that is nearer to the registers decides, even if the other's slice is shorter.
-            if _NEARNESS[source.buffer.allocation.scope] >= _NEARNESS[target.buffer.allocation.scope]:
+            scopes = source.buffer.allocation.scope, target.buffer.allocation.scope
+            if not atomic and _NEARNESS[scopes[0]] >= _NEARNESS[scopes[1]]:
                 extents = long(source)
+            team = None if scopes[0] == "thread" else team
         variables = tuple(ir.Var(f"axis{axis}") for axis in range(max(len(extents), 1)))
         allocation = target.buffer.allocation
-        unguarded = self.unguarded(target)
-        if isinstance(source, ir.Region):
+        unguarded = () if bulk else self.unguarded(target)
+        if isinstance(source, ir.Region) and bulk:
+            source = ir.Load(source.buffer, indices(source), padding="zero")
+        elif isinstance(source, ir.Region):
             padding = self.padding(source.buffer.allocation, allocation, line)
             source = ir.Load(source.buffer, indices(source), self.unguarded(source), padding)
         elif allocation.scope == "global" and not self.guarded:
             unguarded = tuple(range(len(target.starts)))
-        value = self.checks.stored(source, allocation)
-        store = ir.Store(line, target.buffer, indices(target), value, unguarded=unguarded)
+        value = self.checks.stored(source, target.buffer)
+        store = ir.Store(line, target.buffer, indices(target), value, atomic, unguarded)
         if target.buffer.allocation.scope == "thread":  # each thread fills its own
             body: ir.Statement = store
             for var, extent in zip(variables, extents, strict=False):
                 body = ir.Serial(line, var, ir.Const(0), extent, (body,))
             return body
-        return ir.Parallel(line, variables, tuple(extents) or (ir.Const(1),), (store,))
+        return ir.Parallel(line, variables, tuple(extents) or (ir.Const(1),), (store,), team=team)

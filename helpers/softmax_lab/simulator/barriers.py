@@ -1,0 +1,84 @@
+"""The mbarriers and named barriers of each block. One counts arrivals, and at its count a phase ends."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from . import program as ir
+from .executor import Executor
+from .ordering import Ordering
+
+ByThread = Callable[[ir.Expr], np.ndarray]
+
+
+class Deadlock(ir.SimulationError):
+    """On a GPU, the kernel would never end."""
+
+
+class Barriers:
+    """`lanes` has a row for each block and a column for each thread."""
+
+    def __init__(self, machine: Executor, ordering: Ordering) -> None:
+        self.machine, self.ordering = machine, ordering
+        blocks, threads = machine.memory.block.size, machine.thread.size
+        self.counts = np.tile(machine.launch.barriers, (blocks, 1))
+        self.arrived, self.phases = np.zeros_like(self.counts), np.zeros_like(self.counts)
+        self.waiting = np.zeros((blocks, threads), bool)
+        self.slots = np.zeros((blocks, threads), np.int64)  # of the waiting threads
+        self.waits_at = np.zeros((blocks, threads), np.int32)  # a place in `lines`
+        self.lines: list[ir.Line] = []
+
+    def arrive(self, arrival: ir.Arrive, lanes: np.ndarray, by_thread: ByThread) -> None:
+        slots = by_thread(arrival.slot)
+        if arrival.waits:
+            self._hold(lanes, slots, arrival.line)
+        if arrival.once:
+            lanes = lanes & (np.arange(lanes.shape[1]) == lanes.argmax(axis=1)[:, None])
+        own = lanes.nonzero()[0]
+        if arrival.count is not None:
+            self.counts[own, slots[lanes]] = by_thread(arrival.count)[lanes]
+        ranks = [by_thread(rank)[lanes] for rank in arrival.ranks]
+        if any(((each < 0) | (each >= self.machine.cluster_blocks.shape[1])).any() for each in ranks):
+            raise ir.SimulationError(
+                "This barrier belongs to a block that its cluster does not have.", arrival.line
+            )
+        for blocks in [self.machine.cluster_blocks[own, each] for each in ranks] or [own]:
+            np.add.at(self.arrived, (blocks, slots[lanes]), 1)
+        self.ordering.arrive(lanes, slots, arrival.once == "tensor_core")
+        if (self.arrived > self.counts).any():
+            raise ir.Unsupported(
+                f"more arrivals at a barrier than the {self.counts[self.arrived > self.counts][0]} that it counts, "
+                "which leaves its phase to chance",
+                arrival.line,
+            )
+        if (ended := (self.arrived == self.counts) & (self.counts > 0)).any():
+            self.arrived[ended] = 0
+            self.phases += ended
+            self.ordering.end_phases(ended)
+            released = self.waiting & np.take_along_axis(ended, self.slots, axis=1)
+            self.waiting &= ~released
+            self.ordering.pass_barrier(released, self.slots)
+
+    def wait(self, wait: ir.Wait, lanes: np.ndarray, by_thread: ByThread) -> None:
+        """A thread waits while the barrier is in a phase of the parity that it names."""
+        slots = np.where(lanes, by_thread(wait.slot), 0)
+        held = lanes & (np.take_along_axis(self.phases, slots, axis=1) % 2 == by_thread(wait.parity) % 2)
+        self._hold(held, slots, wait.line)
+        self.ordering.pass_barrier(lanes & ~held, slots)
+
+    def _hold(self, lanes: np.ndarray, slots: np.ndarray, line: ir.Line) -> None:
+        if line not in self.lines:
+            self.lines.append(line)
+        self.waiting |= lanes
+        self.slots[lanes], self.waits_at[lanes] = slots[lanes], self.lines.index(line)
+
+    def require_none_waiting(self) -> None:
+        if not self.waiting.any():
+            return
+        block, thread = np.argwhere(self.waiting)[0]
+        slot, line = self.slots[block, thread], self.lines[self.waits_at[block, thread]]
+        raise Deadlock(
+            f"This kernel would never end. At line {line}, thread {thread} waits for a barrier that has had "
+            f"{self.arrived[block, slot]} of its {self.counts[block, slot]} arrivals, and no thread is left to arrive.",
+            line,
+        )

@@ -1,0 +1,120 @@
+"""The operations on whole tiles: reductions, scans and T.gemm. A region's axes are the last ones of its array."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import arithmetic, tensor_cores
+from . import program as ir
+from .conversions import convert
+from .executor import Executor
+from .memory import Access
+from .record import merge
+from .warps import WARP
+
+
+def _locate(machine: Executor, region: ir.Region) -> Access:
+    if machine.in_parallel:
+        raise ir.Unsupported("a reduction or T.gemm inside T.Parallel", machine.memory.line)
+    first = machine.rank - len(region.starts)
+    indices = [
+        machine.evaluate(start)[0] + machine.along(first + axis, machine.number(extent))
+        for axis, (start, extent) in enumerate(zip(region.starts, region.extents, strict=True))
+    ]
+    return machine.locate_values(region.buffer, indices).under(machine.mask)
+
+
+def _read(machine: Executor, access: Access) -> tuple[np.ndarray, Any]:
+    values, marks = machine.memory.load(access)
+    if marks is None:
+        return values, None
+    return values, np.broadcast_to(marks, np.broadcast_shapes(marks.shape, values.shape))
+
+
+def reduce(machine: Executor, operation: ir.Reduce) -> None:
+    values, marks = _read(machine, _locate(machine, operation.source))
+    target = _locate(machine, operation.target)
+    axis = machine.rank - len(operation.source.starts) + operation.axis
+
+    def to_target_shape(array: np.ndarray) -> np.ndarray:
+        return array.reshape(array.shape[:2] + target.addresses.shape[2:])
+
+    values = machine.as_operand(convert(values, target.storage.values.dtype))
+    values = to_target_shape(arithmetic.reduce(values, operation.kind, axis))
+    marks = None if marks is None else to_target_shape(np.bitwise_or.reduce(marks, axis=axis))
+    if not operation.clear:
+        old, old_marks = machine.memory.load(target)
+        values = arithmetic.REDUCTIONS[operation.kind.removeprefix("abs")](machine.as_operand(old), values)
+        marks = merge(marks, old_marks)
+    machine.write(target, machine.as_operand(values), marks)
+
+
+def scan(machine: Executor, operation: ir.Scan) -> None:
+    values, marks = _read(machine, _locate(machine, operation.source))
+    axis, reverse = machine.rank - len(operation.source.starts) + operation.axis, operation.reverse
+    values = arithmetic.scan(machine.as_operand(values), arithmetic.REDUCTIONS[operation.kind], axis, reverse)
+    marks = None if marks is None else arithmetic.scan(marks, np.bitwise_or, axis, reverse)
+    machine.write(_locate(machine, operation.target), machine.as_operand(values), marks)
+
+
+def gemm(machine: Executor, operation: ir.Gemm) -> Access:
+    """Gives where the result went."""
+    left, left_marks = _factor(machine, _locate(machine, operation.left), operation.transpose_left, -1)
+    place = _locate(machine, operation.right)
+    if operation.paired:
+        right, right_marks = _factor_of_pair(machine, place, operation.transpose_right)
+    else:
+        right, right_marks = _factor(machine, place, operation.transpose_right, -2)
+    target, marks = _locate(machine, operation.target), merge(left_marks, right_marks)
+    if operation.places:
+        places, its_marks = _factor(
+            machine, _locate(machine, operation.places), operation.transpose_places, -1
+        )
+        if right_marks is None and not np.isfinite(right).all():
+            raise ir.Unsupported("T.gemm_sp with an infinity or a NaN in its dense tile", operation.line)
+        left, marks = tensor_cores.dense(left, places), merge(marks, its_marks)
+    kept = ~machine.evaluate(operation.clear)[0].astype(bool)
+    total = target.storage.values.dtype.type(0)
+    if kept.any():
+        old, old_marks = machine.memory.load(target if kept.all() else target.under(kept))
+        total, marks = old if kept.all() else np.where(kept, old, total), merge(marks, old_marks)
+    machine.write(target, tensor_cores.multiply_add(left, right, total), marks)
+    return target
+
+
+def warp_gemm(machine: Executor, operation: ir.WarpGemm) -> None:
+    lanes = np.broadcast_shapes(machine.memory.block.shape, machine.thread.shape)
+    running = np.broadcast_to(True if machine.mask is None else machine.mask, lanes)
+    if lanes[1] % WARP or (running.reshape(-1, WARP) != running.reshape(-1, WARP)[:, :1]).any():
+        raise ir.Unsupported("T.ptx_mma in part of a warp", operation.line)
+    places = [_locate(machine, each) for each in (operation.left, operation.right, operation.target)]
+    shares, marks = [], None
+    for values, its_marks in (_read(machine, each) for each in places):
+        shares.append(values.reshape(-1, WARP, values.shape[-1]))
+        if its_marks is not None:
+            marks = merge(marks, np.bitwise_or.reduce(its_marks.reshape(len(shares[0]), -1), axis=1))
+    marks = None if marks is None else np.repeat(marks, WARP).reshape(lanes)
+    machine.write(places[2], tensor_cores.multiply_shares(*shares).reshape(*lanes[:-1], -1), marks)
+
+
+def _factor(machine: Executor, access: Access, transposed: bool, inner: int) -> tuple[np.ndarray, Any]:
+    """Its marks are those of whole rows or columns, along the axis `inner`."""
+    values, marks = _read(machine, access)
+    if marks is not None:
+        marks = np.bitwise_or.reduce(
+            marks.swapaxes(-1, -2) if transposed else marks, axis=inner, keepdims=True
+        )
+    return values.swapaxes(-1, -2) if transposed else values, marks
+
+
+def _factor_of_pair(machine: Executor, own: Access, transposed: bool) -> tuple[np.ndarray, Any]:
+    """The first block's columns, and then the second's."""
+    values, marks = [], []
+    for rank in (0, 1):
+        blocks = machine.cluster_blocks[:, rank].reshape(machine.memory.block.shape)
+        moved = replace(own, addresses=own.addresses + (blocks - machine.memory.block) * own.storage.size)
+        half, its_marks = _factor(machine, moved, transposed, -2)
+        values.append(half)
+        marks.append(np.zeros_like(half[..., :1, :], np.uint64) if its_marks is None else its_marks)
+    return np.concatenate(values, axis=-1), np.concatenate(marks, axis=-1)

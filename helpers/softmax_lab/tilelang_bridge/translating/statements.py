@@ -1,0 +1,269 @@
+"""A kernel's statements, loops and launches."""
+
+import contextlib
+from functools import cache, cached_property
+from typing import Any
+
+from ...simulator import program as ir
+from ...simulator.views import with_one_type_each
+from .. import cuda_names
+from ..compiling import CompileError, can_lower, lower_to_cuda, parallel_loop_layouts
+from ..thread_values import kind_of
+from ..tracing import Traced, output_positions
+from . import atomics, barriers, debugging, instructions, tiles
+from .buffers import callee
+from .launch_state import LaunchState
+from .values import Values
+
+EFFECTS = {
+    **tiles.EFFECTS,
+    **atomics.EFFECTS,
+    **barriers.EFFECTS,
+    **instructions.EFFECTS,
+    **debugging.EFFECTS,
+}
+_HINTS = {"threadblock_swizzle_pattern", "tl.min_blocks_per_sm", "warp_specialize", "pragma_import_c"}
+_THREAD_AXES = ("threadIdx.x", "threadIdx.y", "threadIdx.z")
+_PARALLEL, _THREAD_BINDING = 1, 4
+
+
+class Translator(Values):
+    def __init__(self, traced: Traced, arch: str) -> None:
+        super().__init__(traced, arch)
+        self.workspaces: list[ir.Allocation] = []
+        self.in_launch = False
+
+    def atomic_value(self, call: Any) -> list[ir.Expr]:
+        return atomics.value_of(self, call)
+
+    def program(self) -> ir.Program:
+        function = self.traced.function
+        parameters = [
+            self.allocate(function.buffer_map[each]) if each in function.buffer_map else self.var(each)
+            for each in function.params
+        ]
+        outputs = output_positions(self.traced)
+        inputs = tuple(each for position, each in enumerate(parameters) if position not in outputs)
+        body = self.body(function.body)
+        if self.suspect_names and can_lower():
+            with contextlib.suppress(CompileError):
+                cuda_names.require_usable_names(lower_to_cuda(self.traced, self.arch), self.suspect_names)
+        program = ir.Program(
+            inputs, tuple(parameters[position] for position in outputs), body, tuple(self.workspaces)
+        )
+        retyped = [each for each in self.views.values() if each.viewed_as]
+        return with_one_type_each(program, retyped) if retyped else program
+
+    def body(self, node: Any) -> ir.Body:
+        if node is None:
+            return ()
+        if kind_of(node) == "SeqStmt":
+            return tuple(statement for each in node.seq for statement in self.body(each))
+        self.line, outer, self.hoisted = self.line_of(node), self.hoisted, []
+        self.previous_values = {}
+        own = self.statement(node, self.line)
+        hoisted, self.hoisted = self.hoisted, outer
+        return (*hoisted, *own)
+
+    def statement(self, node: Any, line: ir.Line) -> ir.Body:
+        match kind_of(node):
+            case "SBlockRealize":
+                self.workspaces += [self.allocate(each) for each in node.block.alloc_buffers]
+                return self.body(node.block.body)
+            case "AllocBuffer" if node.buffer.scope() == "global":
+                self.workspaces.append(self.allocate(node.buffer))
+                return ()
+            case "AttrStmt" if node.attr_key in _HINTS:
+                return self.body(node.body)
+            case "AttrStmt" if node.attr_key == "tl.assume":
+                return (debugging.assumption(self, node.node), *self.body(node.body))
+            case "AttrStmt" if node.attr_key == "reduce_scope":
+                self.launch_state.combiner = node.node
+                return self.body(node.body)
+            case "DeclBuffer":
+                return ()
+            case "Bind" if node.var.dtype.lanes > 1:
+                lanes = self.named_lanes(node.value, str(node.var.name))
+                self.vectors[node.var] = [each.var for each in lanes]
+                return lanes
+            case "Bind":
+                value, formula = self.folded(node.value)
+                let = ir.Let(line, self.var(node.var), formula)
+                self.folder.name(node.var, value)
+                self.checks.name(let.var, let.value)
+                self.launch_state.name(node.var, node.value, let)
+                return (let,)
+            case "BufferStore":
+                return self.assignment(node)
+            case "IfThenElse":
+                return (self.branch(node, line),)
+            case "While":
+                return (self.while_loop(node, line),)
+            case "For" if int(node.kind) == _THREAD_BINDING and self.in_launch:
+                return self.thread_loop(node, line)
+            case "For":
+                return (self.loop(node, line),)
+            case "Evaluate":
+                return self.effect(node.value) if kind_of(node.value) == "Call" else ()
+        raise self.refuse(f"the statement {getattr(node, 'attr_key', kind_of(node))}")
+
+    def named_lanes(self, vector: Any, name: str) -> tuple[ir.Let, ...]:
+        values = [self.in_lane(lane, self.expr, vector) for lane in range(vector.dtype.lanes)]
+        return tuple(ir.Let(self.line, ir.Var(name, each.dtype), each) for each in values)
+
+    def assignment(self, node: Any) -> ir.Body:
+        if node.value.dtype.lanes > 1:
+            lanes = self.named_lanes(node.value, str(node.buffer.name))
+            stores = [
+                self.store(self.in_lane(lane, self.load, node), each.var) for lane, each in enumerate(lanes)
+            ]
+            return (*lanes, *stores)
+        place = self.load(node)
+        if place.buffer.allocation in self.launch_state.reducers:
+            return (atomics.assignment_to_reducer(self, place, node.value),)
+        return (self.store(place, self.value(node.value)),)
+
+    def while_loop(self, node: Any, line: ir.Line) -> ir.While:
+        state, loads = self.launch_state, self.launch_state.atomic_loads
+        condition, body = self.unconditional(self.value, node.condition), self.body(node.body)
+        spins = state.atomic_loads > loads
+        state.scheduled |= spins
+        return ir.While(line, condition, body, spins)
+
+    def thread_loop(self, node: Any, line: ir.Line) -> ir.Body:
+        """Each thread takes one turn."""
+        state, tag = self.launch_state, str(node.thread_binding.thread_tag)
+        axis = _THREAD_AXES.index(tag) if tag in _THREAD_AXES else None
+        if axis is None or not (
+            self.are_equal(node.min, 0) and self.are_equal(node.extent, state.threads[axis])
+        ):
+            raise self.refuse(f"a T.thread_binding to {tag} with another size than T.Kernel's")
+        let = ir.Let(line, self.loop_var(node), state.thread_vars[axis])
+        state.name(node.loop_var, state.thread_nodes[axis], let)
+        return (let, *self.body(node.body))
+
+    def branch(self, node: Any, line: ir.Line) -> ir.If:
+        condition, bodies = self.value(self.folder.decided(node.condition)), []
+        for holds, body in ((True, node.then_case), (False, node.else_case)):
+            with (
+                self.folder.given(node.condition, holds),
+                self.launch_state.given(node.condition, condition, holds),
+            ):
+                bodies.append(self.body(body))
+        return ir.If(line, condition, bodies[0], bodies[1])
+
+    def loop_var(self, loop: Any) -> ir.Var:
+        from tilelang import tvm
+
+        if loop.step is not None and not self.analyzer.can_prove(loop.step == 1):
+            raise self.refuse("this loop's step")
+        self.analyzer.bind(loop.loop_var, tvm.ir.Range.from_min_extent(loop.min, loop.extent))
+        var: ir.Var = self.var(loop.loop_var)
+        return var
+
+    def serial(self, node: Any, line: ir.Line) -> ir.Serial:
+        var, (start, extent) = self.loop_var(node), self.unconditional(self.exprs, (node.min, node.extent))
+        loop = ir.Serial(line, var, start, extent, self.body(node.body))
+        read = {each.buffer for each in ir.walk((loop.start, loop.extent)) if isinstance(each, ir.Load)}
+        if read and any(isinstance(each, ir.Store) and each.buffer in read for each in ir.walk(loop.body)):
+            raise ir.Unsupported("a `for` loop that changes its own bound", line)
+        return loop
+
+    def loop(self, node: Any, line: ir.Line) -> ir.Statement:
+        kind = int(node.kind)
+        if kind not in (_PARALLEL, _THREAD_BINDING):
+            return self.serial(node, line)
+        nest = [node]
+        while kind_of(nest[-1].body) == "For" and int(nest[-1].body.kind) == kind:
+            nest.append(nest[-1].body)
+        variables, extents = tuple(map(self.loop_var, nest)), self.exprs(each.extent for each in nest)
+        if kind == _THREAD_BINDING:
+            return self.launch(nest[-1].body, variables, extents, line)
+        state = self.launch_state
+        state.parallel_depth += 1
+        body = self.body(nest[-1].body)
+        state.parallel_depth -= 1
+        return ir.Parallel(
+            line, variables, extents, body, cache(lambda: self.thread_of(nest, line)), team=state.team
+        )
+
+    def launch(
+        self, node: Any, block_vars: tuple[ir.Var, ...], grid: tuple[ir.Expr, ...], line: ir.Line
+    ) -> ir.Launch:
+        if kind_of(node) != "SeqStmt" or kind_of(node.seq[-1]) != "SBlockRealize":
+            raise self.refuse("a thread binding other than T.Kernel's")
+        *thread_binds, realize = node.seq
+        notes = realize.block.annotations
+        state = self.launch_state = LaunchState(
+            block_vars,
+            [bind.var for bind in thread_binds],
+            tuple(self.var(bind.var) for bind in thread_binds),
+            tuple(int(size) for size in notes.get("tl.launch_threads", (128, 1, 1))),
+            tuple(int(size) for size in notes.get("cluster_dims", (1, 1, 1))),
+        )
+        for data, counts in notes.get("barrier_init", {}).items():
+            state.add_barriers(data, [int(each) for each in counts])
+        buffers = [each for each in realize.block.alloc_buffers if each.data not in state.slots]
+        allocations = tuple(map(self.allocate, buffers))
+        for data, info in (*notes.get("reducer_info", {}).items(), *notes.get("reducer_info_v2", {}).items()):
+            state.reducers[self.allocations[data]] = str(getattr(info["op"], "value", info["op"]))
+        for data in notes.get("layout_map", {}):
+            if (tensor := self.allocations[data]).scope == "global":
+                raise self.refuse(f"T.annotate_layout on {tensor.name}, a tensor in global memory")
+        own = {
+            self.allocations[data]: self.expr(value)
+            for data, value in notes.get("safe_value_map", {}).items()
+        }
+        self.copies.start_launch(own)
+        aliased = {self.allocations[data] for data in notes.get("tl.non_restrict_params", ())}
+        state.restricted = {each for each in self.allocations.values() if each.scope == "global"} - aliased
+        self.in_launch = True
+        body = self.body(realize.block.body)
+        self.in_launch = False
+        for reducer in state.reducers.keys() & state.stored - state.finalized:
+            raise ir.Unsupported(f"the reducer {reducer.name} without T.finalize_reducer", reducer.line)
+        return ir.Launch(
+            line,
+            block_vars,
+            grid,
+            state.thread_vars,
+            state.threads,
+            state.cluster,
+            allocations,
+            tuple(self.copies.safe_values.items()),
+            ir.without(body, ir.Meet) if state.meets and not state.scheduled else body,
+            self.semantics.fast_math,
+            tuple(state.barriers),
+            state.scheduled,
+            state.signal,
+        )
+
+    @cached_property
+    def layouts(self) -> list[Any]:
+        return parallel_loop_layouts(self.traced, self.arch)
+
+    def thread_of(self, nest: list[Any], line: ir.Line) -> ir.Expr | None:
+        if not self.layouts and not can_lower():
+            raise ir.SimulationError(
+                "Steps of this `T.Parallel` loop depend on each other. That is safe only if one thread takes them "
+                "all, and TileLang's build for this platform cannot tell whether it would.",
+                line,
+            )
+        for loop in self.layouts:
+            layout = loop.annotations["parallel_loop_layout"]
+            inputs = list(layout.get_forward_vars())
+            if self.line_of(loop) != line or len(layout.get_input_shape()) > len(nest):
+                continue
+            # TileLang drops loops of one iteration, and puts the number of the replica first.
+            kept = [each for each in nest if not self.analyzer.can_prove(each.extent == 1)]
+            kept = nest if len(layout.get_input_shape()) == len(nest) else kept
+            values = [ir.Const(0)] * (len(inputs) - len(kept)) + [self.var(each.loop_var) for each in kept]
+            self.variables.update(zip(inputs, values, strict=True))
+            return self.expr(layout.forward_thread)
+        return None
+
+    def effect(self, call: Any) -> ir.Body:
+        if handler := EFFECTS.get(callee(call)):
+            return handler(self, call)
+        self.expr(call)  # a value that nothing uses, or a call to refuse
+        return ()

@@ -1,0 +1,211 @@
+"""The operations on whole tiles."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ...simulator import program as ir
+from ..thread_values import kind_of
+from .barriers import slot_of, tensor_core_arrival
+from .buffers import callee, formula
+from .values import Values
+
+_OTHER_COPIES = {
+    "dst_block": "a copy into another block's shared memory",
+    "cluster_mask": "a copy into another block's shared memory",
+    "is_gather4": "T.tma_gather4",
+    "is_scatter4": "T.tma_scatter4",
+}
+
+
+def elementwise(
+    translator: Values,
+    target: ir.Region,
+    source: ir.Region | ir.Expr,
+    atomic: str | None = None,
+    bulk: bool = False,
+) -> ir.Statement:
+    translator.launch_state.stored.add(target.buffer.allocation)
+    return translator.copies.as_loop(
+        target, source, translator.line, translator.launch_state.team, atomic, bulk
+    )
+
+
+def _fill(translator: Values, call: Any) -> ir.Body:
+    return (elementwise(translator, translator.region(call.args[0]), translator.value(call.args[1])),)
+
+
+def _copy(translator: Values, call: Any) -> ir.Body:
+    name, notes, line = callee(call), call.annotations, translator.line
+    for note in _OTHER_COPIES.keys() & set(notes.keys()):
+        raise translator.refuse(_OTHER_COPIES[note])
+    source, target = map(translator.region, list(call.args)[:2])
+    loop = elementwise(translator, target, source, bulk=name == "tma_copy")
+    if name == "async_copy":
+        return (ir.Asynchronous(line, "async_copy", (loop,)), ir.Commit(line, "async_copy"))
+    if "barrier" not in notes or target.buffer.allocation.scope == "global":
+        return (loop,)
+    if name == "copy":
+        raise translator.refuse("T.copy with a barrier")
+    if "leader_scope_threads" in notes and isinstance(loop, ir.Parallel):
+        loop = replace(loop, team=None)
+    slot = slot_of(translator, notes["barrier"])
+    started = ir.Asynchronous(line, "bulk_copy", (loop,), slot)
+    return (started, ir.Arrive(line, slot, once="leader")) if notes.get("emit_arrive") else (started,)
+
+
+def _loop_over(
+    translator: Values, target: ir.Region, value: Callable[[tuple[ir.Var, ...]], ir.Expr]
+) -> ir.Body:
+    """`value` gives an element from its position in the region."""
+    axes = tuple(ir.Var("position") for _ in target.extents)
+    place = ir.Load(target.buffer, tuple(map(formula, ["add"] * len(axes), target.starts, axes)))
+    store = translator.store(place, value(axes))
+    return (ir.Parallel(translator.line, axes, target.extents, (store,), team=translator.launch_state.team),)
+
+
+def _transpose(translator: Values, call: Any) -> ir.Body:
+    source, target = map(translator.region, call.args)
+    sizes = (*source.extents[:-2], source.extents[-1], source.extents[-2])
+
+    def element(axes: tuple[ir.Var, ...]) -> ir.Expr:
+        swapped = (*axes[:-2], axes[-1], axes[-2])
+        return ir.Load(source.buffer, tuple(map(formula, ["add"] * len(axes), source.starts, swapped)))
+
+    return _loop_over(translator, replace(target, extents=sizes), element)
+
+
+def _im2col(translator: Values, call: Any) -> ir.Body:
+    """A row of the tile is a pixel of the output. A column is a channel, at one place in the kernel's window."""
+    image, tile = map(translator.region, list(call.args)[:2])
+    row_step, column_step = translator.exprs(list(call.args)[2:4])
+    window, stride, dilation, padding = map(int, list(call.args)[4:8])
+    channels = image.buffer.shape[3]
+    height, width = (
+        formula(
+            "add",
+            formula("floordiv", formula("add", size, 2 * padding - (window - 1) * dilation - 1), stride),
+            1,
+        )
+        for size in image.buffer.shape[1:3]
+    )
+
+    def split(number: ir.Expr, size: ir.Expr | int) -> tuple[ir.Expr, ir.Expr]:
+        return formula("floordiv", number, size), formula("floormod", number, size)
+
+    def position(pixel: ir.Expr, tap: ir.Expr) -> ir.Expr:
+        return formula(
+            "add", formula("mul", pixel, stride), formula("add", formula("mul", tap, dilation), -padding)
+        )
+
+    def element(axes: tuple[ir.Var, ...]) -> ir.Expr:
+        rows, x = split(formula("add", formula("mul", row_step, tile.extents[-2]), axes[-2]), width)
+        taps, channel = split(
+            formula("add", formula("mul", column_step, tile.extents[-1]), axes[-1]), channels
+        )
+        (picture, y), (tap_y, tap_x) = split(rows, height), split(taps, window)
+        indices = (picture, position(y, tap_y), position(x, tap_x), channel)
+        value: ir.Expr = ir.Load(image.buffer, indices, padding="zero")
+        for index, size in zip(indices[1:3], image.buffer.shape[1:3], strict=True):
+            inside = formula("and", formula("ge", index, 0), formula("lt", index, size))
+            value = ir.Op("select", (inside, value, ir.Const(0, value.dtype)), value.dtype)
+        return value
+
+    return _loop_over(translator, tile, element)
+
+
+def _reduce(translator: Values, call: Any) -> ir.Body:
+    source, target = map(translator.region, list(call.args)[:2])
+    kind, axis, clear = str(call.args[2].value), int(call.args[3]), bool(int(call.args[4]))
+    if call.annotations.get("nan_propagate"):
+        raise translator.refuse(f"T.reduce_{kind} with nan_propagate")
+    if kind == "absmax" and target.buffer.dtype.startswith("int"):
+        raise translator.refuse("T.reduce_absmax on signed integers, which comes out wrong on Hopper cards")
+    team = None if source.buffer.allocation.scope == "thread" else translator.launch_state.team
+    return (ir.Reduce(translator.line, source, kind, axis, clear, target=target, team=team),)
+
+
+def _scan(translator: Values, call: Any) -> ir.Body:
+    source, target = map(translator.region, list(call.args)[:2])
+    kind, axis, reverse = callee(call).removeprefix("cum"), int(call.args[2]), bool(int(call.args[3]))
+    return (
+        ir.Scan(
+            translator.line, source, kind, axis, reverse, target=target, team=translator.launch_state.team
+        ),
+    )
+
+
+def _gemm(translator: Values, call: Any) -> ir.Body:
+    args, paired = list(call.args), bool(call.annotations.get("use_2cta"))
+    left, right, target = map(translator.region, args[:3])
+    if paired and (
+        sorted(translator.launch_state.cluster) != [1, 1, 2] or not translator.launch_state.scheduled
+    ):
+        raise translator.refuse("use_2cta outside a cluster of two blocks with a barrier")
+    product = ir.Gemm(
+        translator.line,
+        left,
+        right,
+        bool(int(args[3])),
+        bool(int(args[4])),
+        translator.expr(args[9]),
+        paired,
+        target=target,
+        team=translator.launch_state.team,
+    )
+    if (args[2] if kind_of(args[2]) == "BufferRegion" else args[2].args[0]).buffer.scope() == "shared.tmem":
+        return _on_tensor_memory(translator, call, product)
+    return _with_waits(translator, call, product)
+
+
+def _on_tensor_memory(translator: Values, call: Any, product: ir.Gemm) -> ir.Body:
+    """Blackwell's. T.gemm waits for it; T.tcgen05_gemm leaves that to a barrier."""
+    barrier, line = call.args[10], translator.line
+    arrivals = (
+        () if kind_of(barrier) == "IntImm" else (tensor_core_arrival(translator, barrier, product.paired),)
+    )
+    if not callee(call).startswith("tcgen05"):
+        return (product, *arrivals)
+    if not translator.launch_state.scheduled:
+        raise translator.refuse(f"T.{callee(call)} in a kernel without a barrier")
+    return (ir.Asynchronous(line, "tensor_core", (replace(product, team=None),)), *arrivals)
+
+
+def _with_waits(translator: Values, call: Any, product: ir.Gemm) -> ir.Body:
+    state, line = translator.launch_state, translator.line
+    if int(call.annotations.get("wg_wait", 0)):
+        state.starts_products = True
+        return (ir.Asynchronous(line, "wgmma", (product,)), ir.Commit(line, "wgmma"))
+    return (product, ir.Await(line, "wgmma", 0)) if state.starts_products else (product,)
+
+
+def _sparse_gemm(translator: Values, call: Any) -> ir.Body:
+    args = list(call.args)
+    left, places, right, target = map(translator.region, args[:4])
+    if left.buffer.dtype.endswith("32"):
+        raise translator.refuse(f"T.gemm_sp on {left.buffer.dtype}")
+    product = ir.Gemm(
+        translator.line,
+        left,
+        right,
+        bool(int(args[4])),
+        bool(int(args[6])),
+        translator.expr(args[11]),
+        places=places,
+        transpose_places=bool(int(args[5])),
+        target=target,
+        team=translator.launch_state.team,
+    )
+    return _with_waits(translator, call, product)
+
+
+EFFECTS = {
+    "fill": _fill,
+    **dict.fromkeys(("copy", "async_copy", "tma_copy"), _copy),
+    "transpose": _transpose,
+    "im2col": _im2col,
+    "reduce": _reduce,
+    **dict.fromkeys(("cumsum", "cummax"), _scan),
+    **dict.fromkeys(("gemm", "wgmma_gemm", "tcgen05_gemm"), _gemm),
+    **dict.fromkeys(("gemm_sp", "wgmma_gemm_sp"), _sparse_gemm),
+}

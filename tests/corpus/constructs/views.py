@@ -1,0 +1,92 @@
+import tilelang
+import tilelang.language as T
+import torch
+
+from .registry import case, normal, whole
+
+
+@case(normal(16, 64), gives=lambda x: x.view(16, 4, 16).amax(2))
+@tilelang.jit
+def reshaped_fragment(A):
+    A: T.Tensor((16, 64), T.float32)
+    B = T.empty((16, 4), T.float32)
+    with T.Kernel(1, threads=128):
+        tile, largest = T.alloc_fragment((16, 64), T.float32), T.alloc_fragment((16, 4), T.float32)
+        T.copy(A, tile)
+        T.reduce_max(T.reshape(tile, (16, 4, 16)), largest, dim=2)
+        T.copy(largest, B)
+    return B
+
+
+@case(normal(8, 64), T.int32, gives=lambda x, dtype: x.view(dtype.as_torch()))
+@case(normal(8, 64), T.uint8, gives=lambda x, dtype: x.view(dtype.as_torch()))
+@case(normal(8, 64), T.float64, gives=lambda x, dtype: x.view(dtype.as_torch()))
+@tilelang.jit
+def tensor_as_another_type(A, dtype):
+    A: T.Tensor((8, 64), T.float32)
+    B = T.empty((8, 64 * 32 // dtype.bits), dtype)
+    with T.Kernel(1, threads=128):
+        T.copy(T.view(A, B.shape, dtype), B)
+    return B
+
+
+@case(whole(8, 64, dtype=torch.int16), gives=lambda x: x.view(torch.int32))
+@tilelang.jit
+def output_written_in_halves(A):
+    A: T.Tensor((8, 64), T.int16)
+    B = T.empty((8, 32), T.int32)
+    with T.Kernel(1, threads=128):
+        T.copy(A, T.view(B, (8, 64), T.int16))
+    return B
+
+
+@case(normal(16, 64, dtype=torch.float16), gives=lambda x: x[:, :32].float().cumsum(1), tolerance=1e-5)
+@tilelang.jit
+def shared_memory_used_twice(A):
+    A: T.Tensor((16, 64), T.float16)
+    B = T.empty((16, 32), T.float32)
+    with T.Kernel(1, threads=128):
+        staged, tile = T.alloc_shared((16, 64), T.float16), T.alloc_fragment((16, 32), T.float32)
+        wide = T.view(staged, (16, 32), T.float32)
+        T.copy(A, staged)
+        T.copy(staged[:, :32], tile)
+        T.sync_threads()
+        T.copy(tile, wide)
+        T.cumsum(wide, dim=1)
+        T.copy(wide, B)
+    return B
+
+
+@case(normal(32, 16), gives=lambda x: x.T)
+@tilelang.jit
+def view_with_strides(A):
+    A: T.Tensor((32, 16), T.float32)
+    B = T.empty((16, 32), T.float32)
+    with T.Kernel(1, threads=128):
+        turned = T.view(A, (16, 32), strides=(1, 16))
+        for i, j in T.Parallel(16, 32):
+            B[i, j] = turned[i, j]
+    return B
+
+
+@case(normal(20, 64)[:, :48], gives=lambda x: x + 1)
+@tilelang.jit
+def strided_tensor(A):
+    N, M, row = T.const("N, M, row")
+    A: T.StridedTensor((N, M), (row, 1), T.float32)
+    B = T.empty((N, M), T.float32)
+    with T.Kernel(1, threads=128):
+        for i, j in T.Parallel(32, 64):
+            B[i, j] = A[i, j] + 1
+    return B
+
+
+@case(normal(64, 2, dtype=torch.float16), gives=lambda x: x.view(torch.int32).flatten())
+@tilelang.jit
+def pair_as_one_word(A):
+    A: T.Tensor((64, 2), T.float16)
+    B = T.empty((64,), T.int32)
+    with T.Kernel(1, threads=64):
+        t = T.get_thread_binding()
+        B[t] = T.reinterpret(A[t, 0:2], T.int32)
+    return B
