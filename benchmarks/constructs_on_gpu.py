@@ -15,6 +15,7 @@ from softmax_lab import tilelang_bridge as bridge
 from softmax_lab.errors import RunFailed
 from softmax_lab.execution import launching
 from softmax_lab.execution.worker import Worker
+from softmax_lab.simulator.number_types import as_float64
 
 TESTS = str(Path(__file__).parents[1] / "tests")
 
@@ -46,10 +47,7 @@ def compare(name: str) -> tuple[str, str]:
 
 
 def differences(simulated: torch.Tensor, on_gpu: torch.Tensor) -> str:
-    packed = simulated.dtype == torch.float4_e2m1fn_x2
-    ours, theirs = (
-        (each.view(torch.uint8) if packed else each).double().flatten() for each in (simulated, on_gpu)
-    )
+    ours, theirs = as_float64(simulated).flatten(), as_float64(on_gpu).flatten()
     places = (~torch.isclose(ours, theirs, 0, 0, equal_nan=True)).nonzero().flatten().tolist()
     examples = "; ".join(
         f"[{place}] {ours[place]:.9g} here, {theirs[place]:.9g} there" for place in places[:6]

@@ -50,6 +50,8 @@ def _launch(call: KernelCall, traced: bridge.Traced, args: tuple[Any, ...]) -> t
         print(f"This kernel was {device.where_kernels_run(traced.features)}.")
     steps.step("simulating")
     simulation = simulate_with_barriers(traced, args)
+    for line in simulation.printed:
+        print(line)
     for hazard in simulation.hazards:
         if hazard.makes_result_arbitrary:
             print(f"Warning: {hazard} On a GPU, the result could be anything.")

@@ -13,6 +13,7 @@ from ..errors import CannotRun
 from ..simulator import program as ir
 from ..simulator.interpreter import Options, Watcher
 from ..simulator.memory import Storage
+from ..simulator.number_types import as_float64
 from ..simulator.record import UNWRITTEN, Simulation
 from .calling import trace_aloud
 from .launching import SIMULATOR_SECONDS, simulate_traced
@@ -175,7 +176,7 @@ def survey(call: bridge.KernelCall, block: int | None) -> Survey:
         for name, cells in simulation.unwritten().items()
     ]
     for name, tensor in made.tensors:
-        if tensor.is_floating_point() and (tensor.isnan().any() or tensor.double().isposinf().any()):
+        if (values := as_float64(tensor)).isnan().any() or values.isposinf().any():
             findings.append(f"The input {name} already holds NaN or +inf.")
     blamed: list[tuple[int, str]] = []
     for hazard in simulation.hazards:
@@ -208,7 +209,7 @@ def _outputs(simulation: Simulation) -> torch.Tensor:
     """A kernel that returns nothing writes into its arguments."""
     result = simulation.inputs_after if simulation.result is None else simulation.result
     tensors = [result] if isinstance(result, torch.Tensor) else result
-    return torch.cat([torch.empty(0), *(tensor.double().flatten() for tensor in tensors)])
+    return torch.cat([torch.empty(0), *(as_float64(tensor).flatten() for tensor in tensors)])
 
 
 def _origin_of(

@@ -32,7 +32,7 @@ class Barriers:
         slots = by_thread(arrival.slot)
         if arrival.waits:
             self._hold(lanes, slots, arrival.line)
-        if arrival.once:
+        if arrival.by_tensor_core:
             lanes = lanes & (np.arange(lanes.shape[1]) == lanes.argmax(axis=1)[:, None])
         own = lanes.nonzero()[0]
         if arrival.count is not None:
@@ -44,7 +44,7 @@ class Barriers:
             )
         for blocks in [self.machine.cluster_blocks[own, each] for each in ranks] or [own]:
             np.add.at(self.arrived, (blocks, slots[lanes]), 1)
-        self.ordering.arrive(lanes, slots, arrival.once == "tensor_core")
+        self.ordering.arrive(lanes, slots, arrival.by_tensor_core)
         if (self.arrived > self.counts).any():
             raise ir.Unsupported(
                 f"more arrivals at a barrier than the {self.counts[self.arrived > self.counts][0]} that it counts, "

@@ -12,7 +12,7 @@ from .program import Unsupported
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _FP8 = ("float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu")
 _IN_TORCH_BY_PAIRS = {"float4_e2m1fn": torch.float4_e2m1fn_x2, "int4": torch.int8, "uint4": torch.uint8}
-_ALIASES = {"float8_e4m3": "float8_e4m3fn", "tfloat32": "float32"}  # one type in the CUDA, or the same bits
+_ALIASES = {"float8_e4m3": "float8_e4m3fn", "tfloat32": "float32", "float4_e2m1fn_x2": "float4_e2m1fn"}
 NARROW = frozenset(np.dtype(getattr(ml_dtypes, name)) for name in (*_FP8, *_IN_TORCH_BY_PAIRS))
 
 
@@ -77,6 +77,11 @@ def to_numpy(tensor: torch.Tensor, dtype: str | None = None) -> np.ndarray:
         pairs = np.stack([data & 15, data >> 4], axis=-1).view(kind)
         return pairs.reshape(*tensor.shape[:-1], 2 * tensor.element_size() * tensor.shape[-1])
     return data.view(kind).reshape(tensor.shape)
+
+
+def as_float64(tensor: torch.Tensor) -> torch.Tensor:
+    """torch itself cannot convert fp4."""
+    return torch.from_numpy(to_numpy(tensor).astype(np.float64))
 
 
 def to_torch(array: np.ndarray) -> torch.Tensor:

@@ -260,9 +260,7 @@ class Arrive(Statement):
     slot: Expr
     count: Expr | None = None  # of a named barrier
     ranks: tuple[Expr, ...] = ()  # the blocks of the cluster whose barrier it is, if not the thread's own
-    once: Literal["leader", "tensor_core"] | None = (
-        None  # one arrives for all; the latter when its products are done
-    )
+    by_tensor_core: bool = False  # once for the block, when its products are done
     waits: bool = False
 
 

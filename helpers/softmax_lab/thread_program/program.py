@@ -81,9 +81,12 @@ class BulkCopy(Touch):
 
 @dataclass(frozen=True, eq=False)
 class Barrier(Statement):
-    """The threads that get here, of one warp or of one block, wait for each other."""
+    """The threads that get here, of one warp or of one block, wait for each other.
 
-    reach: Literal["warp", "block"]
+    At a "handover", an mbarrier or a named barrier of the learner's, they may also wait for threads that are elsewhere.
+    """
+
+    reach: Literal["warp", "block", "handover"]
     needs_all: bool = (
         False  # the learner's own `T.sync_threads()`, where TileLang left it one for the whole block
     )
@@ -109,6 +112,7 @@ class ThreadLaunch(Statement):
     static_shared_bytes: int
     local_bytes: int
     body: Body
+    blocks_meet: bool = False  # at T.sync_grid, or by atomics with a memory order
 
     @property
     def blocks(self) -> int:

@@ -44,6 +44,13 @@ class _Use(NamedTuple):
     position: int  # among the visits
 
 
+class _Meeting(NamedTuple):
+    groups: (
+        np.ndarray
+    )  # two threads have one number if they wait for each other; one that is elsewhere, a negative one
+    is_handover: bool
+
+
 def find_races(launch: ThreadLaunch, integers: Mapping[str, np.ndarray]) -> list[Race]:
     """At most one for each pair of lines. `integers` are the integer tensors that the kernel only reads."""
     watched = _spaces_used_again(launch)
@@ -64,7 +71,7 @@ def find_races(launch: ThreadLaunch, integers: Mapping[str, np.ndarray]) -> list
                         each._replace(actors=np.full_like(each.actors, block), meetings=0)
                         for each in its_uses
                     ]
-    if math.prod(launch.cluster) == 1:  # the simulator follows a cluster's barriers
+    if math.prod(launch.cluster) == 1 and not launch.blocks_meet:  # the simulator follows their barriers
         for its_uses in by_block.values():
             races += [replace(each, between_blocks=True) for each in _Judge(order, [], 0).races(its_uses)]
     # Threads of two warps make the plainest example.
@@ -113,13 +120,10 @@ def _some_blocks(grid: tuple[int, ...]) -> list[int]:
 
 def _between_barriers(
     visits: Iterator[Visit], threads: int
-) -> Iterator[tuple[dict[Space, list[_Uses]], list[np.ndarray]]]:
-    """For each stretch between barriers of the whole block: its uses, and the barriers of parts of the block.
-
-    Such a barrier gives each thread a number, which two threads share if they wait for each other.
-    """
+) -> Iterator[tuple[dict[Space, list[_Uses]], list[_Meeting]]]:
+    """For each stretch between barriers of the whole block: its uses, and the barriers of parts of the block."""
     uses: dict[Space, list[_Uses]] = defaultdict(list)
-    meetings: list[np.ndarray] = []
+    meetings: list[_Meeting] = []
     thread = np.arange(threads)
     for visit in visits:
         statement = visit.statement
@@ -129,7 +133,8 @@ def _between_barriers(
                 yield uses, meetings
                 uses, meetings = defaultdict(list), []
             else:
-                meetings.append(np.where(present, thread // WARP * (statement.reach == "warp"), -1 - thread))
+                groups = np.where(present, thread // WARP * (statement.reach == "warp"), -1 - thread)
+                meetings.append(_Meeting(groups, statement.reach == "handover"))
         elif isinstance(statement, Touch) and all(place is not None for place in visit.places):
             uses[statement.space].append(_Uses(statement, *_footprint(visit), len(meetings)))
     yield uses, meetings
@@ -154,7 +159,7 @@ def _footprint(visit: Visit) -> tuple[np.ndarray, int, np.ndarray]:
 @dataclass
 class _Judge:
     order: dict[Statement, int]
-    meetings: list[np.ndarray]
+    meetings: list[_Meeting]
     producers: int
 
     def races(self, uses: list[_Uses]) -> Iterator[Race]:
@@ -214,5 +219,7 @@ class _Judge:
             getattr(each.touch, "route", "") == "matrix" for each in (write, other)
         ):
             return True
+        if any(each.is_handover and (each.groups[a] < 0) != (each.groups[b] < 0) for each in self.meetings):
+            return True  # a producer and a consumer, whom the simulator follows
         first, last = sorted((write.meetings, other.meetings))
-        return any(meeting[a] == meeting[b] for meeting in self.meetings[first:last])
+        return any(each.groups[a] == each.groups[b] for each in self.meetings[first:last])

@@ -56,6 +56,12 @@ class SourceLines:
         ]
         self._written = [_Written(line, *_buffers_of(each)) for line, each in found]
         self._barriers = [line for line, each in found if _calls(each, ".tvm_storage_sync")]
+        calls = [(getattr(each.op, "name", ""), each.args) for each in nodes(function.body, "Call")]
+        self.has_own_barriers = any(
+            name.endswith(("mbarrier_wait_parity", "named_barrier_arrive"))
+            or (name.endswith("tvm_storage_sync") and len(args) > 1)
+            for name, args in calls
+        )
 
     def barrier_from(self, line: Line) -> Line | None:
         """The first `T.sync_threads()` at or below `line`."""

@@ -23,6 +23,14 @@ from .thread_values import (
 Kind = Literal["load", "store", "atomic"]
 
 _BLOCK_BARRIERS = ("cluster_sync", "cluster_wait", "sync_grid", "syncthreads_")
+_HANDOVERS = (
+    "mbarrier_wait_parity",
+    "ptx_arrive_barrier",
+    "ptx_cp_async_barrier_noinc",
+    "named_barrier_arrive",
+)
+_WITHIN_WARP = ("shfl", "tvm_warp_shuffle", "warp_reduce", "ballot", "any_sync", "all_sync")
+_NOT_FOLLOWED = ("tma_load_", "tma_store_scatter")
 _WIDEST_ACCESS = 16
 _OPERANDS = {
     "Not": ("a",),
@@ -33,6 +41,13 @@ _OPERANDS = {
 }
 
 
+def _has_memory_order(name: str, args: list[Any]) -> bool:
+    """Whether it is an atomic by which blocks may hand data on."""
+    return name.startswith(("atomic_load", "atomic_store")) or (
+        name.startswith("atomic_") and len(args) > 2 and bool(getattr(args[2], "value", 0))
+    )
+
+
 class ThreadEffects(ThreadValues):
     def __init__(
         self, numbers: Mapping[str, int], tensor_maps: Mapping[str, TensorMap], lines: SourceLines
@@ -40,6 +55,7 @@ class ThreadEffects(ThreadValues):
         super().__init__(numbers)
         self.tensor_maps, self.lines = tensor_maps, lines
         self.emitted: list[ir.Statement] = []
+        self.blocks_meet = False
         self.work: Counter[tuple[str, str]] = Counter()
 
     def collect(self, translate: Callable[[], None]) -> ir.Body:
@@ -61,7 +77,7 @@ class ThreadEffects(ThreadValues):
         index, itemsize = node.indices[0], bytes_of(node.buffer.dtype)
         self.effects(index, counted=False)
         if kind_of(index) == "Ramp" and self.value(index.stride) == ir.Const(1):
-            self.access(self.pointer(node), kind, itemsize * index.dtype.lanes)
+            self.access(self.pointer(node), kind, bytes_of(node.buffer.dtype, index.dtype.lanes))
         else:
             for lane in range(index.dtype.lanes):
                 self.access(self.pointer(node, lane), kind, itemsize)
@@ -120,7 +136,12 @@ class ThreadEffects(ThreadValues):
 
     def instruction(self, name: str, call: Any, args: list[Any]) -> bool:
         """Emit what a call does to memory or to other threads. False for plain arithmetic."""
-        if name == "tvm_storage_sync" or name == "sync_warp" or name.startswith(_BLOCK_BARRIERS):
+        self.blocks_meet |= name == "sync_grid" or _has_memory_order(name, args)
+        if self.lines.has_own_barriers and (
+            name in _HANDOVERS or (name == "tvm_storage_sync" and len(args) > 1)
+        ):
+            self.emitted.append(thread.Barrier(self.line, "handover"))
+        elif name == "tvm_storage_sync" or name == "sync_warp" or name.startswith(_BLOCK_BARRIERS):
             within_warp = name == "sync_warp" or (name == "tvm_storage_sync" and args[0].value == "warp")
             # `T.sync_threads()` names the scope "shared", and the barriers that TileLang adds mostly "shared.dyn".
             plain = name == "tvm_storage_sync" and [str(getattr(each, "value", "")) for each in args] == [
@@ -134,9 +155,9 @@ class ThreadEffects(ThreadValues):
             self.emitted.append(ir.Jump(self.line, "continue" if name == "continue_loop" else "break"))
         elif found := re.match(r"tl::AllReduce<[^,]+, (\d+), (\d+)", name):
             self.across_threads(call, int(found[1]), int(found[2]))
-        elif name.startswith(("shfl", "tvm_warp_shuffle", "warp_reduce")):
+        elif name.startswith(_WITHIN_WARP):
             self.across_threads(call, WARP if name.startswith("warp_reduce") else 2, 1)
-        elif found := re.match(r"atomic_(?!load|store)[a-z]+?(?:x(\d))?_", name):
+        elif found := re.match(r"atomic_[a-z]+?(?:x(\d))?_", name):
             if target := self.pointer(args[0]):
                 self.access(target, "atomic", target.itemsize * int(found[1] or 1))
         elif name == "ptx_cp_async":
@@ -151,7 +172,9 @@ class ThreadEffects(ThreadValues):
             self.bulk_copy(name, args)
         elif name.startswith(("ptx_mma", "ptx_wgmma")):
             self.matrix_product(name, args)
-        elif call.op.name.endswith("_extern") and any(str(each.dtype) == "handle" for each in args[1:]):
+        elif name.startswith(_NOT_FOLLOWED) or (
+            call.op.name.endswith("_extern") and any(str(each.dtype) == "handle" for each in args[1:])
+        ):
             self.work[thread.EXTERNAL, name] += 1
         else:
             return False
@@ -167,7 +190,7 @@ class ThreadEffects(ThreadValues):
         target, source = self.pointer(args[0]), self.pointer(args[1])
         if not (target and source):
             return
-        width = self.number(args[2]) * (source.itemsize if call.op.name.startswith("tl.") else 1)
+        width = self.number(args[2]) * (source.bits if call.op.name.startswith("tl.") else 8) // 8
         load = self.collect(lambda: self.access(source, "load", width, "async"))
         self.emitted += (ir.If(self.line, self.value(args[3]), load, ()),) if len(args) > 3 else load
         self.access(target, "store", width, "async")

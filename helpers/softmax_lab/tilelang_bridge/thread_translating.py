@@ -63,6 +63,7 @@ class ThreadTranslator(ThreadEffects):
             self.allocated["shared"] + self.allocated["shared.barrier"],
             self.allocated["local"],
             body,
+            self.blocks_meet,
         )
 
     def body(self, node: Any) -> ir.Body:
@@ -123,9 +124,9 @@ class ThreadTranslator(ThreadEffects):
 
     def allocate(self, buffer: Any) -> None:
         scope, elements = buffer.scope(), math.prod(map(self.number, buffer.shape))
-        self.allocated[scope] += elements * bytes_of(buffer.dtype)
+        self.allocated[scope] += bytes_of(buffer.dtype, elements)
         if scope in ("shared", "shared.dyn"):
-            space = Space(str(buffer.name), "shared", elements * bytes_of(buffer.dtype))
+            space = Space(str(buffer.name), "shared", bytes_of(buffer.dtype, elements))
             self.pointers[buffer.data] = space, ir.Const(0)
         elif scope in ("local", "local.var") and elements == 1 and is_integer(buffer):
             self.scalars[buffer.data] = ir.Var(str(buffer.name))

@@ -20,7 +20,11 @@ class Pointer(NamedTuple):
     space: Space
     buffer: str
     address: ir.Expr
-    itemsize: int
+    bits: int  # of an element
+
+    @property
+    def itemsize(self) -> int:
+        return max(1, self.bits // 8)
 
 
 def kind_of(node: Any) -> str:
@@ -32,8 +36,12 @@ def callee(call: Any) -> str:
     return str(call.args[0].value) if name.endswith("_extern") else name.removeprefix("__")
 
 
-def bytes_of(dtype: Any) -> int:
-    return max(1, int(dtype.bits) * int(dtype.lanes) // 8)
+def _bits_of(dtype: Any) -> int:
+    return (8 if str(dtype).startswith("bool") else int(dtype.bits)) * int(dtype.lanes)
+
+
+def bytes_of(dtype: Any, elements: int = 1) -> int:
+    return -(-_bits_of(dtype) * elements // 8)
 
 
 def is_integer(node: Any) -> bool:
@@ -124,14 +132,17 @@ class ThreadValues:
         """Where an element or a pointer is, unless that is in a thread's own memory."""
         name = callee(node) if kind_of(node) == "Call" else kind_of(node)
         if name in ("BufferLoad", "BufferStore"):
-            data, itemsize, index = node.buffer.data, bytes_of(node.buffer.dtype), node.indices[0]
+            data, bits, index = node.buffer.data, _bits_of(node.buffer.dtype), node.indices[0]
         elif name == "tvm_access_ptr":
-            data, itemsize, index = node.args[1], bytes_of(node.args[0].dtype), node.args[2]
+            data, bits, index = node.args[1], _bits_of(node.args[0].dtype), node.args[2]
         elif name == "handle_add_byte_offset":
-            data, itemsize, index = node.args[0], 1, node.args[1]
+            data, bits, index = node.args[0], 8, node.args[1]
         else:
             return self.pointer(node.args[0]) if name == "address_of" else None
         if data not in self.pointers:
             return None
         space, start = self.pointers[data]
-        return Pointer(space, str(data.name), _advanced(start, self.value(index, lane), itemsize), itemsize)
+        place = self.value(index, lane)
+        if bits < 8:
+            place = operation("floordiv", place, ir.Const(8 // bits))
+        return Pointer(space, str(data.name), _advanced(start, place, max(1, bits // 8)), bits)

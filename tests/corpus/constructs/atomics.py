@@ -110,7 +110,7 @@ def blocks_in_a_chain(A, Ready):
     Ready: T.Tensor((5,), T.int32)
     B = T.empty((5,), T.int32)
     with T.Kernel(5, threads=1) as b:
-        total, ready = T.alloc_var(T.int32), T.alloc_var(T.int32)
+        total, ready = T.alloc_var(T.int32, 0), T.alloc_var(T.int32, 0)
         if b > 0:
             while ready == 0:
                 ready = T.atomic_load(Ready[b - 1], memory_order="acquire")

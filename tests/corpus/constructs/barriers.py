@@ -37,9 +37,9 @@ def producer_and_consumer(A, which):
     return B
 
 
-@case(STEPS, "right", gives=lambda x, _: x.sum(1))
+@case(STEPS, gives=lambda x: x.sum(1))
 @tilelang.jit
-def warp_groups_in_one_loop(A, which):
+def warp_groups_in_one_loop(A):
     A: T.Tensor((2, 6, 32, 64), T.float32)
     B = T.empty((2, 32, 64), T.float32)
     with T.Kernel(2, threads=256) as b:
@@ -49,8 +49,7 @@ def warp_groups_in_one_loop(A, which):
             T.clear(total)
         for k in T.serial(6):
             with T.ws(1):
-                if which != "empty":
-                    T.barrier_wait(empty, (k + 1) % 2)
+                T.barrier_wait(empty, (k + 1) % 2)
                 T.tma_copy(A[b, k, :, :], staged, barrier=full)
                 T.barrier_arrive(full)
             with T.ws(0):

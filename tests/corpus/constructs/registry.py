@@ -4,6 +4,8 @@ from typing import Any
 
 import torch
 
+from softmax_lab.simulator.number_types import as_float64
+
 
 @dataclass(frozen=True)
 class Construct:
@@ -21,11 +23,9 @@ class Construct:
 
     def assert_close(self, actual, expected) -> None:
         assert actual.dtype == expected.dtype, (actual.dtype, expected.dtype)
-        pair = (
-            each.view(torch.uint8) if each.dtype == torch.float4_e2m1fn_x2 else each.double()
-            for each in (actual, expected)
+        torch.testing.assert_close(
+            as_float64(actual), as_float64(expected), rtol=self.tolerance, atol=self.tolerance, equal_nan=True
         )
-        torch.testing.assert_close(*pair, rtol=self.tolerance, atol=self.tolerance, equal_nan=True)
 
 
 CONSTRUCTS: dict[str, Construct] = {}

@@ -86,16 +86,16 @@ def thread_loop(A):
     return B
 
 
-@case(normal(3, 256), gives=lambda x: torch.stack([x[0], 2 * x[1], 3 * x[2]]))
+@case(normal(3, 256), False, gives=lambda x, _: torch.stack([x[0], 2 * x[1], 3 * x[2]]))
 @tilelang.jit
-def tiles_in_teams(A):
+def tiles_in_teams(A, by_warp):
     A: T.Tensor((3, 256), T.float32)
     B = T.empty((3, 256), T.float32)
     with T.Kernel(1, threads=128):
-        warp = T.get_thread_binding() // 32
-        if warp == 0:
+        t = T.get_thread_binding()
+        if t // 32 == 0 if by_warp else t < 32:
             T.copy(A[0, :], B[0, :])
-        elif warp == 1:
+        elif t < 64:
             for j in T.Parallel(256):
                 B[1, j] = 2 * A[1, j]
         else:
@@ -104,14 +104,14 @@ def tiles_in_teams(A):
     return B
 
 
-@case(normal(64, 4), gives=lambda x: 2 * x.flip(0) + 1)
+@case(normal(64, 4), gives=lambda x: x.flip(0))
 @tilelang.jit
 def slices_as_values(A):
     A: T.Tensor((64, 4), T.float32)
     B = T.empty((64, 4), T.float32)
     with T.Kernel(1, threads=64):
         t = T.get_thread_binding()
-        B[t, 0:4] = A[63 - t, 0:4] * 2 + 1
+        B[t, 0:4] = A[63 - t, T.Ramp(0, 1, 4)]
     return B
 
 
@@ -140,4 +140,23 @@ def dot_product_of_bytes(A):
         total[0] = 7
         T.dp4a(row[0], row[4], total[0])
         B[t] = total[0]
+    return B
+
+
+@case(torch.arange(4.0).view(2, 2), gives=lambda x: x)
+@tilelang.jit
+def printed(A):
+    A: T.Tensor((2, 2), T.float32)
+    B = T.empty((2, 2), T.float32)
+    with T.Kernel(2, threads=32) as b:
+        t, tile = T.get_thread_binding(), T.alloc_fragment((2,), T.float32)
+        T.copy(A[b, :], tile)
+        if b == 1:
+            T.print(tile, "{tile}")
+        if t == 5:
+            T.print(t + b, "sum")
+        for i in T.Parallel(32):
+            if i == 1:
+                T.print(A[b, i] < 2, "step")
+        T.copy(tile, B[b, :])
     return B

@@ -73,7 +73,7 @@ def _arrive(translator: Values, call: Any) -> ir.Body:
 
 def tensor_core_arrival(translator: Values, barrier: Any, paired: bool) -> ir.Arrive:
     ranks = (ir.Const(0), ir.Const(1)) if paired else ()
-    return ir.Arrive(translator.line, slot_of(translator, barrier), ranks=ranks, once="tensor_core")
+    return ir.Arrive(translator.line, slot_of(translator, barrier), ranks=ranks, by_tensor_core=True)
 
 
 def _arrive_after_copies(translator: Values, call: Any) -> ir.Body:

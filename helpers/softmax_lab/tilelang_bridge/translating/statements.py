@@ -31,7 +31,6 @@ class Translator(Values):
     def __init__(self, traced: Traced, arch: str) -> None:
         super().__init__(traced, arch)
         self.workspaces: list[ir.Allocation] = []
-        self.in_launch = False
 
     def atomic_value(self, call: Any) -> list[ir.Expr]:
         return atomics.value_of(self, call)
@@ -88,6 +87,11 @@ class Translator(Values):
                 return lanes
             case "Bind":
                 value, formula = self.folded(node.value)
+                if self.undefined and self.undefined & ir.free_variables(list(ir.walk(formula))):
+                    self.variables[node.var] = (
+                        formula  # T.Persistent names its tile above the loop that it is of
+                    )
+                    return ()
                 let = ir.Let(line, self.var(node.var), formula)
                 self.folder.name(node.var, value)
                 self.checks.name(let.var, let.value)
@@ -159,6 +163,7 @@ class Translator(Values):
             raise self.refuse("this loop's step")
         self.analyzer.bind(loop.loop_var, tvm.ir.Range.from_min_extent(loop.min, loop.extent))
         var: ir.Var = self.var(loop.loop_var)
+        self.undefined.discard(var)
         return var
 
     def serial(self, node: Any, line: ir.Line) -> ir.Serial:

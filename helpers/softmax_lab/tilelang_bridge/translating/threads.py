@@ -1,11 +1,11 @@
 """The values that tell a thread where it is, and those that it gets from other threads."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from ...simulator import program as ir
 from ...simulator.warps import WARP
-from ..thread_values import kind_of
 from .buffers import callee, formula
 from .launch_state import LaunchState
 
@@ -71,10 +71,10 @@ def _place(state: LaunchState, expr: Translate, call: Any, dtype: str) -> ir.Exp
     )
 
 
-def _elected(state: LaunchState, expr: Translate, call: Any, dtype: str) -> ir.Expr:
-    """The first lane of one warp in every so many threads. 0 stands for the block."""
-    span = -(-int(call.args[0]) // WARP) * WARP if kind_of(call.args[0]) == "IntImm" else 0
-    return formula("eq", formula("floormod", state.thread_vars[0], span or state.threads[0]), 0)
+def leader(state: LaunchState, threads: int) -> ir.Expr:
+    """Whether this is the first lane of one warp in every so many threads. 0 stands for the block."""
+    span = -(-threads // WARP) * WARP or math.prod(state.threads)
+    return formula("eq", formula("floormod", _linear(state.thread_vars, state.threads), span), 0)
 
 
 def _rank(state: LaunchState, expr: Translate, call: Any, dtype: str) -> ir.Expr:
@@ -90,6 +90,6 @@ VALUES: dict[str, Callable[[LaunchState, Translate, Any, str], ir.Expr]] = {
     **dict.fromkeys(("activemask", "tvm_warp_activemask"), _active_lanes),
     **dict.fromkeys(("syncthreads_count", "syncthreads_and", "syncthreads_or"), _block_vote),
     **dict.fromkeys(("get_lane_idx", "get_warp_idx", "get_warp_idx_sync", "get_warp_group_idx"), _place),
-    "tl_shuffle_elect": _elected,
+    "tl_shuffle_elect": lambda state, expr, call, dtype: leader(state, int(call.args[0])),
     "block_rank_in_cluster": _rank,
 }

@@ -8,6 +8,7 @@ from ...simulator import program as ir
 from ..thread_values import kind_of
 from .barriers import slot_of, tensor_core_arrival
 from .buffers import callee, formula
+from .threads import leader
 from .values import Values
 
 _OTHER_COPIES = {
@@ -43,15 +44,17 @@ def _copy(translator: Values, call: Any) -> ir.Body:
     loop = elementwise(translator, target, source, bulk=name == "tma_copy")
     if name == "async_copy":
         return (ir.Asynchronous(line, "async_copy", (loop,)), ir.Commit(line, "async_copy"))
-    if "barrier" not in notes or target.buffer.allocation.scope == "global":
-        return (loop,)
     if name == "copy":
-        raise translator.refuse("T.copy with a barrier")
-    if "leader_scope_threads" in notes and isinstance(loop, ir.Parallel):
-        loop = replace(loop, team=None)
-    slot = slot_of(translator, notes["barrier"])
-    started = ir.Asynchronous(line, "bulk_copy", (loop,), slot)
-    return (started, ir.Arrive(line, slot, once="leader")) if notes.get("emit_arrive") else (started,)
+        if "barrier" in notes:
+            raise translator.refuse("T.copy with a barrier")
+        return (loop,)
+    started: ir.Body = (replace(loop, team=None),) if isinstance(loop, ir.Parallel) else (loop,)
+    if "barrier" in notes and target.buffer.allocation.scope != "global":
+        slot = slot_of(translator, notes["barrier"])
+        arrival = (ir.Arrive(line, slot),) if notes.get("emit_arrive") else ()
+        started = (ir.Asynchronous(line, "bulk_copy", started, slot), *arrival)
+    state = translator.launch_state
+    return (ir.If(line, leader(state, int(notes.get("leader_scope_threads", len(state.team)))), started, ()),)
 
 
 def _loop_over(

@@ -38,6 +38,8 @@ class Values(Buffers):
         self.folder = Folder(self.analyzer, self.checks)
         self.copies = Copies(traced, arch, self.semantics.guarded, self.checks)
         self.launch_state = LaunchState()
+        self.in_launch = False
+        self.undefined: set[ir.Var] = set()  # used in a launch before anything gave them a value
         self.lane: int | None = None
         self.vectors: dict[Any, list[ir.Expr]] = {}
         self.hoisted: list[ir.Statement] = []  # the atomics whose values this statement uses
@@ -89,6 +91,8 @@ class Values(Buffers):
         if isinstance(node, int | float):  # annotations hold plain numbers
             return ir.Const(node, "float64")
         if kind in ("Var", "SizeVar") and node not in self.vectors:
+            if node not in self.variables and self.in_launch:
+                self.undefined.add(self.var(node))
             return self.variables.get(node) or self.var(node)
         if kind in ("IntImm", "FloatImm"):
             return ir.Const(node.value, self.dtype(node))
