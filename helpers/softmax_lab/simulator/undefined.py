@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
-from .conversions import is_integer
+from .number_types import is_integer
 from .program import Op
 from .record import Hazard, Simulation
 
@@ -17,9 +18,10 @@ RING = {
     "sub": np.subtract,
     "mul": np.multiply,
 }  # their low bits do not depend on the high ones
-WAVES = {"sin", "cos"}
+WAVES = {"sin", "cos", "tan"}
 ORDERINGS = {"le", "ge"}
 _LARGEST_FAST_ANGLE = 128
+_FALSE_ASSUMPTION = "assumed what is not true, and TileLang drops guards on the strength of it"
 
 
 @dataclass
@@ -30,6 +32,10 @@ class Undefined(Hazard):
 
     def __str__(self) -> str:
         return f"Line {self.line} {self.deed}."
+
+    @property
+    def is_assumption(self) -> bool:
+        return self.deed is _FALSE_ASSUMPTION
 
     @property
     def makes_result_arbitrary(self) -> bool:
@@ -46,7 +52,7 @@ def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]
     """What may have gone wrong in an operation that is marked `checked`, and in which lanes it did."""
     name, a, b = expr.name, values[0], values[-1]
     if name == "assume":
-        yield "assumed what is not true, and TileLang drops guards on the strength of it", ~a
+        yield _FALSE_ASSUMPTION, ~a
         return
     if name in WAVES:
         yield (
@@ -66,7 +72,7 @@ def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]
             (a != a) | (b != b),
         )
         return
-    limits = np.iinfo(result.dtype)
+    limits = ml_dtypes.iinfo(result.dtype)
     if name == "cast":
         whole = np.trunc(a.astype(np.float64))
         yield (
