@@ -57,6 +57,7 @@ class Receiver:
     parameters: list[str] | None = None  # of a factory's kernel
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True  # from pytest
         positional = KernelCall.of(self.kernel, *args)
         try:
             parameters = self.parameters or list(positional.signature.parameters)

@@ -21,7 +21,6 @@ RING = {
 WAVES = {"sin", "cos", "tan"}
 ORDERINGS = {"le", "ge"}
 _LARGEST_FAST_ANGLE = 128
-_FALSE_ASSUMPTION = "assumed what is not true, and TileLang drops guards on the strength of it"
 
 
 @dataclass
@@ -32,10 +31,6 @@ class Undefined(Hazard):
 
     def __str__(self) -> str:
         return f"Line {self.line} {self.deed}."
-
-    @property
-    def is_assumption(self) -> bool:
-        return self.deed is _FALSE_ASSUMPTION
 
     @property
     def makes_result_arbitrary(self) -> bool:
@@ -52,7 +47,7 @@ def faults(expr: Op, values: list[Any], result: Any) -> Iterator[tuple[str, Any]
     """What may have gone wrong in an operation that is marked `checked`, and in which lanes it did."""
     name, a, b = expr.name, values[0], values[-1]
     if name == "assume":
-        yield _FALSE_ASSUMPTION, ~a
+        yield "assumed what is not true, and TileLang drops guards on the strength of it", ~a
         return
     if name in WAVES:
         yield (

@@ -16,7 +16,7 @@ from .run_all import go_on_after_checks
 
 
 def verify(kernel: Any, reference: Callable[..., Any], /, *example: Any, **keywords: Any) -> Any:
-    """Compare a kernel with a PyTorch function, on this example and on harder ones. Raises CheckFailed unless it passes.
+    """Compare a kernel with a torch function, on this example and harder ones. Raises CheckFailed unless it passes.
 
     The kernel gets `example` and `keywords`, and the reference gets the tensors among them. A factory's kernel gets
     its tensors in a second call: `verify(make_kernel, reference, 1024)(x)`.

@@ -1,11 +1,13 @@
 """The outcomes so far, and which of them count against the kernel."""
 
 from .. import tilelang_bridge as bridge
+from ..checking.diagnosis.evidence import uses
 from ..checking.trial import Outcome
 from ..errors import CannotRun, TimedOut
 from ..execution import generated_code, launching
+from ..simulator import program as ir
 from ..simulator.launch_sizes import LaunchRefused
-from ..simulator.undefined import Undefined
+from ..simulator.undefined import WAVES
 from .cases import CaseMaker, refusal
 from .shapes import Shape
 from .shrinking import smaller_failures
@@ -18,19 +20,27 @@ def _has_a_race(outcome: Outcome) -> bool:
     return any(each.kind == "data_race" for each in outcome.fatal_hazards)
 
 
-def _excuse(outcome: Outcome) -> str | None:
+def _excuse(outcome: Outcome, program: ir.Program) -> str | None:
     """Why a derived case is not held against the kernel."""
     case, error = case_of(outcome), outcome.error
     if error and not isinstance(error, TimedOut):
         return refusal("the simulator" if isinstance(error, CannotRun) else "the kernel", error)
     if isinstance(outcome.fault, ShapeFault) and case.has_harder_values:
         return "the reference's result has another shape there"
-    for hazard in outcome.fatal_hazards:
-        if isinstance(hazard, Undefined) and hazard.is_assumption:
-            return f"the kernel assumes otherwise at line {hazard.line}: `{hazard.line.text}`"
-        if isinstance(hazard, Undefined) and case.is_extreme and not hazard.always_fatal:
-            return f"CUDA promises no result there (line {hazard.line} {hazard.deed})"
+    undefined = {each.line for each in outcome.fatal_hazards if each.kind == "undefined"}
+    starts_no_block = outcome.simulation is not None and not outcome.simulation.blocks
+    for node in ir.walk(program.body) if undefined or starts_no_block else ():
+        if (isinstance(node, ir.Require) or uses(node, "assume")) and (
+            starts_no_block or node.line in undefined
+        ):
+            return f"the kernel rules it out at line {node.line}: `{node.line.text}`"
+        if isinstance(node, ir.Statement) and uses(node, *WAVES) and node.line in undefined:
+            return f"line {node.line} uses fast math, which promises nothing for large angles"
     return None
+
+
+def _how_telling(failure: Outcome) -> tuple[bool, int]:
+    return not (failure.simulation and failure.simulation.blocks), failure.case.size
 
 
 class CaseRuns:
@@ -50,7 +60,7 @@ class CaseRuns:
             return
         outcome = self.trial.attempt(case)
         self._spent += outcome.simulation.work if outcome.simulation else 0
-        if reason := _excuse(outcome):
+        if reason := _excuse(outcome, self.trial.program(case.args)):
             self.maker.rule_out(case.name, reason)
         else:
             self.outcomes.append(outcome)
@@ -76,11 +86,12 @@ class CaseRuns:
         case = case_of(failure)
         sizes = zip(self.maker.sizes, case.shape, strict=True)
         resizes_a_buffer = any(size.sizes_a_buffer and value != size.example for size, value in sizes)
-        is_doubtful = resizes_a_buffer or _has_a_race(failure)
-        return not _excuse(failure) and (not is_doubtful or self.lowers(case))
+        if _excuse(failure, self.trial.program(case.args)):
+            return False
+        return not (resizes_a_buffer or _has_a_race(failure)) or self.lowers(case)
 
     def smallest_failure(self, shrink: bool = True) -> Outcome | None:
-        failures = sorted((each for each in self.outcomes if not each.passed), key=lambda each: each.case.size)
+        failures = sorted((each for each in self.outcomes if not each.passed), key=_how_telling)
         failure = next((each for each in failures if each is self.outcomes[0] or self._counts(each)), None)
         if failure is None or not shrink:
             return failure

@@ -1,9 +1,8 @@
 """Makes the cases that both the kernel and the reference accept, and keeps the reasons for those that they refuse."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
 
 import torch
 
@@ -14,10 +13,12 @@ from ..execution.explaining import explain
 from . import shapes
 from .example import Args, tensors_of, with_tensors
 from .free_sizes import FreeSize, resized
+from .held_numbers import number_of_an_old_size
+from .indices import NoValidValues
 from .pairing import tensor_inputs
 from .shapes import Shape
 from .trial import DerivedCase, KernelTrial
-from .values import ExampleValues, NoValidValues, Recipe, Values
+from .values import ORDINARY, ExampleValues, Recipe, Values
 
 # In the simulator's units of work.
 MOST_FOR_THE_EXAMPLE, MOST_FOR_A_CASE = 12_000, 2_500
@@ -38,10 +39,6 @@ def refusal(who: str, error: BaseException) -> str:
     return f"{who} refuses it ({str(error).partition(chr(10))[0][:120].rstrip('.')})"
 
 
-def _formulas_of(size: int) -> tuple[float, ...]:
-    return size, size - 1, 1 / size, size**0.5, size**-0.5, size**-0.5 * math.log2(math.e)
-
-
 class CaseMaker:
     def __init__(self, trial: KernelTrial, sizes: list[FreeSize]) -> None:
         self.trial, self.sizes = trial, sizes
@@ -52,19 +49,25 @@ class CaseMaker:
         self.examples = [ExampleValues(x, n in roles.written, is_alone) for n, x in enumerate(tensors)]
         self.not_tried: dict[str, str] = {}  # by reason, the first thing that it ruled out
         self._args = cache(self._args_or_reason)
+        name = f"your example ({self.described(trial.example.args)})"
+        self.example = DerivedCase(name, trial.example.args, tiles=self._tiles(), shape=self.example_shape)
+
+    def _inputs(self, args: Args) -> dict[str, torch.Tensor]:
+        named = enumerate(zip(self.names, tensors_of(args), strict=True))
+        return dict(each for n, each in named if n not in self.trial.roles.only_written)
+
+    def _is_spelled_out(self, args: Args) -> bool:
+        inputs = self._inputs(args).values()
+        return sum(x.numel() for x in inputs) <= MOST_NUMBERS and not any(x.is_meta for x in inputs)
 
     def described(self, args: Args) -> str:
         """Such as "A of 3×7 and W of 7"."""
-        named = zip(self.names, tensors_of(args), strict=True)
-        inputs = [each for n, each in enumerate(named) if n not in self.trial.roles.only_written]
-        if sum(x.numel() for _, x in inputs) <= MOST_NUMBERS and not any(x.is_meta for _, x in inputs):
-            return listed([f"{name} = {literal(x)}" for name, x in inputs])
-        return listed([f"{name} of {dimensions(x)}" for name, x in inputs])
+        if self._is_spelled_out(args):
+            return listed([f"{name} = {literal(x)}" for name, x in self._inputs(args).items()])
+        return listed([f"{name} of {dimensions(x)}" for name, x in self._inputs(args).items()])
 
-    def example(self) -> DerivedCase:
-        args = self.trial.example.args
-        name = f"your example ({self.described(args)})"
-        return DerivedCase(name, args, tiles=self._tiles(), shape=self.example_shape)
+    def rule_out(self, what: str, reason: str) -> None:
+        self.not_tried.setdefault(reason, what)
 
     def _tiles(self) -> tuple[int | None, int | None]:
         rank = self.examples[0].tensor.ndim if self.examples else 0
@@ -95,37 +98,16 @@ class CaseMaker:
         except NoValidValues as error:
             raise RuledOut(str(error)) from None
         inputs = self.described(args)
-        name = (
-            inputs if "=" in inputs else f"{inputs}, with {values.name}" if values.recipe.change else inputs
-        )
+        is_plain = values.recipe is ORDINARY or self._is_spelled_out(args)
+        name = inputs if is_plain else f"{inputs}, with {values.name}"
         case = DerivedCase(name, args, tiles=self._tiles(), shape=shape, values=values)
         try:
             numbers = self.trial.expectation(case).run.numbers
         except Exception as error:
             raise RuledOut(refusal("the reference", error)) from None
-        self._require_no_old_size(case, numbers)
+        if reason := number_of_an_old_size(self.trial.example, self.sizes, case, numbers):
+            raise RuledOut(reason)
         return case
-
-    def _require_no_old_size(self, case: DerivedCase, in_reference: Any) -> None:
-        """A `/ 1024` in the reference, or a `scale=64 ** -0.5` for the kernel, is right for that size alone."""
-        example = self.trial.example
-        in_call = [
-            *example.run_time_numbers,
-            *(each for each in example.settings.values() if isinstance(each, float)),
-        ]
-        lengths = {length for x in case.tensors for length in x.shape}
-        now = [each for length in lengths for each in _formulas_of(length)]
-        for size in (each for each in self.sizes if each.example >= 8 and each.example not in lengths):
-            for holder, numbers in (("the reference", in_reference), ("the call", in_call)):
-                for number in numbers:
-                    is_old, is_new = (
-                        any(math.isclose(number, each, rel_tol=1e-6) for each in formulas)
-                        for formulas in (_formulas_of(size.example), now)
-                    )
-                    if is_old and not is_new and number != 0.25:
-                        raise RuledOut(
-                            f"{holder} holds the number {number:g}, which goes with the size {size.example}"
-                        )
 
     def _accepted(self, shape: Shape, values: Values, most_work: float) -> DerivedCase | None:
         try:
@@ -166,7 +148,7 @@ class CaseMaker:
                 for other, n in zip(self.sizes, base, strict=True)
             )
 
-    def cut_down(self, shape: Shape, most_work: float, positions: Any = None) -> Shape:
+    def cut_down(self, shape: Shape, most_work: float, positions: Iterable[int] | None = None) -> Shape:
         """With the sizes that have the most tiles halved, until it is cheap enough or none can be."""
         open_positions = set(range(len(shape)) if positions is None else positions)
         while open_positions and (work := self.work(shape)) > most_work:

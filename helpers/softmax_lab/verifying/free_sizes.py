@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..checking.diagnosis.slips.coverage import terms_of, value_of
+from ..checking.diagnosis.slips.coverage import Terms, terms_of, value_of
 from ..checking.diagnosis.slips.listing import Listing
 from ..simulator import program as ir
 from .example import Args, tensors_of, with_tensors
@@ -55,15 +55,29 @@ def _buffer_sizes(listing: Listing) -> list[Any]:
     return [(launch.threads, [each.shape for each in launch.allocations]) for launch in launches]
 
 
-def _tile(listing: Listing, axes: Collection[Axis]) -> int:
-    inputs, strides = tensor_inputs(listing.program), [1]
+def _indices(listing: Listing, axes: Collection[Axis]) -> list[Terms | None]:
+    """Each index along these axes. None for one that is no sum of counters, as in a gather."""
+    inputs = tensor_inputs(listing.program)
     wanted = {(inputs[n], axis) for n, axis in axes}
-    for _, _, access in listing.accesses:
-        for axis, index in enumerate(access.indices):
-            if (access.buffer.allocation, axis) in wanted:
-                terms = terms_of(index, listing.definitions) or {}
-                strides += [abs(stride) for var, stride in terms.items() if var]
-    return max(strides)
+    return [
+        terms_of(index, listing.definitions)
+        for _, _, access in listing.accesses
+        for axis, index in enumerate(access.indices)
+        if (access.buffer.allocation, axis) in wanted
+    ]
+
+
+def _tile(listing: Listing, axes: Collection[Axis]) -> int:
+    strides = (abs(n) for terms in _indices(listing, axes) for var, n in (terms or {}).items() if var)
+    return max(strides, default=1)
+
+
+def _walks_one_tile(listing: Listing, axes: Collection[Axis]) -> bool:
+    """Whether no block takes a tile of its own along these axes, and no index comes from data."""
+    launches = (each for each in ir.walk(listing.program.body) if isinstance(each, ir.Launch))
+    blocks = {var for launch in launches for var in launch.block_vars}
+    indices = _indices(listing, axes)
+    return any(indices) and not any(blocks & terms.keys() for terms in indices if terms)
 
 
 class _Prober:
@@ -94,6 +108,7 @@ class _Prober:
         tiles = _tile(self.listing, axes), _tile(listing, axes)
         grows = (
             sizes_a_buffer
+            or not _walks_one_tile(listing, axes)
             or self._loops_differ(listing)
             or self._loops_differ(self.listing_at(places, 4096 * old))
         )
@@ -116,7 +131,7 @@ def free_sizes(trial: KernelTrial) -> list[FreeSize]:
     settings = {
         name: value for name, value in trial.example.settings.items() if type(value) is int and value > 0
     }
-    values: dict[Place, int] = {**prober.lengths, **settings}  # type: ignore[dict-item]
+    values: dict[Place, int] = dict([*prober.lengths.items(), *settings.items()])
 
     def unexplained() -> set[Axis]:
         return prober.lengths.keys() - {axis for size in found for axis in size.axes}
@@ -125,7 +140,8 @@ def free_sizes(trial: KernelTrial) -> list[FreeSize]:
         if isinstance(place, str):
             is_taken = any(place in size.places for size in found)
             return not is_taken and any(prober.lengths[each] % values[place] == 0 for each in unexplained())
-        return place in unexplained() and not trial.example.call.factory or place in unexplained() & dynamic
+        # A factory's kernel reads only its `T.dynamic` sizes from a tensor.
+        return place in unexplained() and (place in dynamic or not trial.example.call.factory)
 
     dynamic = {
         (n, axis)

@@ -11,11 +11,14 @@ from ..checking.diagnosis.evidence import Evidence, uses
 from ..checking.diagnosis.python_names import constant_under_if
 from ..checking.examination import evidence_alone
 from ..checking.report import Finding
+from ..checking.softmax_cases import HALVES
+from ..checking.tile_map import RIGHT
 from ..checking.trial import Outcome
 from ..simulator import program as ir
 from .narrow_sums import narrow_sum
 from .pairing import stored_to
-from .trial import ChangedInput, DerivedCase, KernelTrial, ShapeFault
+from .trial import ChangedInput, KernelTrial, ShapeFault, case_of
+from .widening import half_sums
 
 # In place of the course's wording, which speaks of scores and weights.
 _WORDING = {
@@ -44,6 +47,7 @@ _WORDING = {
         "The caller may still need that tensor. Where else could this value go?",
     ),
 }
+_SEARCH_BUDGET = 4_000  # less than an exercise's, since deriving the cases takes time too
 _EXPONENTIALS = ("exp", "exp2")
 
 
@@ -68,10 +72,7 @@ def _of_the_call(evidence: Evidence) -> Finding | None:
 
 
 def _only_on_extremes(evidence: Evidence) -> bool:
-    cases = [each.case for each in evidence.failures]
-    return all(
-        isinstance(each, DerivedCase) and each.values and each.values.recipe.is_extreme for each in cases
-    )
+    return all(case_of(each).is_extreme for each in evidence.failures)
 
 
 def _is_finite(outcome: Outcome) -> bool:
@@ -129,17 +130,75 @@ def _padding_reaches_the_result(evidence: Evidence) -> Finding | None:
     return _finding("zero_padding", evidence.failures[0], hazard.line, f"{hazard} A GPU gives 0 there.")
 
 
+def _uncovered_tail(evidence: Evidence) -> Finding | None:
+    """Asked once a count that was rounded down has turned out to be the slip."""
+    for outcome in evidence.failures:
+        run = outcome.simulation
+        for unwritten in run.unwritten().values() if run and run.blocks else ():
+            in_every_row = unwritten.ndim > 1 and len(unwritten) > 1 and unwritten.any(axis=-1).all()
+            mistake = "dropped_tail_columns" if in_every_row else "dropped_tail_rows"
+            return evidence.finding(mistake, shown_by=outcome)
+    return None
+
+
+def _narrow_step(statement: Any) -> bool:
+    """Whether it computes in 16 bits, or keeps a value of its own in them."""
+    target, value = stored_to(statement), getattr(statement, "value", None)
+    operations = [each for each in ir.walk(value) if isinstance(each, ir.Op)]
+    is_kept = target is not None and target.dtype in HALVES and target.scope != "global" and bool(operations)
+    return is_kept or any(each.dtype in HALVES and each.name not in ("cast", "select") for each in operations)
+
+
 def _lost_in_rounding(evidence: Evidence) -> Finding | None:
     trial, outcome = evidence.trial, evidence.failures[0]
     assert isinstance(trial, KernelTrial)
-    if outcome.fatal_hazards or not outcome.simulation or not trial.is_right_in_float64(outcome.case):
+    if outcome.fatal_hazards or not outcome.simulation or not trial.is_right_in("float64", outcome.case):
         return None
-    found = _finding("cancellation", outcome, evidence_alone(trial, outcome).line)
-    values = getattr(outcome.case, "values", None)
+    if trial.is_right_in("float32", outcome.case):
+        sums = half_sums(trial.program(outcome.case.args))
+        line = next((each.line for each in sums), None) or evidence.only_line(_narrow_step, outcome.case.args)
+        observed = "With fp32 in place of its 16-bit types, the kernel passes this case."
+        return evidence.finding("low_precision_sum" if sums else "wrong_dtype", observed, line, outcome)
+    found = _finding("cancellation", outcome, unnamed(trial, outcome).line)
+    values = case_of(outcome).values
     return found if values and values.recipe.cancels else replace(found, mistake="unknown")
 
 
+def _only_near_zero(evidence: Evidence) -> Finding | None:
+    """No name, since an epsilon can be missing, misplaced or of another size."""
+    if not all((values := case_of(each).values) and values.recipe.is_small for each in evidence.failures):
+        return None
+    program = evidence.trial.program(evidence.failures[0].case.args)
+    scalars = [each for each in program.inputs if isinstance(each, ir.Var) and "float" in each.dtype]
+
+    def has_an_epsilon(statement: Any) -> bool:
+        nodes = ir.walk(getattr(statement, "value", None))
+        return any(
+            each in scalars or (isinstance(each, ir.Const) and 0 < each.value <= 1e-3) for each in nodes
+        )
+
+    return Finding(
+        "unknown",
+        "The kernel is wrong only where its input is near 0.",
+        evidence.failures[0].sentence,
+        "A small constant, such as an epsilon, matters only there. Where does the reference add one, and of what size?",
+        evidence.only_line(has_an_epsilon),
+    )
+
+
+def _with_a_telling_picture(finding: Finding) -> Finding:
+    """One in which nothing is right shows nothing."""
+    tells = finding.picture and any(RIGHT in row for row in finding.picture.spots)
+    return finding if tells else replace(finding, picture=None)
+
+
+def unnamed(trial: KernelTrial, outcome: Outcome) -> Finding:
+    question = "Work that input out by hand: at which step does the kernel first differ from the reference?"
+    return _with_a_telling_picture(replace(evidence_alone(trial, outcome), question=question))
+
+
 def named(trial: KernelTrial, outcomes: Sequence[Outcome]) -> Finding:
+    """`outcomes` begin with the failure to show."""
     evidence = Evidence(trial, outcomes)
     certain = (
         _of_the_call,
@@ -148,10 +207,13 @@ def named(trial: KernelTrial, outcomes: Sequence[Outcome]) -> Finding:
         lambda _: narrow_sum(trial, evidence.failures[:2]),
         _unshifted_exponential,
     )
-    probes = (_finite_start, _lost_in_rounding, _padding_reaches_the_result)
+    probes = (_uncovered_tail, _finite_start, _lost_in_rounding, _padding_reaches_the_result, _only_near_zero)
     finding = next(filter(None, (detector(evidence) for detector in certain)), None)
-    finding = finding or kernels.by_repair_or_record(evidence, probes)
+    finding = finding or kernels.by_repair_or_record(evidence, probes, _SEARCH_BUDGET)
     if finding is None:
-        return evidence_alone(trial, evidence.failures[0])
+        return unnamed(trial, evidence.failures[0])
+    # Another variable can happen to be 0 in the padding, and so stand in for a mask.
+    if finding.mistake == "wrong_variable" and _padding_reaches_the_result(evidence):
+        finding = replace(finding, mistake="zero_padding")
     headline, question = _WORDING.get(finding.mistake, (finding.headline, finding.question))
-    return replace(finding, headline=headline, question=question)
+    return _with_a_telling_picture(replace(finding, headline=headline, question=question))

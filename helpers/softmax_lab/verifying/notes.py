@@ -7,31 +7,24 @@ from ..checking.trial import Outcome
 from ..simulator.undefined import cautions
 from .cases import CaseMaker, dimensions, listed
 from .free_sizes import fixed_axes
-from .trial import DerivedCase
+from .trial import DerivedCase, case_of
 
 _MOST_REASONS = 4
 
 
-def _cases(outcomes: Sequence[Outcome]) -> list[DerivedCase]:
-    return [each.case for each in outcomes if isinstance(each.case, DerivedCase)]
-
-
 def of_a_failure(maker: CaseMaker, outcomes: Sequence[Outcome]) -> Iterator[str]:
     yield from filter(None, [maker.trial.example.note])
-    failing = _cases([each for each in outcomes if not each.passed])
-    if any(
-        case.shape == maker.example_shape and not (case.values and case.values.recipe.change)
-        for case in failing
-    ):
+    failing = [case_of(each) for each in outcomes if not each.passed]
+    if any(case.shape == maker.example_shape and not case.has_harder_values for case in failing):
         return
-    if any(case.values and case.values.recipe.change for case in failing):
+    if any(case.has_harder_values for case in failing):
         yield "If the kernel is not meant for such values, rule them out with an `assert` in the reference."
     elif len(failing) < len(outcomes):
         yield "If the kernel is not meant for such shapes, rule them out with an `assert` inside `with T.Kernel`."
 
 
-def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: int) -> Iterator[str]:
-    trial, cases = maker.trial, _cases(outcomes)
+def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: bool) -> Iterator[str]:
+    trial, cases = maker.trial, list(map(case_of, outcomes))
     yield from filter(None, [trial.example.note])
     if maker.names:
         shapes = dict.fromkeys(
@@ -55,7 +48,7 @@ def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: int) -> Ite
     )
 
 
-def _not_tried(maker: CaseMaker, cases: Sequence[DerivedCase], on_gpu: int) -> Iterator[str]:
+def _not_tried(maker: CaseMaker, cases: Sequence[DerivedCase], on_gpu: bool) -> Iterator[str]:
     if not on_gpu and all(case.values for case in cases):
         yield "Not tried: the values of your example, which is too large to simulate."
     if fixed := fixed_axes(maker.trial, maker.sizes):
@@ -66,4 +59,4 @@ def _not_tried(maker: CaseMaker, cases: Sequence[DerivedCase], on_gpu: int) -> I
     for reason, what in list(maker.not_tried.items())[:_MOST_REASONS]:
         yield f"Not tried: {what}, because {reason}."
     if not bridge.can_lower():
-        yield "Not tried: compiling, and the search for missing barriers. TileLang cannot generate CUDA on this platform."
+        yield "Not tried: compiling, and the search for barriers, because TileLang generates no CUDA here."

@@ -80,7 +80,7 @@ class Reference:
     def __init__(
         self, function: Callable[..., Any], choices: Sequence[Sequence[int]], settings: dict[str, Any]
     ) -> None:
-        """It gets the first of the `choices` of tensors that it accepts, and the `settings` that it asks for by name."""
+        """It gets the first of the `choices` of tensors that it accepts, and the `settings` that it requires."""
         self.function, self.settings = function, settings
         self._choices = [each for each in choices if self._binds(len(each))] or [choices[-1]]
         self._is_wide: bool | None = None  # not known before its first run

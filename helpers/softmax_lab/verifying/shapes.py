@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 
 _LANES_PER_UNIT = 4096
 _UNKNOWN_EXTENT = 8
-_LONG_IN_TILES = 64
+_LONG_IN_TILES = 160  # more than a card has multiprocessors, so a persistent kernel goes round again
 
 
 def estimated_work(listing: Listing) -> float:
@@ -86,15 +86,19 @@ def shapes_to_try(sizes: Sequence[FreeSize], base: Shape) -> Iterator[Shape]:
     yield _each(sizes, lambda size, n: 3 + 2 * n)
     yield _each(sizes, lambda size, n: size.tile + 1)
     yield _each(sizes, lambda size, n: base[n] - 1)
+    yield from (base, *with_other_buffers(sizes))
+
+
+def with_other_buffers(sizes: Sequence[FreeSize]) -> Iterator[Shape]:
     small = _each(sizes, lambda size, n: min(size.tile + 1, 5))
     for position, size in enumerate(sizes):
-        if size.sizes_a_buffer:
-            yield from (with_size(small, position, n) for n in (size.example // 2, size.example - 3) if n > 0)
+        lengths = (size.example // 2, size.example - 3, 2 * size.example, 3) if size.sizes_a_buffer else ()
+        yield from (with_size(small, position, length) for length in lengths if length > 0)
 
 
 def long_shapes(sizes: Sequence[FreeSize]) -> Iterator[tuple[int, Shape]]:
     """One size at a time is long, as a narrow sum needs to show. With its position."""
-    small = _each(sizes, lambda size, n: 2 if size.tile < 3 else min(size.tile, 16))
+    small = _each(sizes, lambda size, n: 4 if size.tile < 3 else min(size.tile, 16))
     for position, size in enumerate(sizes):
         if size.may_grow and not size.sizes_a_buffer:
             length = max(

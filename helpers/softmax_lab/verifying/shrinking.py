@@ -27,8 +27,8 @@ def smaller_failures(maker: CaseMaker, failure: Outcome) -> Iterator[Outcome]:
             if (tries := tries + 1) > _MOST_TRIES:
                 return
             smaller = maker.exactly(with_size(shape, position, length), values)
-            if smaller and not (outcome := maker.trial.attempt(smaller)).passed:
-                if _symptom(outcome) == _symptom(failure):
-                    shape = smaller.shape
-                    yield outcome
-                    break
+            outcome = smaller and maker.trial.attempt(smaller)
+            if outcome and not outcome.passed and _symptom(outcome) == _symptom(failure):
+                shape = case_of(outcome).shape
+                yield outcome
+                break

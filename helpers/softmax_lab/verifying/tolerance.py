@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import torch
@@ -71,6 +71,8 @@ class Expectation:
         self._reference, self._tensors, self._settings = reference, tensors, settings
         self._usual_sizes, self._is_extreme, self._is_derived = usual_sizes, is_extreme, is_derived
         self.run = reference.in_float64(tensors, settings)
+        # The search for a slip judges one case many times.
+        self._plain_allowance, self._sensitivity = cache(self._plain_allowance), cache(self._sensitivity)  # type: ignore[method-assign]
         self._nudged: dict[float, list[ReferenceRun]] = {}
 
     def wrong(self, got: torch.Tensor, position: int, precision: Precision, slack: float = 1) -> torch.Tensor:

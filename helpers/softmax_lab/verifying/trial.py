@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from .. import steps
 from .. import tilelang_bridge as bridge
 from ..checking import compare
 from ..checking.contract import Case, Exercise, Tolerance
@@ -19,16 +20,30 @@ from .example import Args, Example, tensors_of
 from .pairing import Pair, Roles, pairs, same_shape
 from .reference import Reference
 from .tolerance import FP32, Expectation, Precision, typical_size, working_precision
-from .values import Values
+from .values import ORDINARY, Values
 
 # A kernel whose formula is right in float64 may round so many times worse than the tolerance allows.
 SLACK = 8
+_REFERENCE_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class DerivedCase(Case):
     shape: tuple[int, ...] = field(kw_only=True)  # the value of each free size
     values: Values | None = field(default=None, kw_only=True)  # None: the example's own
+
+    @property
+    def has_harder_values(self) -> bool:
+        return self.values is not None and self.values.recipe is not ORDINARY
+
+    @property
+    def is_extreme(self) -> bool:
+        return self.values is not None and self.values.recipe.is_extreme
+
+
+def case_of(outcome: Outcome) -> DerivedCase:
+    assert isinstance(outcome.case, DerivedCase)
+    return outcome.case
 
 
 class ShapeFault(str):
@@ -104,6 +119,7 @@ class KernelTrial(AnswerTrial):
         """Raises what the reference raises."""
         assert isinstance(case, DerivedCase)
         if id(case.args) not in self._expectations:
+            steps.step(f"running the reference on {case.name}", _REFERENCE_SECONDS)
             self._expectations[id(case.args)] = (
                 case.args,
                 Expectation(
@@ -111,7 +127,7 @@ class KernelTrial(AnswerTrial):
                     case.tensors,
                     self.example.settings_of(case.args),
                     self._usual_sizes,
-                    is_extreme=bool(case.values and case.values.recipe.is_extreme),
+                    is_extreme=case.is_extreme,
                     is_derived=case.values is not None,
                 ),
             )
@@ -136,7 +152,7 @@ class KernelTrial(AnswerTrial):
         outcome = super().attempt(case, program, **options)
         if (run := outcome.simulation) and outcome.wrong is not None:
             lenient = self.with_hazards(self.judged(case, run.result, run.inputs_after, SLACK), run)
-            if lenient.passed and self.is_right_in_float64(case, program):
+            if lenient.passed and self.is_right_in("float64", case, program):
                 return lenient
         return outcome
 
@@ -148,10 +164,11 @@ class KernelTrial(AnswerTrial):
         inputs = self.traced(case.args).inputs(case.args)
         return widening.simulate_widened(program, self.program(case.args), inputs)
 
-    def is_right_in_float64(self, case: Case, program: Program | None = None) -> bool:
-        run = self.simulate_widened(case, widening.in_float64(program or self.program(case.args)))
-        # Its constants still have only the digits of fp32.
-        return bool(run and self.judged(case, run.result, run.inputs_after, precision=FP32).passed)
+    def is_right_in(self, dtype: str, case: Case, program: Program | None = None) -> bool:
+        run = self.simulate_widened(case, widening.in_type(dtype, program or self.program(case.args)))
+        # Even in float64, its constants have only the digits of fp32.
+        precision = FP32 if dtype == "float64" else self.precision
+        return bool(run and self.judged(case, run.result, run.inputs_after, precision=precision).passed)
 
     def with_hazards(self, outcome: Outcome, simulation: Simulation | None) -> Outcome:
         """An output that is passed in counts as unwritten only where that leaves a wrong value."""

@@ -6,12 +6,9 @@ from functools import cached_property
 
 import torch
 
+from .indices import Indices, Lengths
+
 _SAMPLE = 8192
-_INDEX_TYPES = (torch.int16, torch.int32, torch.int64)
-
-
-class NoValidValues(ValueError):
-    pass
 
 
 class ExampleValues:
@@ -19,11 +16,11 @@ class ExampleValues:
 
     def __init__(self, tensor: torch.Tensor, is_written: bool, is_alone: bool) -> None:
         self.tensor, self.is_written, self.is_alone = tensor, is_written, is_alone
-        flat = tensor.flatten()
+        flat = tensor.flatten().to(torch.float64 if tensor.is_floating_point() else torch.int64)
         if len(flat) > _SAMPLE:
             flat = flat[torch.randint(len(flat), (_SAMPLE,), generator=torch.Generator().manual_seed(0))]
-        self.sample = flat.double().sort().values if tensor.is_floating_point() else flat
-        self.distinct = len((self.sample if tensor.is_floating_point() else flat.long()).unique())
+        self.sample, self.distinct = flat.sort().values, len(flat.unique())
+        self.indices = Indices.of(tensor)
 
     @property
     def is_free(self) -> bool:
@@ -38,9 +35,9 @@ class ExampleValues:
 
     @cached_property
     def _is_sorted(self) -> bool:
-        """As offsets and the edges of bins are."""
+        """As the edges of bins are."""
         x = self.tensor
-        if x.ndim != 1 or self.distinct < 3 or self.is_alone or (len(x) < 6 and x[0] != 0):
+        if x.ndim != 1 or self.distinct < 3 or self.is_alone or len(x) < 6:
             return False
         return bool((x.double().diff() >= 0).all())
 
@@ -55,14 +52,11 @@ class ExampleValues:
         values = values.sort().values if self._is_sorted else values
         return (self._triangle(values) if self._triangle else values).to(self.tensor.dtype)
 
-    def alike(
-        self, shape: Sequence[int], lengths: Collection[tuple[int, int]], generator: torch.Generator
-    ) -> torch.Tensor:
-        """`lengths` pairs each axis's length in the example with that in the new case."""
+    def alike(self, shape: Sequence[int], lengths: Lengths, generator: torch.Generator) -> torch.Tensor:
         picks = torch.randint(len(self.sample), tuple(shape), generator=generator)
         values = self.sample[picks]
-        if self.tensor.dtype in _INDEX_TYPES and len(self.sample[self.sample < 0].unique()) <= 1:
-            return self._indices(values, lengths, generator)
+        if self.indices:
+            return self.indices.in_range(values, lengths, generator)
         if not self.is_free:
             return values
         share = torch.rand(picks.shape, generator=generator, dtype=torch.float64)
@@ -70,31 +64,6 @@ class ExampleValues:
             return values * (0.5 + share) if self.sample[0] else 2 * share - 1
         between = torch.lerp(values, self.sample[(picks + 1).clamp(max=len(self.sample) - 1)], share)
         return torch.where(between.isfinite() & (values != 0), between, values)
-
-    def _indices(
-        self, values: torch.Tensor, lengths: Collection[tuple[int, int]], generator: torch.Generator
-    ) -> torch.Tensor:
-        """Inside every axis that they could be indices or lengths of. One negative value, as -100, is a marker."""
-        x, count = self.tensor.long(), values.numel()
-        largest = int(x.max())
-        top = min([largest, *(new - (largest < old) for old, new in lengths if largest <= old)])
-        low = min(max(int(x.min()), 0), 1, top) if top else min(max(int(x.min()), 0), 1)
-        values = values.long()
-        if len(x.unique()) == x.numel() > 2 and x.min() >= 0:
-            if largest == x.numel() - 1:
-                return torch.randperm(count, generator=generator).reshape(values.shape)
-            if count <= top + 1 - low:
-                values = (low + torch.randperm(top + 1 - low, generator=generator)[:count]).reshape(
-                    values.shape
-                )
-            elif x.numel() ** 2 > 6 * largest and not self._is_sorted:  # so no two are alike by design
-                raise NoValidValues("there are too few distinct indices")
-        values = torch.where(values > top, low + values % max(top + 1 - low, 1), values)
-        if self._is_sorted and x[0] == 0:
-            ends = [new for old, new in lengths if old == largest]
-            values = values.sort().values
-            values[-1], values[0] = min(ends, default=int(values[-1])), 0
-        return values
 
 
 Change = Callable[[torch.Tensor, torch.Tensor, float], torch.Tensor]  # like the example's, normal, strength
@@ -110,6 +79,7 @@ class Recipe:
     is_extreme: bool = True
     only_first: bool = False  # a product of two negative tensors is positive
     cancels: bool = False  # its values are large and nearly equal
+    is_small: bool = False
 
 
 def _first_row_zero(alike: torch.Tensor, _normal: torch.Tensor, _strength: float) -> torch.Tensor:
@@ -123,11 +93,13 @@ def _scaled(alike: torch.Tensor, _normal: torch.Tensor, strength: float) -> torc
 
 
 ORDINARY = Recipe("values like the example's", is_extreme=False)
+NEGATIVE = Recipe("negative values", lambda _, normal, by: -by * (0.5 + normal.abs()), (2,))
+LAST_INDICES = Recipe("indices at the far end of their axis", is_extreme=False)
 HARDER = (
     Recipe("values of both signs", lambda _, normal, __: normal, is_extreme=False),
-    Recipe("negative values", lambda _, normal, by: -by * (0.5 + normal.abs()), (2,)),
+    NEGATIVE,
     Recipe("values of about {:g} in size", _scaled, (100, 30, 10, 3)),
-    Recipe("values of about {:g} in size", _scaled, (1e-3,)),
+    Recipe("values of about {:g} in size", _scaled, (1e-3,), is_small=True),
     Recipe(
         "values near {:g}",
         lambda _, normal, by: by + normal,
@@ -141,7 +113,8 @@ HARDER = (
         (-2e4, -1000, -200, -20),
         only_first=True,
     ),
-    Recipe("a first row of zeros", _first_row_zero, only_first=True),
+    Recipe("a first row of zeros", _first_row_zero, only_first=True, is_small=True),
+    LAST_INDICES,
 )
 
 
@@ -151,9 +124,7 @@ class Values:
 
     recipe: Recipe = ORDINARY
     strength: float = 1
-    keeps_signs: bool = (
-        False  # leave alone each tensor whose example has one sign, as a logarithm's input does
-    )
+    keeps_signs: bool = False  # a tensor whose example has one sign, as a logarithm's input, is left alone
     seed: int = 0
 
     @property
@@ -161,6 +132,8 @@ class Values:
         return self.recipe.name.format(self.strength)
 
     def changed(self, examples: Sequence[ExampleValues], outputs: Collection[int]) -> list[int]:
+        if self.recipe is LAST_INDICES:
+            return [n for n, each in enumerate(examples) if each.indices and not each.is_written]
         free = [n for n, each in enumerate(examples) if each.is_free and n not in outputs]
         free = [n for n in free if examples[n].has_both_signs or not self.keeps_signs]
         return [] if self.recipe.change is None else free[:1] if self.recipe.only_first else free
@@ -170,9 +143,12 @@ class Values:
     ) -> list[torch.Tensor]:
         generator = torch.Generator().manual_seed(self.seed)
         pairs = list(zip(examples, shapes, strict=True))
-        lengths = {pair for each, shape in pairs for pair in zip(each.tensor.shape, shape, strict=True)}
-        tensors = [each.alike(shape, lengths, generator) for each, shape in pairs]
+        lengths = [set(zip(each.tensor.shape, shape, strict=True)) for each, shape in pairs]
+        tensors = [each.alike(shape, set().union(*lengths), generator) for each, shape in pairs]
         for n in self.changed(examples, outputs):
+            if indices := examples[n].indices:
+                tensors[n] = indices.mirrored(tensors[n], set().union(*lengths[:n], *lengths[n + 1 :]))
+                continue
             assert self.recipe.change
             normal = torch.randn(tensors[n].shape, generator=generator, dtype=torch.float64)
             harder = self.recipe.change(tensors[n], normal, self.strength)

@@ -12,7 +12,7 @@ from .. import tilelang_bridge as bridge
 from ..checking import lowering
 from ..checking.report import Finding, Report, Status
 from ..checking.trial import Outcome
-from ..errors import CannotRun, RunFailed
+from ..errors import AnswerRaised, CannotRun, RunFailed
 from ..execution import generated_code, launching
 from ..execution.explaining import explain
 from . import notes, shapes
@@ -44,13 +44,21 @@ def verification(call: bridge.KernelCall, reference: Callable[..., Any]) -> Repo
     with contextlib.redirect_stdout(io.StringIO()):
         try:
             trial = KernelTrial(call, reference)
+        except Exception as error:
+            return report_of_error(call.name, explain(error))
+        try:
             maker = CaseMaker(trial, free_sizes(trial))
             first = trial.attempt(_first_case(maker))
             if first.error:
                 return report_of_error(call.name, first.error, first.sentence)
             return _Verification(maker, first).report()
         except Exception as error:
-            return report_of_error(call.name, explain(error))
+            failed = explain(error)
+            if failed is not error and isinstance(
+                failed, AnswerRaised
+            ):  # the kernel's own Python has run by now
+                failed = CannotRun(failed.message, original=failed.original)
+            return report_of_error(call.name, failed)
 
 
 def _first_case(maker: CaseMaker) -> DerivedCase:
@@ -110,10 +118,14 @@ class _Verification:
     def _of_harder_values(self) -> Report | None:
         """On the most awkward shape that counts, and negative ones wherever a buffer may have padding."""
         maker, sizes = self.maker, self.maker.sizes
-        for wanted in (shapes.ragged(sizes), shapes.aligned(sizes), self.base):
+        for wanted in (shapes.ragged(sizes), shapes.aligned(sizes), shapes.whole(sizes), self.base):
             case = maker.nearest(wanted, self.base, Values(seed=100))
             self.runs.run(case)
-            if case and self.runs.on_shape(case.shape) and (not self._wants_its_cuda(case) or self.runs.lowers(case)):
+            if (
+                case
+                and self.runs.on_shape(case.shape)
+                and (not self._wants_its_cuda(case) or self.runs.lowers(case))
+            ):
                 self.awkward = case
                 break
         for recipe in HARDER:
@@ -135,7 +147,9 @@ class _Verification:
         remarks = tuple(notes.of_a_failure(self.maker, outcomes))
         if shown.error:
             return replace(report_of_error(self.name, shown.error, shown.sentence), notes=remarks)
-        summary = f"{sum(each.passed for each in outcomes)} of {len(outcomes)} cases pass (simulated on the CPU)"
+        summary = (
+            f"{sum(each.passed for each in outcomes)} of {len(outcomes)} cases pass (simulated on the CPU)"
+        )
         report = _report(self.name, "wrong", summary, unnamed(self.trial, shown), *remarks)
         steps.send(report)
         others = sorted((each for each in outcomes if each is not shown), key=lambda each: each.case.size)
@@ -148,7 +162,9 @@ class _Verification:
         def longest_axis(outcome: Outcome) -> int:
             return max(length for x in outcome.case.tensors for length in (1, *x.shape))
 
-        ordinary = [each for each in self.runs.outcomes if not case_of(each).is_extreme and each.case.size >= 256]
+        ordinary = [
+            each for each in self.runs.outcomes if not case_of(each).is_extreme and each.case.size >= 256
+        ]
         finding = narrow_sum(self.trial, sorted(ordinary, key=longest_axis, reverse=True)[:4])
         return finding and _report(self.name, "wrong", "not exact enough (simulated on the CPU)", finding)
 
@@ -171,7 +187,9 @@ class _Verification:
         first = self.runs.outcomes[0]
         looked_at = [first if first.case is self.maker.example else Outcome(self.maker.example)]
         looked_at += self.runs.on_shape(self.awkward.shape)[:1] if self._wants_its_cuda(self.awkward) else []
-        for outcome, objection in filter(None, (lowering.objection_to(self.trial, each) for each in looked_at)):
+        for outcome, objection in filter(
+            None, (lowering.objection_to(self.trial, each) for each in looked_at)
+        ):
             if isinstance(objection, RunFailed):
                 return report_of_error(self.name, objection, f"This happened on {outcome.case.name}.")
             return _report(self.name, "wrong", "right in the simulator, but not safe on a GPU", objection)

@@ -8,14 +8,13 @@ from typing import Any
 import torch
 
 from ..checking.diagnosis.evidence import updates_itself, uses
+from ..checking.softmax_cases import HALVES
 from ..execution.launching import SIMULATOR_SECONDS
 from ..simulator import program as ir
 from ..simulator.interpreter import Options
 from ..simulator.record import Simulation
 from ..simulator.simulate import simulate_program
 from .pairing import stored_to
-
-_HALVES = ("float16", "bfloat16")
 
 
 def _retyping(wanted: Callable[[Any], bool], dtype: str) -> Callable[[Any], Any]:
@@ -33,10 +32,8 @@ def _retyping(wanted: Callable[[Any], bool], dtype: str) -> Callable[[Any], Any]
     return change
 
 
-def in_float64(program: ir.Program) -> ir.Program:
-    wide: ir.Program = ir.rewrite(
-        program, _retyping(lambda node: node.dtype in (*_HALVES, "float32"), "float64")
-    )
+def in_type(dtype: str, program: ir.Program) -> ir.Program:
+    wide: ir.Program = ir.rewrite(program, _retyping(lambda node: node.dtype in (*HALVES, "float32"), dtype))
     return wide
 
 
@@ -49,12 +46,12 @@ def half_sums(program: ir.Program) -> dict[ir.Statement, ir.Allocation]:
         return isinstance(node, ir.Gemm) or getattr(node, "kind", "").endswith("sum")
 
     targets = ((node, stored_to(node)) for node in ir.walk(program.body))
-    return {node: target for node, target in targets if target and target.dtype in _HALVES and adds(node)}
+    return {node: target for node, target in targets if target and target.dtype in HALVES and adds(node)}
 
 
 def with_fp32_sums(program: ir.Program, sums: dict[ir.Statement, ir.Allocation]) -> ir.Program:
     targets, lines = set(sums.values()), {each.line for each in sums}
-    arithmetic = _retyping(lambda node: isinstance(node, ir.Op) and node.dtype in _HALVES, "float32")
+    arithmetic = _retyping(lambda node: isinstance(node, ir.Op) and node.dtype in HALVES, "float32")
 
     def in_sums(node: Any) -> Any:
         return ir.rewrite(node, arithmetic) if isinstance(node, ir.Store) and node.line in lines else node

@@ -9,7 +9,7 @@ from . import accesses, precision, symptoms
 from .evidence import Detector, Evidence, Model
 from .python_names import constant_under_if
 from .slips.naming import Slip
-from .slips.search import Search
+from .slips.search import BUDGET, Search
 
 # These leave nothing for a repair of the IR to find.
 _CERTAIN = (accesses.reduces_rows, accesses.scan_in_parallel, constant_under_if, symptoms.misdeclared_output)
@@ -28,7 +28,9 @@ def diagnose(evidence: Evidence) -> Finding | None:
     return by_repair_or_record(evidence, (*evidence.trial.exercise.detectors, precision.low_precision_sum))
 
 
-def by_repair_or_record(evidence: Evidence, own: Sequence[Detector]) -> Finding | None:
+def by_repair_or_record(
+    evidence: Evidence, own: Sequence[Detector], budget: float = BUDGET
+) -> Finding | None:
     """A repair that mends the kernel outranks a probe, since a slip can have a concept's symptoms."""
     models: list[Detector] = [detector for detector in own if isinstance(detector, Model)]
     probes: list[Detector] = [detector for detector in own if detector not in models]
@@ -43,7 +45,7 @@ def by_repair_or_record(evidence: Evidence, own: Sequence[Detector]) -> Finding 
                 return finding, detector not in (*_TRUE_OF_ANY_CAUSE, precision.low_precision_sum)
         return None, False
 
-    if (mend := Search(evidence).run(is_explained=lambda: without_a_repair()[1])) is None:
+    if (mend := Search(evidence).run(lambda: without_a_repair()[1], budget)) is None:
         return without_a_repair()[0]
     slip = Slip(evidence, mend)
     # Reading something else instead may give right values, but it is the store that is missing.

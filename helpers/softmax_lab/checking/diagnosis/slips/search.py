@@ -83,7 +83,7 @@ class Search:
         examples.sort(key=lambda example: (not example.fails, example.work))
         self.examples = [each for each in examples if each.work <= _LARGEST_CASE or each in examples[:3]]
 
-    def run(self, is_explained: Callable[[], bool]) -> Mend | None:
+    def run(self, is_explained: Callable[[], bool], budget: float = BUDGET) -> Mend | None:
         """Once the likely repairs have failed, it goes on unless the failure `is_explained` otherwise."""
         if not self.examples[0].listing:
             return None
@@ -91,7 +91,6 @@ class Search:
         listing = max(suspects, key=lambda example: example.richness).listing
         assert listing
         found: dict[Repair, float] = {}  # each with the work that the mended kernel does
-        budget: float = BUDGET
         for repair in likeliest_first(listing, self._only_where_it_fails(listing)):
             first = next(iter(found), None)
             if self.spent > budget or (first and repair.doubt > first.doubt + _RIVALRY):
