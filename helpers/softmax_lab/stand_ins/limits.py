@@ -1,0 +1,2 @@
+LAUNCH_SECONDS = 120
+def require_small(program, args): pass
