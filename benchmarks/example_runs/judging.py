@@ -17,8 +17,8 @@ import tilelang
 import torch
 
 from softmax_lab.errors import InvalidLaunch
-from softmax_lab.stand_ins import installing, launches
-from softmax_lab.stand_ins.stopping import SimulationStopped
+from softmax_lab.stand_ins import kernels, launches
+from softmax_lab.stand_ins.stopping import ALLOW_UNWRITTEN_VARIABLE, SimulationStopped
 
 from .absent_packages import stand_in_for
 from .recipe import Recipe
@@ -67,7 +67,7 @@ def _in_child(checkout: Path, name: str, recipe: Recipe, folder: str, show: bool
     sys.path = [str(example.parent), *sys.path, str(checkout)]
     stand_in_for(recipe.without)
     if recipe.unwritten:
-        os.environ[installing.ALLOW_UNWRITTEN_VARIABLE] = "1"
+        os.environ[ALLOW_UNWRITTEN_VARIABLE] = "1"
     verdict = _verdict(example, checkout / recipe.through if recipe.through else example, recipe)
     sys.stdout.flush()
     return replace(verdict, seconds=round(time.process_time(), 1))
@@ -75,19 +75,19 @@ def _in_child(checkout: Path, name: str, recipe: Recipe, folder: str, show: bool
 
 def _verdict(example: Path, entry: Path, recipe: Recipe) -> Verdict:
     """It is right only if its own kernel ran, it passed, and it fails once the kernels' results are spoilt."""
-    simulate, results, files = launches.SimulatedKernel.simulate, {}, set()
+    simulate, results, files = launches.Launch.simulate, {}, set()
 
-    def key(kernel, args):
-        return kernel.traced.fingerprint, tuple(getattr(each, "shape", None) for each in args)
+    def kind(launch):
+        return launch.traced.fingerprint, tuple(getattr(each, "shape", None) for each in launch.args)
 
-    def recording(kernel, args):
-        files.add(str(tilelang.ir.get_prim_func_span(kernel.traced.function).source_name.name))
-        effects = simulate(kernel, args)
-        results.setdefault(key(kernel, args), effects)
+    def recording(launch):
+        files.add(str(tilelang.ir.get_prim_func_span(launch.traced.function).source_name.name))
+        effects = simulate(launch)
+        results.setdefault(kind(launch), effects)
         return effects
 
-    def spoiling(kernel, args):
-        effects = results.get(key(kernel, args)) or simulate(kernel, args)
+    def spoiling(launch):
+        effects = results.get(kind(launch)) or simulate(launch)
         written = {position: _spoilt(each) for position, each in effects.written.items()}
         return replace(effects, outputs=list(map(_spoilt, effects.outputs)), written=written)
 
@@ -98,12 +98,12 @@ def _verdict(example: Path, entry: Path, recipe: Recipe) -> Verdict:
         return Verdict(NOT_COMPARED, "None of its kernels ran.")
     if not isinstance(error := _error_of(recipe, entry, spoiling), AssertionError):
         return Verdict(NOT_COMPARED, f"Spoilt results gave {_first_lines(error) if error else 'no error'}.")
-    return Verdict(RIGHT, f"kernels run: {len({fingerprint for fingerprint, _ in results})}")
+    return Verdict(RIGHT, f"kernels run: {len(results)}")
 
 
 def _error_of(recipe: Recipe, entry: Path, simulate) -> BaseException | None:
-    launches.SimulatedKernel.simulate = simulate
-    launches.recent.clear()
+    launches.Launch.simulate = simulate
+    kernels.recent.clear()
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(0)
     try:

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from ..stand_ins import installing, main_program
     from ..stand_ins.activity import activity
+    from ..stand_ins.stopping import ALLOW_UNWRITTEN_VARIABLE
 
     is_module = arguments.module is not None
     words = (arguments.module or []) + arguments.file  # argparse ends -m's words at a `--`
@@ -32,7 +33,7 @@ def main(arguments: argparse.Namespace) -> int:
         print(f"softmax-lab simulate: {complaint}", file=sys.stderr)
         return 2
     if arguments.allow_unwritten:
-        os.environ[installing.ALLOW_UNWRITTEN_VARIABLE] = "1"
+        os.environ[ALLOW_UNWRITTEN_VARIABLE] = "1"
     os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, [os.environ.get("PYTEST_PLUGINS"), _PYTEST_PLUGIN]))
     installing.install()
     atexit.register(lambda: print(activity.summary(), file=sys.stderr))

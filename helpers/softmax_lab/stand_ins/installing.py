@@ -5,8 +5,6 @@ from functools import cache
 
 from ..device import DEVICE_VARIABLE
 
-ALLOW_UNWRITTEN_VARIABLE = "SOFTMAX_LAB_ALLOW_UNWRITTEN"
-
 
 @cache
 def install() -> None:
@@ -14,19 +12,17 @@ def install() -> None:
     # On import, TileLang and tvm-ffi would load CUDA's libraries if torch said that it had a GPU.
     import tilelang  # noqa: F401
 
-    from ..tilelang_bridge import untimed_tuning, without_a_card
+    from ..tilelang_bridge import AssumedCard, simulated_backend, untimed_tuning
     from . import benchmarks, clocks, tensors, torch_cuda
     from .activity import activity
-    from .launches import SimulatedKernel
+    from .kernels import SimulatedKernel
 
-    card = torch_cuda.Properties()
+    card = AssumedCard(name=f"{AssumedCard.name} (simulated)")
     benchmarks.install()
     torch_cuda.install(card)
-    without_a_card.show_card(card)
-    without_a_card.launch_with(
-        lambda traced, arch: SimulatedKernel(traced, arch, ALLOW_UNWRITTEN_VARIABLE in os.environ)
-    )
-    without_a_card.replace_do_bench(benchmarks.untimed)
+    simulated_backend.show_card(card)
+    simulated_backend.launch_with(SimulatedKernel)
+    simulated_backend.replace_do_bench(benchmarks.untimed)
     untimed_tuning.tune_untimed(clocks.Unmeasured, activity.tuned.append)
     clocks.install()
     tensors.install()

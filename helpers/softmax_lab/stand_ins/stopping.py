@@ -1,5 +1,10 @@
 """How a script is stopped where a GPU would have gone on."""
 
+from ..errors import RunFailed
+from ..simulator.program import Line
+
+ALLOW_UNWRITTEN_VARIABLE = "SOFTMAX_LAB_ALLOW_UNWRITTEN"
+
 
 class SimulationStopped(BaseException):
     """The simulator cannot say what a GPU would give.
@@ -7,6 +12,13 @@ class SimulationStopped(BaseException):
     It is no `Exception`, so that a script's own `except Exception`, which falls back to torch or skips a test,
     cannot make a pass of it.
     """
+
+    def __init__(self, message: str, line: Line | None = None) -> None:
+        super().__init__(message, line)
+        self.message, self.line = message, line
+
+    def __str__(self) -> str:
+        return str(RunFailed(self.message, self.line))
 
 
 class NotSimulated(SimulationStopped):

@@ -3,40 +3,17 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from ..profiling import cards
-from ..simulator.launch_sizes import MOST_THREADS
-from ..thread_program.limits import MOST_SHARED_BYTES
+from ..tilelang_bridge import AssumedCard
 from .clocks import Unmeasured
 from .stopping import NotSimulated
 from .tensors import GPU, names_gpu
 
-_CARD = cards.model_for(cards.USUAL_CARD)
 _CUDA_VERSION = "13.0"
 _RealGenerator = torch.Generator
-
-
-@dataclass(frozen=True)
-class Properties:
-    name: str = f"NVIDIA {_CARD.name} (simulated)"
-    major: int = 9
-    minor: int = 0
-    multi_processor_count: int = _CARD.multiprocessors
-    total_memory: int = 80 * 2**30
-    L2_cache_size: int = _CARD.l2_bytes
-    warp_size: int = 32
-    max_threads_per_block: int = MOST_THREADS
-    max_threads_per_multi_processor: int = 32 * _CARD.warps
-    regs_per_multiprocessor: int = _CARD.registers
-    shared_memory_per_block: int = 48 * 1024
-    shared_memory_per_block_optin: int = MOST_SHARED_BYTES
-    shared_memory_per_multiprocessor: int = _CARD.shared_bytes
-    is_integrated: int = 0
-    is_multi_gpu_board: int = 0
 
 
 def _giving(value: Any = None) -> Callable[..., Any]:
@@ -115,7 +92,7 @@ def _uncompiled(model: Any = None, **options: Any) -> Any:
     return _uncompiled if model is None else model
 
 
-def _functions(card: Properties) -> dict[str, Any]:
+def _functions(card: AssumedCard) -> dict[str, Any]:
     idle = ("init", "synchronize", "empty_cache", "set_stream", "ipc_collect", "_sleep", "seed", "seed_all")
     resets = ("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_accumulated_memory_stats")
     amounts = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
@@ -145,7 +122,7 @@ def _functions(card: Properties) -> dict[str, Any]:
     }
 
 
-def install(card: Properties) -> None:
+def install(card: AssumedCard) -> None:
     vars(torch.cuda).update(_functions(card))
     vars(torch.cuda.nvtx).update(
         dict.fromkeys(("range_push", "range_pop", "range_start", "range_end", "mark"), _giving(0))

@@ -32,7 +32,7 @@ class Lowered:
 
 def lowered(traced: Traced, args: tuple[Any, ...], arch: str) -> Lowered:
     """Raises CompileError. A kernel that has not changed is not lowered again."""
-    artifact, function = _artifact(traced, arch), traced.function
+    artifact, function = artifact_of(traced, arch), traced.function
     numbers, integers = _arguments(traced, traced.inputs(args))
     sizes = ThreadValues(numbers)
     buffers = [*function.buffer_map.values(), *_workspaces(function)]
@@ -56,7 +56,7 @@ def lowered(traced: Traced, args: tuple[Any, ...], arch: str) -> Lowered:
     return Lowered(str(artifact.kernel_source), tuple(launches), shapes, integers)
 
 
-def _artifact(traced: Traced, arch: str) -> Any:
+def artifact_of(traced: Traced, arch: str) -> Any:
     from tilelang import tvm
 
     # Unlike the fingerprint, this holds the names and the line numbers, which a report shows.

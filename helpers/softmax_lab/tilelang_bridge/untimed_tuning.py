@@ -3,6 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..thread_program.limits import require_resources
+from .arguments import input_parameters
+from .compiling import can_lower
+from .kinds import as_built, is_ir, options_of
+from .lowering import lowered
+from .prim_funcs import with_outputs
+from .tracing import Traced
+
 MOST_TRIALS = 16  # each takes a second or more
 
 
@@ -38,7 +46,7 @@ def _first_usable(tuner: Any, configs: list[dict[str, Any]]) -> tuple[Any, dict[
         arguments = {_PASS_CONFIGS_KEY if name == "pass_configs" else name: each for name, each in config.items()}
         try:
             kernel = compile_config(**arguments)
-            kernel.adapter.func.require_launchable()
+            _require_launchable(kernel)
             if tuner.profile_args.ref_prog and not tuner.profile_args.skip_check:
                 tuner._benchmark_target(kernel, 0, 0, 1.0, _BenchmarkWorkerState())
         except Exception as error:
@@ -49,3 +57,14 @@ def _first_usable(tuner: Any, configs: list[dict[str, Any]]) -> tuple[Any, dict[
         f"Auto-tuning failed. None of the first {len(configs)} configurations compiled, started and agreed with the "
         "reference. The first one's error is above."
     ) from failures[0]
+
+
+def _require_launchable(kernel: Any) -> None:
+    """As far as that can be told without arguments. A GPU's tuner drops those that ask for too much."""
+    built = as_built(kernel)
+    assert built
+    inputs = input_parameters(with_outputs(built))
+    if can_lower() and all(is_ir(each, "Buffer") and all(is_ir(n, "IntImm") for n in each.shape) for each in inputs):
+        traced = Traced(with_outputs(built), options_of(built) | {"out_idx": None}, tuple(range(len(inputs))))
+        for launch in lowered(traced, (None,) * len(inputs), str(kernel.target.attrs["arch"])).launches:
+            require_resources(launch)

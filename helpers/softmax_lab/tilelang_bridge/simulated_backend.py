@@ -9,12 +9,15 @@ from typing import Any
 
 import torch
 
-from . import lowering
+from .assumed_card import AssumedCard, driver_answers
 from .compiling import CompileError, can_lower
-from .tracing import Traced, _callers_lines
+from .kinds import BuiltKernel, options_of
+from .lowering import artifact_of
+from .prim_funcs import with_outputs
+from .tracing import Traced
 
 # Gets a kernel and the arch that it is compiled for, and gives what to call with its run-time arguments.
-Launcher = Callable[[Traced, str], Callable[..., Any]]
+Launcher = Callable[[BuiltKernel, str], Callable[..., Any]]
 
 _NO_SOURCE = "// TileLang's build for this platform cannot generate CUDA."
 
@@ -33,16 +36,9 @@ def launch_with(launcher: Launcher) -> None:
 
         def _convert_torch_func(self) -> Callable[..., Any]:
             kernel, arch = self.kernel, str(self.kernel.target.attrs["arch"])
-            options = {
-                "out_idx": None,
-                "pass_configs": kernel.pass_configs,
-                "compile_flags": kernel.compile_flags,
-                "execution_backend": None,
-            }
-            function = self.prim_func.with_attr("tilelang_out_idx", self.result_idx)
-            traced = Traced(function, options, tuple(range(len(self.params) - len(self.result_idx))))
-            kernel.artifact = _artifact(traced, arch)
-            return launcher(traced, arch)
+            built = BuiltKernel(self.prim_func, self.result_idx, kernel.pass_configs, kernel.compile_flags)
+            kernel.artifact = _artifact(built, arch)
+            return launcher(built, arch)
 
         def get_kernel_source(self, kernel_only: bool = True) -> str:
             return str(self.kernel.artifact.kernel_source) if self.kernel.artifact else _NO_SOURCE
@@ -57,44 +53,36 @@ def launch_with(launcher: Launcher) -> None:
         return create(kernel, function, out_idx)
 
     JITKernel._compile_and_create_adapter = create_adapter
-    tilelang.disable_cache()  # it would load a GPU's binaries, and store ours for a GPU to load
-    tilelang.enable_cache = tilelang.env.enable_cache = lambda: None
-    tilelang.env.TILELANG_PRINT_ON_COMPILATION = "0"
+    tilelang.env.is_cache_enabled = lambda: False  # it would load a GPU's binaries, and store ours for a GPU
     jit = sys.modules["tilelang.jit"]
     jit._par_compile_process = _par_compile_in_threads  # type: ignore[attr-defined]
-    _callers_lines().__enter__()
 
 
 def _par_compile_in_threads(**arguments: Any) -> Any:
     return sys.modules["tilelang.jit"].par_compile(**arguments)
 
 
-def _artifact(traced: Traced, arch: str) -> Any:
+def _artifact(kernel: BuiltKernel, arch: str) -> Any:
     """A kernel that would not compile raises what TileLang raises."""
+    traced = Traced(with_outputs(kernel), options_of(kernel) | {"out_idx": None}, ())
     try:
-        return lowering._artifact(traced, arch) if can_lower() else None
+        return artifact_of(traced, arch) if can_lower() else None
     except CompileError as error:
         refusal = error.__cause__ or error
     raise refusal
 
 
-def show_card(card: Any) -> None:
+def show_card(card: AssumedCard) -> None:
     """TileLang asks torch, TVM and the driver about the card. `card` is what torch says."""
     from tilelang import tvm
-    from tilelang.carver.arch.driver import cuda_driver
+    from tilelang.carver.arch import driver
     from tilelang.cuda import target
     from tilelang.utils import device
 
     target.check_cuda_availability = lambda: True  # it looks for nvcc
     device.IS_CUDA, device.IS_MPS, device.Event = True, False, torch.cuda.Event
-    names = cuda_driver.cudaDeviceAttrNames
-    attributes = {
-        names.cudaDevAttrMaxThreadsPerBlock: card.max_threads_per_block,
-        names.cudaDevAttrMaxRegistersPerBlock: card.regs_per_multiprocessor,
-        names.cudaDevAttrMaxSharedMemoryPerMultiprocessor: card.shared_memory_per_multiprocessor,
-        names.cudaDevAttrMaxPersistingL2CacheSize: card.L2_cache_size * 5 // 8,
-    }
-    cuda_driver.get_device_attribute = lambda attr, device_id=0: attributes.get(attr)
+    for module in (driver, driver.cuda_driver):
+        vars(module).update(driver_answers(card))
     tvm.cuda = tvm.runtime.cuda = lambda dev_id=0: SimpleNamespace(
         exist=dev_id == 0,
         device_name=card.name,
