@@ -21,12 +21,14 @@ from softmax_lab.stand_ins import kernels, launches
 from softmax_lab.stand_ins.stopping import ALLOW_UNWRITTEN_VARIABLE, SimulationStopped
 
 from .absent_packages import stand_in_for
+from .finding import needs_blackwell
 from .recipe import Recipe
 
 CPU_SECONDS = 90
 RIGHT, REFUSED, WRONG = "right", "refused", "wrong"
 NOT_COMPARED, MISSING_PACKAGE, TIMED_OUT, FAILED = "not compared", "missing package", "timed out", "failed"
-OUTCOMES = (RIGHT, REFUSED, WRONG, NOT_COMPARED, MISSING_PACKAGE, TIMED_OUT, FAILED)
+NEEDS_BLACKWELL = "needs Blackwell"
+OUTCOMES = (RIGHT, REFUSED, WRONG, NEEDS_BLACKWELL, NOT_COMPARED, MISSING_PACKAGE, TIMED_OUT, FAILED)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Verdict:
 
 def judge(checkout: Path, name: str, recipe: Recipe, show: bool) -> Verdict:
     """`show` lets the example's own output and traceback through."""
+    if needs_blackwell(checkout / "examples" / name):
+        return Verdict(NEEDS_BLACKWELL)
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder:

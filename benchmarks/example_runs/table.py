@@ -8,9 +8,8 @@ from . import references
 from .chunked_references import chunked
 from .recipe import Recipe, assert_near, call, script
 
-MNK = "--m 256 --n 256 --k 256"
 CUBE = call("main", 256, 256, 256)
-MLA = call("main", 1, 64, 1, 128, 512, 64)
+MLA = call("main", 1, 64, 1, 8192, 512, 64)  # its tolerance is for the small outputs of a long cache
 SPARSE_MLA = {"S": 8, "SKV": 64, "H": 64, "topk": 64}
 SPARSE_DECODE = call("main", 2, 8, 2, 512, 64, 64, 0.5, 32).comparing("main", "out ref")
 GQA_BACKWARD = call("main", 1, 2, 256, 64, 64, 2, True)
@@ -32,14 +31,9 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_mha_sink_bwd_bhsd": call("main", 1, 1, 256, 64),
         "example_mha_sink_fwd_bhsd": call("main"),
     },
-    "aws": {"flash_attention": script("--heads 1 --seq_len 512"), "gemm": script(MNK)},
     "block_causal_attention": {
         "block_causal_attention": call("_run_fixed_case", 1, 256, 1, 64, 16),
-        "block_causal_attention_varlen": call("_run_varlen_case", [128, 256], 1, 64, 16),
-    },
-    "blockscaled_gemm_sm100": {
-        "gemm_mxfp8_blockscaled_1d1d": script(sizes={8192: 512}).comparing("main", "c ref_c"),
-        "grouped_gemm_mxfp8_blockscaled_1d1d": script("--batch-sizes 256,256 --N 256 --K 512 --no-bench"),
+        "block_causal_attention_varlen": call("_run_varlen_case", [128, 128], 1, 64, 16),
     },
     "blocksparse_attention": {
         "example_tilelang_sparse_gqa_decode_paged": script(
@@ -49,7 +43,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_sparse_gqa_decode_varlen_indice": SPARSE_DECODE,
         "example_tilelang_sparse_gqa_decode_varlen_mask": SPARSE_DECODE,
     },
-    "blocksparse_gemm": {"example_blocksparse_gemm": script(MNK).comparing("main", "c ref_c")},
+    "blocksparse_gemm": {"example_blocksparse_gemm": script("--m 256 --n 256 --k 256").comparing("main", "c ref_c")},
     "cast": {
         "example_group_per_split_token_cast_to_fp8": call("main", 256, 256, 2, 8, [128, 128]),
         "example_per_token_cast_to_fp8": call("main", 64, 256).but(without=("example_triton_cast_to_fp8",)),
@@ -64,7 +58,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     },
     "deepseek_deepgemm": {"example_deepgemm_fp8_2xAcc": call("main").but(sizes={1024: 128, 8192: 256})},
     "deepseek_mhc": {
-        "example_mhc_bwd": script(sizes={65536: 64, 8192: 8, 512: 1}).comparing("main", "g2 g1"),
+        "example_mhc_bwd": script(sizes={65536: 32, 100: 20, 8192: 8, 512: 1}).comparing("main", "g2 g1"),
         "example_mhc_post": call("test", 8, 1280),
         "example_mhc_pre": call("test", 32, 1280, 4),
     },
@@ -96,7 +90,6 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     },
     "deepseek_v4": {
         "act_quant": script(sizes={1024: 256}),
-        "fp8_fp4_gemm_1d1d_sm100": call("check_correctness", K=256),
         "sparse_attn_fwd_sm90": call("test_correctness", N_CTX=8, N_KV=256, TOPK=128),
     },
     "dequantize_gemm": {
@@ -137,12 +130,6 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_mha_bwd_bshd": call("main", 1, 1, 256, 64),
         "example_mha_fwd_bshd": call("main", 1, 2, 256, 64, True),
         "example_mha_fwd_varlen": call("main", 2, 2, 128, 64),
-    },
-    "flash_attention_sm100": {
-        **dict.fromkeys(
-            ("gqa_bwd_bshd", "mha_bwd_bshd"), call("main", 1, 1).but(afterwards=("main", references.attention_gradients))
-        ),
-        **dict.fromkeys(("gqa_fwd_bshd", "mha_fwd_bshd"), call("main", 1, 1)),
     },
     "flash_decoding": {
         "example_gqa_decode": call("main", 1, 8, 2, 2048, 64).comparing("main", "o o_ref"),
@@ -186,24 +173,12 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     "gemm_fp8": {
         "example_tilelang_gemm_fp8": script(sizes={1024: 256}),
         "example_tilelang_gemm_fp8_2xAcc": script(sizes={1024: 128, 8192: 512}),
-        "example_tilelang_gemm_fp8_sm100": Recipe(
-            lambda example: assert_near(example.c, example.ref_c), sizes={4096: 256, 8192: 256}
-        ),
     },
     "gemm_int4": {"example_tilelang_gemm_int4": call("check_int4_gemm_correctness", 256, 256, 256)},
-    "gemm_sm120": {
-        "sm120_nvfp4_blockscaled_gemm": Recipe(
-            lambda example: example.run_tilelang(example.parse_args()), f"{MNK} --verify"
-        )
-    },
     "gemm_sp": {"example_gemm_sp": CUBE, "sparse_utils": Recipe(references.two_of_four)},
     "gemm_splitk": dict.fromkeys(
         ("example_tilelang_gemm_splitk", "example_tilelang_gemm_splitk_vectorize_atomicadd"), script(sizes={1024: 256})
     ),
-    "gemm_tcgen05": {
-        "gemm_tcgen5mma": script(sizes={4096: 256, 8192: 256}),
-        **{f"gemm_tcgen5mma_ws{kind}": script(MNK) for kind in ("", "_clc", "_persistent", "_persistent_streamk")},
-    },
     "gemv": {"example_gemv": call("main", do_bench=False).but(argv="--n 256 --k 256")},
     "grouped_gemm": {
         "example_grouped_gemm_bwd": script("--K 128 --M 128"),

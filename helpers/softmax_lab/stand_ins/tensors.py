@@ -156,7 +156,7 @@ def _computed_on_gpu(
 ) -> Any:
     activity.operations += 1
     dtypes = {each.dtype for each in operands} if function in _PRODUCTS else set()
-    is_plain = not any(_tensors(list(kwargs.values()))) and not torch.is_autocast_enabled("cpu")
+    is_plain = not list(_tensors([*kwargs.values()])) and not torch.is_autocast_enabled("cpu")
     if dtypes in ({torch.float16}, {torch.bfloat16}) and is_plain:
         result = _summed_in_float32(function, args, dtypes.pop(), kwargs)
     else:

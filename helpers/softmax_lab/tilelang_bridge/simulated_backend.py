@@ -54,6 +54,7 @@ def launch_with(launcher: Launcher) -> None:
 
     JITKernel._compile_and_create_adapter = create_adapter
     tilelang.env.is_cache_enabled = lambda: False  # it would load a GPU's binaries, and store ours for a GPU
+    tilelang.env.is_print_on_compilation_enabled = lambda: False
     jit = sys.modules["tilelang.jit"]
     jit._par_compile_process = _par_compile_in_threads  # type: ignore[attr-defined]
 
