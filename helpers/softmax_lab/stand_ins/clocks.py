@@ -1,8 +1,10 @@
 """A time that would be the GPU's is nan, never the simulator's own."""
 
 import functools
+import math
 import operator
 import os
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -18,17 +20,23 @@ _TIMING_LIBRARIES = (f"{os.sep}timeit.py", os.path.join("benchmark", "utils", "t
 class Unmeasured(float):
     """nan, but longer than any number: `assert ms > 0` holds, and a loop that waits for time to pass ends."""
 
-    def __new__(cls) -> Self:
+    def __new__(cls, _: Any = None) -> Self:
         activity.asked_for_a_time = True
         return super().__new__(cls, "nan")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), ()
 
     def __gt__(self, other: float) -> bool:
         return other == other
 
-    __ge__ = __gt__
+    def __add__(self, other: float) -> float:
+        return self if isinstance(other, int | float) else NotImplemented
+
+    def __mul__(self, other: float) -> float:
+        """In another unit it is still a time. The ratio of two is a plain nan, and so no speed-up."""
+        if not isinstance(other, int | float):
+            return NotImplemented
+        return self if other == other else math.nan
+
+    __ge__, __radd__, __rmul__, __truediv__ = __gt__, __add__, __mul__, __mul__
 
 
 class _Reading:
@@ -88,7 +96,17 @@ class _Clock:
         return self._clock()
 
 
+def _taking_nan(deviation: Callable[..., float]) -> Callable[..., float]:
+    @functools.wraps(deviation)
+    def tolerant(data: Any, *args: Any, **kwargs: Any) -> float:
+        values = list(data)
+        return math.nan if any(each != each for each in values) else deviation(values, *args, **kwargs)
+
+    return tolerant
+
+
 def install() -> None:
+    vars(statistics).update(stdev=_taking_nan(statistics.stdev), pstdev=_taking_nan(statistics.pstdev))
     sys.modules.pop("timeit", None)  # it holds the true clock in its defaults
     for name in (*_CLOCKS, *(f"{name}_ns" for name in _CLOCKS)):
         setattr(time, name, _Clock(getattr(time, name)))
