@@ -21,6 +21,10 @@ def mild(n: int, m: int) -> list[torch.Tensor]:
     return [normal(n, m), normal(n, m) - 20]
 
 
+def any_size(n: int, m: int) -> list[torch.Tensor]:
+    return [normal(n, m) * size for size in (1, 3e-3, 50)]
+
+
 def large(n: int, m: int) -> list[torch.Tensor]:
     """Rows far from 0 and from each other, and rows that rise and fall."""
     ramp = torch.linspace(0, 60, m)
@@ -247,6 +251,18 @@ OTHER_INPUTS: dict[str, Callable[[], Inputs]] = {
     "warp_max_kernel": lambda: [(x,) for x in large(70, 32)],
     "block_max_kernel": lambda: one_score_each(32, 128, 512),
     "by_hand_kernel": lambda: [(x, threads) for n, m, threads in THREAD_ROWS for x in spiky(n, m)],
+    "rms_norm_kernel": lambda: [(x, normal(x.shape[1]), *tile) for x, *tile in tiled(any_size)],
+    "swiglu_kernel": lambda: [
+        (g.half(), normal(*g.shape).half()) for shape in ((1, 1), (70, 3), (5, 700)) for g in mild(*shape)
+    ],
+    "layer_norm_kernel": lambda: [
+        (x, normal(m), normal(m), width)
+        for n, m, width in ((21, 9, 128), (3, 200, 256))
+        for x in any_size(n, m)
+    ],
+    "entropy_kernel": lambda: [
+        (x, width) for n, m, width in ((9, 5, 128), (3, 1100, 512)) for x in mild(n, m)
+    ],
 }
 
 

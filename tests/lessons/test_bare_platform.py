@@ -15,7 +15,7 @@ from softmax_lab.classroom.lesson import Course, read_lesson
 from softmax_lab.classroom.notebooks import solution_notebook
 from softmax_lab.health import probes
 
-SHOWS_CUDA = ("07", "09", "15", "16")
+SHOWS_CUDA = ("07", "09", "15", "16", "17")
 # Lesson 11 has test_lesson_11_without_triton.py.
 LESSONS = [path for path in Course().sources() if "ninetoothed" not in path.stem]
 

@@ -128,7 +128,7 @@ def _report_of_failure(trial: AnswerTrial, outcomes: list[Outcome], summary: str
     return Report(exercise.id, "wrong", summary, evidence_alone(trial, first))
 
 
-def _first_nan(trial: AnswerTrial, outcome: Outcome) -> Hazard | None:
+def first_nan(trial: AnswerTrial, outcome: Outcome) -> Hazard | None:
     """Where a NaN that spoils a kernel's result began. An input's own NaN is no fault of any line."""
     if not outcome.simulation or not isinstance(outcome.fault, NanFault):
         return None
@@ -140,7 +140,7 @@ def _first_nan(trial: AnswerTrial, outcome: Outcome) -> Hazard | None:
 
 
 def evidence_alone(trial: AnswerTrial, outcome: Outcome) -> Finding:
-    hazard = next(iter(outcome.fatal_hazards), None) or _first_nan(trial, outcome)
+    hazard = next(iter(outcome.fatal_hazards), None) or first_nan(trial, outcome)
     picture = tile_map(trial.exercise, outcome)
     return Finding(
         "unknown",

@@ -91,7 +91,11 @@ class Model:
 
 
 def slip(
-    mistake: str, model: Callable[..., Any], observed: str = "", wording: tuple[str, str] | None = None
+    mistake: str,
+    model: Callable[..., Any],
+    observed: str = "",
+    wording: tuple[str, str] | None = None,
+    line: Callable[[Evidence], ir.Line | None] = lambda _: None,
 ) -> Detector:
     """A detector for an answer that gives, on every case, what the mistaken function `model` gives."""
 
@@ -113,7 +117,8 @@ def slip(
             return None
         if wording:
             details = f"{shown_by.sentence} {observed}".strip()
-            return Finding(mistake, wording[0], details, wording[1], picture=tile_map(exercise, shown_by))
-        return evidence.finding(mistake, observed, shown_by=shown_by)
+            picture = tile_map(exercise, shown_by)
+            return Finding(mistake, wording[0], details, wording[1], line(evidence), picture=picture)
+        return evidence.finding(mistake, observed, line(evidence), shown_by)
 
     return Model(detect)
