@@ -35,7 +35,7 @@ SMALL = Problem(3, 40, "fp32")
 
 @pytest.mark.parametrize("dtype", DTYPES.values())
 def test_rounding_and_underflow_pass_and_a_small_error_in_the_last_chunk_does_not(dtype, monkeypatch):
-    monkeypatch.setattr(accuracy, "_CHECKED_AT_ONCE", 1)
+    monkeypatch.setattr(accuracy, "CHECKED_AT_ONCE", 1)
     scores = torch.randn(3, 100_003, generator=torch.Generator().manual_seed(0)).to(dtype)
     scores[:, 0] = -200
     right = torch.softmax(scores.double(), dim=-1).to(dtype)

@@ -1,45 +1,118 @@
-"""The softmaxes that the benchmark compares, and the copy that sets their floor."""
+"""The functions that the benchmark compares, and the plain pass over memory that sets their floor."""
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 
-from ..kernels.dispatch import softmax
+from ..kernels import dispatch
 from ..timing.accuracy import check_copy, check_softmax
 from ..timing.harness import Method, NotInstalled, ready
-from .results import COMPILED, COPY, LIGER, OURS, TORCH
+from .problems import TORCHS, check
+from .results import COMPILED, COPY, EAGER, FLOOR, LIGER, OURS, QUACK, TORCH, Problem
 
-Softmax = Callable[[torch.Tensor], torch.Tensor]
+Function = Callable[..., torch.Tensor]
+_OURS = {
+    "softmax": partial(dispatch.softmax, dim=1),
+    "log_softmax": partial(dispatch.log_softmax, dim=1),
+    "cross_entropy": dispatch.cross_entropy,
+}
 
 
-def _eager(scores: torch.Tensor) -> torch.Tensor:
-    return torch.softmax(scores, dim=-1)
-
-
-def _compiled() -> Softmax:
+def _compiled(function: str) -> Function:
+    from torch._functorch import config as autograd_config
     from torch._inductor import config
 
     # Otherwise a pool of compilers starts up in the background while the host is being timed.
     config.compile_threads = 1
+    autograd_config.donated_buffer = False  # one forward pass serves many backward ones
     # Afresh for each shape: past its limit of recompilations, torch.compile falls back to eager mode.
     torch.compiler.reset()
     # The cache is filled on a busy card, where tuning would pick badly. So the timed process tunes again.
-    return torch.compile(_eager, dynamic=False, fullgraph=True, options={"autotune_local_cache": False})
+    return torch.compile(
+        lambda *inputs: TORCHS[function](*inputs),
+        dynamic=False,
+        fullgraph=True,
+        options={"autotune_local_cache": False},
+    )
 
 
-def _liger() -> Softmax:
-    if find_spec("liger_kernel") is None:
-        raise NotInstalled("`pip install liger-kernel` adds it.")
-    from liger_kernel.ops.softmax import LigerSoftmaxFunction
-
-    return LigerSoftmaxFunction.apply
+def _installed(module: str, package: str) -> Any:
+    if find_spec(module.partition(".")[0]) is None:
+        raise NotInstalled(f"`pip install {package}` adds it.")
+    return import_module(module)
 
 
-METHODS = {
-    OURS: ready(softmax, check_softmax),
+def _liger(function: str) -> Function:
+    found: Function = getattr(_installed("liger_kernel.transformers.functional", "liger-kernel"), f"liger_{function}")
+    return found
+
+
+def _quack(function: str) -> Function:
+    found: Function = getattr(_installed("quack", "quack-kernels"), function)
+    return found
+
+
+SOFTMAXES = {
+    OURS: ready(dispatch.softmax, check_softmax),
     COPY: ready(torch.clone, check_copy),
-    TORCH: ready(_eager, check_softmax),
-    COMPILED: Method(_compiled, check_softmax),
-    LIGER: Method(_liger, check_softmax),
+    TORCH: ready(TORCHS["softmax"], check_softmax),
+    COMPILED: Method(partial(_compiled, "softmax"), check_softmax),
+    LIGER: Method(partial(_liger, "softmax"), check_softmax),
+    QUACK: Method(partial(_quack, "softmax"), check_softmax),
 }
+
+
+def floor(problem: Problem) -> Function:
+    """One of torch's plainest kernels that moves as many bytes."""
+    if problem.pitch:  # torch copies a view slowly, so the floor takes the same number of scores in one piece
+        whole = floor(problem._replace(pitch=0))
+        return lambda x, *others: whole(x.as_strided(problem.shape, (problem.columns, 1)), *others)
+    if problem.operation == "cross_entropy":
+        return lambda x, _: x.sum()
+    if problem.is_backward and problem.function != "cross_entropy":
+        return torch.add
+    return lambda x, *_: x.clone()
+
+
+def floor_name(problem: Problem) -> str:
+    if problem.operation == "cross_entropy":
+        return "x.sum()"
+    return "y + g" if problem.is_backward and problem.function != "cross_entropy" else "a copy"
+
+
+def _backward(problem: Problem, forward: Function) -> Function:
+    """The forward pass runs once for each new input, and autograd's backward pass at every call."""
+    last: dict[str, Any] = {}
+
+    def call(x: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+        if last.get("x") is not x:
+            last.clear()
+            leaf = x.detach().requires_grad_()
+            if problem.function == "cross_entropy":
+                loss = forward(leaf, other)
+                last.update(x=x, arguments=(loss, leaf, torch.ones_like(loss)))
+            else:
+                last.update(x=x, arguments=(forward(leaf), leaf, other))
+        return torch.autograd.grad(*last["arguments"], retain_graph=True)[0]
+
+    return call
+
+
+def training_methods(problem: Problem) -> dict[str, Method]:
+    """A library takes part where it has the operation."""
+    function = problem.function
+    makers = {OURS: lambda: _OURS[function], EAGER: lambda: TORCHS[function], COMPILED: partial(_compiled, function)}
+    if function != "log_softmax" and problem.inner == 1 and not problem.pitch:
+        makers[QUACK] = partial(_quack, function)
+        if problem.operation != "cross_entropy backward":  # Liger's forward pass does that work
+            makers[LIGER] = partial(_liger, function)
+
+    def make(name: str) -> Function:
+        forward: Any = makers[name]()
+        return _backward(problem, forward) if problem.is_backward else forward
+
+    return {FLOOR: ready(floor(problem))} | {name: Method(partial(make, name), partial(check, problem)) for name in makers}

@@ -12,8 +12,9 @@ from ..timing.provenance import Provenance
 from ..timing.recording import Recording, joint_fingerprint
 
 OURS, COPY = "softmax_lab", "copy"
-TORCH, COMPILED, LIGER = "torch.softmax", "torch.compile", "Liger"
-RIVALS = (TORCH, COMPILED, LIGER)
+TORCH, COMPILED, LIGER, QUACK = "torch.softmax", "torch.compile", "Liger", "QuACK"
+FLOOR, EAGER = "floor", "torch"  # in place of COPY and TORCH, where the operations differ
+RIVALS = (TORCH, EAGER, COMPILED, LIGER, QUACK)
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
@@ -21,6 +22,21 @@ class Problem(NamedTuple):
     rows: int
     columns: int
     precision: str  # a key of DTYPES
+    operation: str = "softmax"  # or log_softmax or cross_entropy, each with or without " backward"
+    inner: int = 1  # above 1, the tensor is rows × columns × inner, and dim is 1
+    pitch: int = 0  # above 0, the matrix is the first columns of one that is so wide
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.rows, self.columns, self.inner) if self.inner > 1 else (self.rows, self.columns)
+
+    @property
+    def function(self) -> str:
+        return self.operation.removesuffix(" backward")
+
+    @property
+    def is_backward(self) -> bool:
+        return self.operation != self.function
 
     @property
     def dtype(self) -> torch.dtype:
@@ -28,10 +44,12 @@ class Problem(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        return self.rows * self.columns * self.dtype.itemsize
+        return self.rows * self.columns * self.inner * self.dtype.itemsize
 
     def __str__(self) -> str:
-        return f"{self.rows}×{self.columns} {self.precision}"
+        operation = "" if self.operation == "softmax" else f"{self.operation} "
+        layout = ", dim 1" if self.inner > 1 else f", rows {self.pitch} apart" if self.pitch else ""
+        return f"{operation}{'×'.join(map(str, self.shape))} {self.precision}{layout}"
 
 
 @dataclass(frozen=True)
@@ -39,15 +57,16 @@ class ShapeResults:
     """Every method on one problem."""
 
     problem: Problem
-    plan: str  # how softmax_lab.softmax went about it
+    plan: str  # how softmax_lab went about it
     fingerprint: str  # of that plan's kernels
     results: dict[str, MethodResult]
 
     def time(self, method: str) -> float | None:
         return self.results[method].device_us if method in self.results else None
 
-    def ratio(self, method: str, baseline: str = COPY) -> float | None:
-        time, base = self.time(method), self.time(baseline)
+    def ratio(self, method: str, baseline: str | None = None) -> float | None:
+        """By default, to the floor."""
+        time, base = self.time(method), self.time(baseline or (FLOOR if FLOOR in self.results else COPY))
         return time / base if time and base else None
 
     @property
@@ -72,7 +91,7 @@ class ShapeResults:
         for name, stored in row["results"].items():
             fields = {key: value for key, value in stored.items() if key != "device_us"}
             results[name] = MethodResult(**{**fields, "rounds_us": tuple(stored["rounds_us"])})
-        problem = Problem(row["rows"], row["columns"], row["precision"])
+        problem = Problem(**{field: row[field] for field in Problem._fields if field in row})
         return cls(problem, row["plan"], row["fingerprint"], results)
 
 
@@ -95,7 +114,7 @@ class BenchmarkResults:
 
     @property
     def correct(self) -> bool:
-        """Whether softmax_lab.softmax was right on every problem."""
+        """Whether softmax_lab was right on every problem."""
         return bool(self.per_shape) and all(
             entry.results[OURS].outcome == "correct" for entry in self.per_shape
         )

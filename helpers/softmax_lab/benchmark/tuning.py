@@ -1,85 +1,97 @@
-"""Other plans that a shape could have, and their times: the evidence for the rule in `kernels/plans.py`."""
+"""Other plans that a problem could have, and their times: the evidence for the rule in `kernels/choosing.py`."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
 from ..device import Card
-from ..kernels import dispatch
 from ..kernels.plans import (
-    VECTOR_BYTES,
     Cluster,
+    Job,
     Plan,
     across_cluster,
     ceildiv,
-    choose,
     in_registers,
+    in_stretches,
+    power_of_two,
     through_shared,
-    whole_vectors,
+    vectors_in_row,
 )
-from ..timing.accuracy import check_softmax
 from ..timing.gpu_timer import GpuTimer
-from ..timing.harness import Method, MethodResult
-from .methods import METHODS
-from .results import COPY, Problem
-from .running import IN_TURNS, measure_problem
+from ..timing.harness import Method, MethodResult, Procedure, measure, ready
+from .problems import check, launch_for, new_inputs, planned_launch
+from .results import FLOOR, Problem
+from .methods import floor
 
+_QUICKLY = Procedure(rounds=2, samples=7, survives=(Exception,))
 _NARROW = 256  # columns; up to here a ragged row's edges are a large part of it
-_SCORES_A_MULTIPROCESSOR = 32768  # that its registers hold as fp32, with room left to work
 _SHARED_BYTES = 200_000
 
 
 def alternatives(problem: Problem, card: Card) -> list[Plan]:
     """Today's plan comes first."""
-    columns, dtype = problem.columns, problem.dtype
-    plans = [choose(problem.rows, columns, dtype, card), *_in_one_block(columns, dtype)]
-    if columns * dtype.itemsize % VECTOR_BYTES and columns <= _NARROW:
-        plans += (
-            through_shared(columns, dtype, lanes) for lanes in (1, 2, 4, 8, 16) if 8 <= columns / lanes <= 40
-        )
-    if card.capability[0] == 9:
-        plans += _across_clusters(columns, dtype)
+    launch = planned_launch(problem, card)
+    job, plans = launch.job, [launch.plan]
+    if problem.function == "cross_entropy":
+        plans += _for_loss(job, launch.plan.kernel)
+    else:
+        most = power_of_two(job.inner // job.vector)
+        for across in sorted({min(each, most) for each in (4, 8, 32)}):
+            plans += _in_one_block(job, across)
+            if card.capability[0] == 9:
+                plans += _across_clusters(job, across)
+        if job.columns % job.vector and job.columns <= _NARROW and job.is_dense and job.inner == 1:
+            plans += (through_shared(job, lanes) for lanes in (1, 2, 4, 8, 16) if 8 <= job.columns / lanes <= 40)
     return list(dict.fromkeys(plans))
 
 
-def _in_one_block(columns: int, dtype: torch.dtype) -> Iterator[Plan]:
+def _for_loss(job: Job, kernel: str) -> Iterator[Plan]:
+    for lanes, depth in itertools.product((128, 256, 512), (2, 4, 8)):
+        yield in_stretches(job, kernel, lanes, depth)
+
+
+def _in_one_block(job: Job, across: int) -> Iterator[Plan]:
     """More or fewer lanes a row."""
-    for lanes in (2**power for power in range(11)):
-        plan = in_registers(columns, dtype, lanes)
-        fewest, most = min(8, columns / 8), min(65, _SCORES_A_MULTIPROCESSOR // lanes + 1)
-        if plan.depth and fewest <= columns / lanes and plan.held <= most:
-            yield plan
+    for lanes in (2**power for power in range(11) if across << power <= 1024):
+        plan = in_registers(job, lanes, across)
+        registers = plan.held * (1 if job.inputs == 1 else job.dtype.itemsize / 2)
+        if min(12, job.columns / 2) <= registers <= min(70, 34_000 // plan.threads):
+            yield replace(plan, resident=(1024 if registers <= 34 else 512) // plan.threads)
 
 
-def _across_clusters(columns: int, dtype: torch.dtype) -> Iterator[Plan]:
-    """Those that fill a multiprocessor's registers, and that the row fills more than half. The largest may reread."""
-    vectors = whole_vectors(columns, dtype)
-    for threads, held, parked in itertools.product((128, 256, 512), (32, 64), range(4)):
-        resident, depth = _SCORES_A_MULTIPROCESSOR // (threads * held), whole_vectors(held, dtype)
-        if parked * held * dtype.itemsize * threads * resident > _SHARED_BYTES:
-            continue
-        fewest = ceildiv(vectors, threads * depth * (1 + parked))
-        for blocks in sorted({4, 8, 16, min(max(fewest, 4), 16)}):
-            cluster = Cluster(threads, blocks, depth, parked, resident)
-            if depth / 2 < cluster.depth_for(vectors) <= (depth if blocks < 16 or not parked else 2 * depth):
-                yield across_cluster(columns, dtype, cluster)
+def _across_clusters(job: Job, across: int) -> Iterator[Plan]:
+    """Those that fill a multiprocessor with threads, from the fewest blocks that hold the row."""
+    vectors = vectors_in_row(job) * across
+    vector_bytes = job.vector * job.dtype.itemsize * job.inputs
+    for threads, held_bytes in ((128, 64), (256, 64), (512, 64), (1024, 64), (256, 128), (512, 128)):
+        resident, depth = 65536 // (threads * held_bytes), min(held_bytes // vector_bytes, held_bytes // 8)
+        fewest = ceildiv(vectors, threads * depth * 4)
+        for blocks in sorted({fewest, power_of_two(fewest)}):
+            stretches = ceildiv(vectors, threads * depth * blocks)
+            if blocks <= 16 and stretches > 1:
+                yield across_cluster(job, Cluster(threads, blocks, depth, stretches - 1, resident), across)
 
 
 def time_plans(
-    problem: Problem, plans: Sequence[Plan], timer: GpuTimer
-) -> tuple[float | None, dict[Plan, MethodResult]]:
-    """A copy's device time, and each plan's result. They take turns, as in the benchmark."""
+    problem: Problem, kernels: Mapping[Plan, Callable[..., Any]], timer: GpuTimer
+) -> dict[Plan | str, MethodResult]:
+    """Of each plan's compiled kernel, and of the floor. They take turns, as in the benchmark."""
+    inputs = new_inputs(problem, timer.device, torch.Generator(timer.device).manual_seed(0))
 
-    def make(plan: Plan) -> Callable[[torch.Tensor], torch.Tensor]:
-        kernel = timer.compile(dispatch.traced(plan))
-        like_scores = torch.empty((), device=timer.device).expand(problem.rows, problem.columns)
-        _, *workspace = dispatch.arguments(like_scores, plan)
-        return lambda scores: kernel(scores, *workspace)
+    def make(plan: Plan) -> Callable[..., torch.Tensor]:
+        launch = launch_for(problem, inputs, timer.card, plan)
+        launch.outputs[0].fill_(torch.nan)  # it may hold another plan's right answer
 
-    methods: dict[Plan | str, Method] = {COPY: METHODS[COPY]}
-    methods.update({plan: Method(partial(make, plan), check_softmax) for plan in plans})
-    results = measure_problem(problem, methods, timer, replace(IN_TURNS, memory=False))
-    return results[COPY].device_us, {plan: results[plan] for plan in plans}
+        def call(*_: torch.Tensor) -> torch.Tensor:
+            kernels[plan](*launch.arguments)
+            return launch.outputs[0]
+
+        return call
+
+    methods: dict[Plan | str, Method] = {FLOOR: ready(floor(problem))}
+    methods.update({plan: Method(partial(make, plan), partial(check, problem)) for plan in kernels})
+    return measure(methods, lambda: inputs, timer, _QUICKLY)

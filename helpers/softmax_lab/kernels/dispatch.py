@@ -1,121 +1,79 @@
-"""`softmax`: brings any tensor into rows, and hands them to the kernel that `plans` picks."""
+"""Stand-ins for torch's three functions. Each settles shapes and types as torch does, and calls an operator."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from numbers import Integral
 from typing import Any
 
 import torch
 
 from .. import device, host
-from .. import tilelang_bridge as bridge
-from ..simulator.record import Simulation
-from ..simulator.simulate import simulate_program
-from .gradient import SoftmaxGradient
-from .plans import Plan, choose
-from .preparing import aligned, compiled, program
-
-SIMULATOR_LIMIT = 2**22  # elements of a CPU tensor
-SIMULATED_CARD = device.Card("the simulator", (9, 0), 132)
-SIDE_LIMIT = 2**31 - 2**24  # a row and a column are counted in 32 bits, an address in 64
-_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+from . import loss_operators, softmax_operators
+from .arguments import require_dim, require_loss_settings, require_result_dtype, require_targets, require_tensor
+from .launches import row_launch
+from .running import compiled, traced
 
 
-def softmax(x: torch.Tensor, dim: int = -1) -> torch.Tensor:
-    """A stand-in for torch.softmax, for fp32, fp16 and bf16. A CPU tensor runs the same kernels in the simulator."""
-    if not isinstance(x, torch.Tensor):
-        raise TypeError(f"softmax needs a torch tensor, and got {type(x).__name__}.")
-    if x.dtype not in _DTYPES:
-        raise TypeError(
-            f"softmax takes float32, float16 or bfloat16, and got {x.dtype}. Convert it with .float()."
-        )
-    if not isinstance(dim, int):
-        raise TypeError(f"dim must be an integer, and is {dim!r}.")
-    rank = x.ndim or 1
-    if not -rank <= dim < rank:
-        raise IndexError(f"dim is {dim}, but for this tensor it must lie between {-rank} and {rank - 1}.")
-    if x.requires_grad and torch.is_grad_enabled():
-        return along(x, dim, Softmax.apply)
-    return along(x, dim, softmax_of_rows)
+def softmax(x: torch.Tensor, dim: int = -1, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """torch.softmax, for fp32, fp16 and bf16. A CPU tensor runs the same kernels in the simulator."""
+    return _along(softmax_operators.softmax, x, dim, dtype)
 
 
-class Softmax(torch.autograd.Function):
-    """The softmax of each row of a matrix."""
-
-    @staticmethod
-    def forward(ctx: Any, x: torch.Tensor) -> torch.Tensor:
-        y = softmax_of_rows(x)
-        ctx.save_for_backward(y)
-        return y
-
-    @staticmethod
-    def backward(ctx: Any, g: torch.Tensor) -> Any:
-        return SoftmaxGradient.apply(*ctx.saved_tensors, g)
+def log_softmax(x: torch.Tensor, dim: int = -1, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """torch.log_softmax, for fp32, fp16 and bf16. A CPU tensor runs the same kernels in the simulator."""
+    return _along(softmax_operators.log_softmax, x, dim, dtype)
 
 
-def along(x: torch.Tensor, dim: int, of_rows: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-    if x.ndim == 2 and dim in (1, -1):  # the usual case: each view below costs a microsecond
-        return of_rows(x)
-    if x.numel() == 0 or x.ndim == 0:
-        return of_rows(x.reshape(x.numel(), 1)).view(x.shape)
-    moved = x.movedim(dim, -1)
-    return of_rows(moved.reshape(-1, moved.shape[-1])).view(moved.shape).movedim(-1, dim).contiguous()
-
-
-def softmax_of_rows(x: torch.Tensor) -> torch.Tensor:
-    rows, columns = x.shape
-    if rows == 0 or columns == 0:
-        return x.new_empty(x.shape)
-    if x.requires_grad:
-        x = x.detach()
-    if not x.is_cuda:
-        result: torch.Tensor = simulated(x).result
-        return result
-    x = aligned(x)
-    if rows > SIDE_LIMIT or columns > SIDE_LIMIT:
-        raise ValueError(
-            f"softmax takes up to {SIDE_LIMIT:,} rows, and as many columns; this is {rows:,}×{columns:,}."
-        )
-    index = x.get_device()
-    plan = choose(rows, columns, x.dtype, device.card(index))
-    result = compiled(traced(plan), index)(*arguments(x, plan))
+def _along(operator: Any, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
+    require_tensor("x", x)
+    dim = _plain(dim)
+    require_dim(x, dim)
+    if dtype is not None:
+        require_result_dtype(dtype)
+        if dtype != torch.float32 or x.dtype not in (torch.float16, torch.bfloat16):
+            x = x.to(dtype)  # the kernel widens as it loads; any other change of type rounds the scores first
+    elif x.is_cuda and torch.is_autocast_enabled("cuda"):  # on a CPU, autocast leaves these two alone
+        dtype = torch.float32
+    result: torch.Tensor = operator(x, dim, dtype)
     return result
 
 
-def simulated(x: torch.Tensor, plan: Plan | None = None) -> Simulation:
-    if x.device.type != "cpu":
-        raise ValueError(f"softmax runs on CUDA and CPU tensors, and this one is on {x.device.type}.")
-    if x.numel() > SIMULATOR_LIMIT:
-        raise ValueError(
-            f"A CPU tensor runs in the simulator, which takes up to {SIMULATOR_LIMIT:,} elements. This one has "
-            f"{x.numel():,}: move it to a GPU, or use torch.softmax."
-        )
-    plan = plan or choose(x.shape[0], x.shape[1], x.dtype, SIMULATED_CARD)
-    return simulate_program(program(traced(plan)), arguments(x, plan))
+def _plain(number: Any) -> Any:
+    """NumPy's integers as Python's."""
+    return int(number) if not isinstance(number, int) and isinstance(number, Integral) else number
 
 
-def arguments(x: torch.Tensor, plan: Plan) -> tuple[torch.Tensor, ...]:
-    if plan.kernel in ("rows_in_registers", "rows_through_shared"):
-        return (x,)
-    rows, columns = x.shape
-    return x, x.new_empty((rows * plan.partials_per_row(columns), 2), dtype=torch.float32)
-
-
-@cache
-def traced(plan: Plan) -> bridge.Traced:
-    from . import forward
-
-    example = torch.empty(1, plan.vector, dtype=getattr(torch, plan.dtype), device="meta")
-    return bridge.trace(getattr(forward, plan.kernel), *arguments(example, plan), plan)
+def cross_entropy(
+    logits: torch.Tensor,
+    target: torch.Tensor,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> torch.Tensor:
+    """torch.nn.functional.cross_entropy, for targets that are class numbers. No log-softmax is stored."""
+    require_tensor("logits", logits)
+    require_tensor("target", target)
+    ignore_index = _plain(ignore_index)
+    require_loss_settings(ignore_index, reduction, label_smoothing)
+    if target.dtype == torch.uint8:
+        target = target.long()
+    if logits.ndim == 1 and target.shape == (1,):
+        target = target[0]
+    require_targets(logits, target)
+    dtype = torch.float32 if not logits.is_meta and torch.is_autocast_enabled(logits.device.type) else None
+    rows, classes = logits, target
+    if logits.ndim != 2:
+        classes = target.reshape(target.numel())
+        rows = logits.movedim(1, -1).flatten(0, -2) if logits.ndim > 2 else logits[None]
+    settings = (ignore_index, reduction, float(label_smoothing), dtype)
+    loss: torch.Tensor = loss_operators.cross_entropy(rows, classes, *settings)[0]
+    return loss.view(target.shape) if reduction == "none" and logits.ndim != 2 else loss
 
 
 def precompile(shapes: Iterable[tuple[int, int, torch.dtype]]) -> None:
-    """Compile, in parallel, the kernels that these (rows, columns, dtype) will need."""
+    """Compile, in parallel, the softmax kernels that these (rows, columns, dtype) will need."""
     index = torch.cuda.current_device()
-    plans = {choose(*shape, device.card(index)) for shape in shapes}
+    matrices = (torch.empty(rows, columns, dtype=dtype, device="meta") for rows, columns, dtype in shapes)
+    kernels = {traced(row_launch("softmax", (x,), -1, x.dtype, device.card(index))) for x in matrices if x.numel()}
     with ThreadPoolExecutor(host.cores()) as pool:
-        list(pool.map(lambda plan: compiled(traced(plan), index), plans))
-
-
-def fingerprint(rows: int, columns: int, dtype: torch.dtype, card: device.Card) -> str:
-    return traced(choose(rows, columns, dtype, card)).fingerprint
+        list(pool.map(lambda kernel: compiled(kernel, index), kernels))

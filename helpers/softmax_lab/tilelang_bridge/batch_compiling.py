@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -72,6 +73,11 @@ class _SharedRun:
         cubin, report = _nvcc(source, flags)
         self.reports.append(report)
         return cubin
+
+
+def renamed(traced: Traced, name: str) -> Traced:
+    """Under the name that a profiler will show."""
+    return replace(traced, function=traced.function.with_attr("global_symbol", name))
 
 
 def compile_together(kernels: Sequence[Traced]) -> tuple[list[Future[Any]], str]:

@@ -10,7 +10,7 @@ from ..checking.contract import TOLERANCES, Tolerance
 from ..checking.softmax_cases import level_1_tolerance, reference_softmax
 from .harness import MethodResult
 
-_CHECKED_AT_ONCE = 2**23  # values; in float64 a whole matrix would not fit a small card
+CHECKED_AT_ONCE = 2**23  # values; in float64 a whole matrix would not fit a small card
 
 
 def compare(
@@ -40,7 +40,7 @@ def check_by_rows(
     of: str = "result",
 ) -> MethodResult:
     """For a function that treats each row of its inputs alone."""
-    rows = max(1, _CHECKED_AT_ONCE // inputs[0][0].numel())
+    rows = max(1, CHECKED_AT_ONCE // inputs[0][0].numel())
     parts = zip(*(tensor.split(rows) for tensor in (result, *inputs)), strict=True)
     return compare(((got, reference(*given)) for got, *given in parts), tolerance, of)
 

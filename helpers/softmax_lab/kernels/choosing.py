@@ -1,0 +1,122 @@
+"""The rule that picks a plan. Its limits were found by timing, with scripts/tune_softmax.py.
+
+A row reduction runs at the speed of a copy when each multiprocessor has about 200 KB on its way at once, in
+several blocks, so that one loads while another adds up or stores.
+"""
+
+from functools import lru_cache
+
+from ..device import Card
+from .plans import (
+    LINE_BYTES,
+    Cluster,
+    Job,
+    Plan,
+    across_cluster,
+    ceildiv,
+    in_registers,
+    in_stretches,
+    plan_for,
+    power_of_two,
+    through_shared,
+    vectors_in_row,
+)
+
+SMALL_ROWS, SMALL_COLUMNS = 8192, 512
+FEW_ROWS = 64  # too few to keep a card busy with one block each
+_MOST_BLOCKS = 16  # in a cluster
+_MOST_GROUPS = 8  # Hopper's multiprocessors come in groups, and a cluster must fit in one
+_STRETCHES = 4  # that a block holds: one in registers, and three parked
+_LONGEST_FOR_A_CLUSTER = 2**20  # vectors
+_SECTOR_BYTES = 32
+
+
+@lru_cache(maxsize=4096)
+def choose(job: Job, card: Card) -> Plan:
+    if job.inner > 1:
+        return _side_by_side(job, card)
+    if job.rows <= SMALL_ROWS and job.columns <= SMALL_COLUMNS:
+        # The launch is most of the time, so one kernel serves all these widths, as a decoder meets them in turn.
+        return plan_for(job, "rows_in_registers", 1, threads=128, lanes=32, depth=SMALL_COLUMNS // 32)
+    if job.columns * job.dtype.itemsize < LINE_BYTES and (job.columns % job.vector or not job.is_dense):
+        if job.is_dense and job.dtype == job.result_dtype:
+            return through_shared(job, lanes=ceildiv(job.columns, 32))
+        return in_registers(job, power_of_two(job.columns // 8), vector=1)
+    vectors = vectors_in_row(job)
+    if vectors <= _most_in_registers(job, card):
+        return in_registers(job, _lanes_in_block(job, vectors))
+    return _wide(job, card, across=1)
+
+
+def _most_in_registers(job: Job, card: Card) -> int:
+    """In vectors. Where there are clusters, shared memory takes over as soon as two blocks no longer fit."""
+    if job.inputs == 2 or job.is_shifted:
+        return 2048 if _has_clusters(card) else 4096
+    if _has_clusters(card):
+        return 16384 // job.vector if job.vector > 1 else 8192
+    return 512 * (13 if job.vector == 8 else 16)
+
+
+def _lanes_in_block(job: Job, vectors: int) -> int:
+    """About 32 numbers a thread; but a narrow row takes up to 8 lanes, so that each load fills a whole cache line."""
+    depth = 4 if job.inputs == 2 or job.is_shifted else 32 // job.vector
+    if vectors > 512 and depth == 8:
+        return 256 if vectors <= 3072 else 512
+    return min(max(power_of_two(ceildiv(vectors, depth)), min(power_of_two(vectors), 8)), 512)
+
+
+def _side_by_side(job: Job, card: Card) -> Plan:
+    """Neighbours fill a cache line. Merging costs a thread as much for each of its rows, so it takes many scores."""
+    vector_bytes = job.vector * job.dtype.itemsize
+    across = min(power_of_two(job.inner // job.vector), LINE_BYTES // vector_bytes, 32)
+    lanes = power_of_two(ceildiv(job.columns, (16 if job.vector == 4 else 32) // job.inputs))
+    if lanes * across <= (128 if vector_bytes == 8 and _has_clusters(card) else 256):
+        return in_registers(job, lanes, across)
+    while across * vector_bytes > _SECTOR_BYTES and job.columns * across > _held(job, 256) * _MOST_BLOCKS:
+        across //= 2
+    return _wide(job, card, across)
+
+
+def _has_clusters(card: Card) -> bool:
+    return card.capability[0] == 9 and card.multiprocessors >= _MOST_GROUPS
+
+
+def _stretch_depth(job: Job) -> int:
+    """What 64 registers a thread leave room for."""
+    return (4 if job.vector >= 4 else 16 // job.vector) // job.inputs
+
+
+def _held(job: Job, threads: int) -> int:
+    return threads * _stretch_depth(job) * _STRETCHES
+
+
+def _wide(job: Job, card: Card, across: int) -> Plan:
+    vectors = vectors_in_row(job) * across
+    if not _has_clusters(card) or vectors > _LONGEST_FOR_A_CLUSTER:
+        return in_stretches(job, "row_in_two_launches", 256 // across, 2 * _stretch_depth(job), across=across)
+    threads, blocks = _cluster_for(job, vectors, job.rows * ceildiv(job.inner, across * job.vector) < FEW_ROWS)
+    resident = 1024 // threads
+    blocks = min(blocks, _MOST_BLOCKS, card.multiprocessors // _MOST_GROUPS * resident)
+    stretches = min(ceildiv(vectors, threads * blocks * _stretch_depth(job)), _STRETCHES)
+    return across_cluster(job, Cluster(threads, blocks, _stretch_depth(job), stretches - 1, resident), across)
+
+
+def _cluster_for(job: Job, vectors: int, few_rows: bool) -> tuple[int, int]:
+    """Threads and blocks. One block saves the cluster's barrier, if the row nearly fills it."""
+    if few_rows and vectors <= _held(job, 256) * _MOST_BLOCKS:
+        return 256, 8 if vectors <= 256 * 8 * _stretch_depth(job) else _MOST_BLOCKS
+    for threads, fullest in ((256, 0), (512, 0), (1024, 0.75)):
+        if fullest * _held(job, threads) < vectors <= _held(job, threads):
+            return threads, 1
+    threads = next((each for each in (256, 512) if vectors <= _held(job, each) * 8), 512)
+    if vectors > _held(job, threads) * _MOST_BLOCKS:
+        threads = 1024
+    return threads, ceildiv(vectors, _held(job, threads))
+
+
+@lru_cache(maxsize=4096)
+def choose_for_loss(job: Job, kernel: str) -> Plan:
+    """The forward pass keeps nothing, so it does best with many light threads."""
+    vector = 1 if job.columns < 4 * job.vector else job.vector
+    most, depth = (256, 2) if kernel == "cross_entropy" else (128, 4)
+    return in_stretches(job, kernel, min(power_of_two(job.columns // (vector * 4)), most), depth, vector)

@@ -1,0 +1,65 @@
+"""Makes a kernel a PyTorch operator: `torch.ops.softmax_lab.NAME`."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+_LIBRARY = torch.library.Library("softmax_lab", "DEF")
+
+
+def register(schema: str, run: Callable[..., Any], fake: Callable[..., Any], rules: type) -> Any:
+    """`rules` has the static methods of an autograd Function, all but `forward`, and its `vmap`.
+
+    torch.library.register_autograd gives neither forward mode nor torch.func.grad. A Function gives both, so the
+    operator hands itself to one, whose `forward` calls it again below autograd.
+    """
+    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    operator = getattr(torch.ops.softmax_lab, name).default
+    defaults = [argument.default_value for argument in operator._schema.arguments]
+
+    def forward(*args: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return operator(*args)
+
+    function: Any = type(rules.__name__, (rules, torch.autograd.Function), {"forward": staticmethod(forward)})
+
+    def with_defaults(kernel: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args: kernel(*args, *defaults[len(args) :])
+
+    def with_autograd(*args: Any) -> Any:
+        tensors = (each for each in args if isinstance(each, torch.Tensor))
+        return function.apply(*args) if any(map(_wants_a_derivative, tensors)) else forward(*args)
+
+    _LIBRARY.impl(name, with_defaults(run), "CompositeExplicitAutograd")
+    _LIBRARY.impl(name, with_defaults(with_autograd), "Autograd")
+    _LIBRARY.impl(name, with_defaults(function.apply), "FuncTorchDynamicLayerFrontMode")
+    torch.library.register_fake(operator, with_defaults(fake), lib=_LIBRARY)
+    return operator
+
+
+def _wants_a_derivative(x: torch.Tensor) -> bool:
+    return (x.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(x).tangent is not None
+
+
+def forward_rule(rule: Callable[..., Any]) -> Any:
+    """A Function's `jvp`, called with its saved tensors. Without this, a jvp of a jvp would be 0."""
+
+    @wraps(rule)
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        with forward_ad._set_fwd_grad_enabled(True):
+            return rule(ctx, [forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors], *tangents)
+
+    return staticmethod(jvp)
+
+
+def save(ctx: Any, *tensors: torch.Tensor) -> None:
+    ctx.save_for_backward(*tensors)
+    ctx.save_for_forward(*tensors)
+
+
+def batch_first(x: torch.Tensor, dim: int | None, size: int) -> torch.Tensor:
+    """For a `vmap` rule: `dim` is where x has the batch, if it has."""
+    return x.expand(size, *x.shape) if dim is None else x.movedim(dim, 0)
