@@ -32,7 +32,9 @@ FORM = rf"(?:((?:{'|'.join(TORCHS)})(?:_backward)?):)?(\d+)x(\d+)(?:x(\d+)|/(\d+
 
 def problem(text: str) -> Problem:
     if not (found := re.fullmatch(FORM, text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like 4096x50257:bf16 or softmax_backward:8x9x10:fp32")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not like 4096x50257:bf16 or softmax_backward:8x9x10:fp32"
+        )
     operation, rows, columns, inner, pitch, precision = found.groups()
     operation = (operation or "softmax").replace("_backward", " backward")
     return Problem(int(rows), int(columns), precision, operation, int(inner or 1), int(pitch or 0))
@@ -41,10 +43,14 @@ def problem(text: str) -> Problem:
 def try_plans(gpu_lock: Any, task: tuple[Problem, Sequence[Plan]]) -> list[dict[str, Any]]:
     """Processes compile side by side, and take turns on the card."""
     (problem, plans), card = task, device.card()
-    kernels = [renamed(traced(planned_launch(problem, card, plan)), f"plan{n}") for n, plan in enumerate(plans)]
+    kernels = [
+        renamed(traced(planned_launch(problem, card, plan)), f"plan{n}") for n, plan in enumerate(plans)
+    ]
     jobs, _ = compile_together(kernels)
     with gpu_lock:
-        calls = {plan: lambda *args, job=job: job.result()(*args) for plan, job in zip(plans, jobs, strict=True)}
+        calls = {
+            plan: lambda *args, job=job: job.result()(*args) for plan, job in zip(plans, jobs, strict=True)
+        }
         results = time_plans(problem, calls, GpuTimer(card))
         torch.cuda.empty_cache()
     floor_us = results.pop(FLOOR).device_us
@@ -72,18 +78,24 @@ def tune(plans: Mapping[Problem, Sequence[Plan]], out: Path) -> None:
     with spawn.Manager() as manager, ProcessPoolExecutor(usable_cores(), spawn) as pool:
         for timed in pool.map(partial(try_plans, manager.Lock()), tasks):
             rows += timed
-            (out / "tuning.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+            (out / "tuning.jsonl").write_text(
+                "".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8"
+            )
     for problem in plans:
         today, *_ = own = [row for row in rows if row["problem"] == str(problem)]
         right = sorted((row for row in own if row["ratio"]), key=lambda row: row["ratio"])
-        print(f"{problem}: {len(right)} of {len(own)} plans are right; today's takes {today['ratio']} × the floor")
+        print(
+            f"{problem}: {len(right)} of {len(own)} plans are right; today's takes {today['ratio']} × the floor"
+        )
         for row in right[:2]:
             print(f"  {row['ratio']:.3f} {row['description']}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="+", type=problem, metavar="[OPERATION:]ROWSxCOLUMNS[xINNER|/PITCH]:DTYPE")
+    parser.add_argument(
+        "problems", nargs="+", type=problem, metavar="[OPERATION:]ROWSxCOLUMNS[xINNER|/PITCH]:DTYPE"
+    )
     parser.add_argument("--out", type=Path, default=Path(), metavar="DIR")
     arguments = parser.parse_args()
     card = device.gpu()

@@ -47,8 +47,10 @@ def _installed(module: str, package: str) -> Any:
 
 
 def _liger(function: str) -> Function:
-    found: Function = getattr(_installed("liger_kernel.transformers.functional", "liger-kernel"), f"liger_{function}")
-    return found
+    operations = _installed(f"liger_kernel.ops.{function}", "liger-kernel")
+    if function == "softmax":
+        return lambda x: operations.LigerSoftmaxFunction.apply(x)
+    return lambda x, target: operations.LigerCrossEntropyFunction.apply(x, target, None)[0]
 
 
 def _quack(function: str) -> Function:
@@ -56,7 +58,7 @@ def _quack(function: str) -> Function:
     return found
 
 
-SOFTMAXES = {
+METHODS = {
     OURS: ready(dispatch.softmax, check_softmax),
     COPY: ready(torch.clone, check_copy),
     TORCH: ready(TORCHS["softmax"], check_softmax),
@@ -105,7 +107,11 @@ def _backward(problem: Problem, forward: Function) -> Function:
 def training_methods(problem: Problem) -> dict[str, Method]:
     """A library takes part where it has the operation."""
     function = problem.function
-    makers = {OURS: lambda: _OURS[function], EAGER: lambda: TORCHS[function], COMPILED: partial(_compiled, function)}
+    makers = {
+        OURS: lambda: _OURS[function],
+        EAGER: lambda: TORCHS[function],
+        COMPILED: partial(_compiled, function),
+    }
     if function != "log_softmax" and problem.inner == 1 and not problem.pitch:
         makers[QUACK] = partial(_quack, function)
         if problem.operation != "cross_entropy backward":  # Liger's forward pass does that work
@@ -115,4 +121,7 @@ def training_methods(problem: Problem) -> dict[str, Method]:
         forward: Any = makers[name]()
         return _backward(problem, forward) if problem.is_backward else forward
 
-    return {FLOOR: ready(floor(problem))} | {name: Method(partial(make, name), partial(check, problem)) for name in makers}
+    methods = {
+        name: Method(partial(make, name), partial(check, problem), problem.is_backward) for name in makers
+    }
+    return {OURS: methods[OURS], FLOOR: ready(floor(problem)), **methods}

@@ -10,6 +10,7 @@ from ..checking.contract import TOLERANCES, Tolerance
 from ..device import Card
 from ..kernels.launches import Launch, loss_backward_launch, loss_launch, row_launch
 from ..kernels.plans import Plan
+from ..kernels.running import traced
 from ..timing.accuracy import CHECKED_AT_ONCE, compare
 from ..timing.harness import MethodResult
 from .results import Problem
@@ -47,6 +48,10 @@ def launch_for(problem: Problem, inputs: Tensors, card: Card, plan: Plan | None 
 def planned_launch(problem: Problem, card: Card, plan: Plan | None = None) -> Launch:
     """On tensors without memory."""
     return launch_for(problem, new_inputs(problem, "meta"), card, plan)
+
+
+def fingerprint(problem: Problem, card: Card) -> str:
+    return traced(planned_launch(problem, card)).fingerprint
 
 
 def _parts(problem: Problem, *tensors: torch.Tensor) -> Iterator[Tensors]:

@@ -1,8 +1,11 @@
 """A benchmark's results as tables."""
 
-from .results import COPY, OURS, TORCH, BenchmarkResults, ShapeResults
+from collections.abc import Iterable
+
+from .methods import floor_name
+from .results import COPY, FLOOR, OURS, TORCH, BenchmarkResults, ShapeResults
 from .table import Table, cell
-from .targets import targets
+from .targets import Target
 
 
 def _time(entry: ShapeResults, method: str) -> str:
@@ -44,8 +47,24 @@ def times_table(results: BenchmarkResults) -> Table:
     return Table(title, rows, notes + _mishaps(results))
 
 
-def targets_table(results: BenchmarkResults) -> Table:
-    rows = [[target.measure, target.goal, target.measured, target.verdict] for target in targets(results)]
+def _times_floor(entry: ShapeResults, method: str) -> str:
+    if (ratio := entry.ratio(method)) or method not in entry.results:
+        return cell(ratio, "{:.2f}")
+    return entry.results[method].outcome
+
+
+def training_table(results: BenchmarkResults) -> Table:
+    names = [name for name in results.methods if name != FLOOR]
+    rows = [["work", "floor", "µs", *names, "extra bytes"]]
+    for entry in results.per_shape:
+        ratios = (_times_floor(entry, name) for name in names)
+        extra = cell(entry.results[OURS].extra_bytes, "{:,}")
+        rows.append([str(entry.problem), floor_name(entry.problem), _time(entry, FLOOR), *ratios, extra])
+    return Table(f"{results.label}. Device time as a multiple of the floor's", rows, _mishaps(results))
+
+
+def targets_table(targets: Iterable[Target]) -> Table:
+    rows = [[target.measure, target.goal, target.measured, target.verdict] for target in targets]
     return Table(
         "Targets, which are set for an H100 or H200", [["measure", "target", "measured", "verdict"], *rows]
     )

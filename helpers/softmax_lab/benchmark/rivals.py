@@ -1,4 +1,4 @@
-"""softmax_lab.softmax beside a copy, torch.softmax, torch.compile and Liger, on twelve shapes."""
+"""softmax_lab.softmax beside a copy, torch.softmax, torch.compile, Liger and QuACK, on twelve shapes."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -32,4 +32,4 @@ def recorded_rivals() -> BenchmarkResults:
 
 
 def run_rivals(timer: GpuTimer, problems: Sequence[Problem] = TWELVE) -> Iterator[BenchmarkResults]:
-    return run_benchmark(problems, list(METHODS), timer, wall_time_on=[SMALL_CALL])
+    return run_benchmark(problems, lambda _: METHODS, timer, wall_time_on=[SMALL_CALL])

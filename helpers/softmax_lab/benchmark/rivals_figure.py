@@ -11,15 +11,16 @@ from ..figures.style import (
     GREY,
     PURPLE,
     PYTORCH,
+    SKY,
     TILELANG,
     WRONG,
     Picture,
     new_figure,
     styled,
 )
-from .results import COMPILED, COPY, LIGER, OURS, TORCH, BenchmarkResults
+from .results import COMPILED, COPY, LIGER, OURS, QUACK, TORCH, BenchmarkResults
 
-_COLOURS = {OURS: TILELANG, TORCH: PYTORCH, COMPILED: PURPLE, LIGER: GREEN}
+_COLOURS = {OURS: TILELANG, TORCH: PYTORCH, COMPILED: PURPLE, LIGER: GREEN, QUACK: SKY}
 _TALLEST_BAR = 4.0  # in copy times; taller bars are cut off and carry their value
 
 

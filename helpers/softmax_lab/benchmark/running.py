@@ -1,21 +1,21 @@
 """Runs a benchmark: several methods on each problem, checked and then timed in turns."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 
 import torch
 
-from ..device import Card
-from ..kernels import dispatch
-from ..kernels.plans import choose
+from .. import device
+from ..kernels.running import compiled, traced
 from ..timing.compiling import compile_all, usable_cores
 from ..timing.gpu_timer import GpuTimer
 from ..timing.harness import Key, Method, MethodResult, Procedure, failure, measure
 from ..timing.provenance import Provenance
-from .methods import METHODS
-from .results import COMPILED, LIGER, BenchmarkResults, Problem, ShapeResults
+from .methods import training_methods
+from .problems import fingerprint, new_inputs, planned_launch
+from .results import COMPILED, LIGER, OURS, QUACK, BenchmarkResults, Problem, ShapeResults
 
 # Other people's libraries may refuse a shape in any way.
 IN_TURNS = Procedure(rounds=5, samples=20, memory=True, survives=(Exception,))
@@ -32,50 +32,53 @@ def measure_problem(
 ) -> dict[Key, MethodResult]:
     generator = torch.Generator(timer.device).manual_seed(0)
     try:
-        scores = torch.empty(problem.rows, problem.columns, dtype=problem.dtype, device=timer.device)
+        return measure(methods, lambda: new_inputs(problem, timer.device, generator), timer, procedure)
     except torch.OutOfMemoryError as error:
         return dict.fromkeys(methods, failure(error))
-    return measure(methods, lambda: (scores.normal_(generator=generator),), timer, procedure)
 
 
-def compile_ours(problems: Sequence[Problem], card: Card) -> None:
-    """A plan that does not compile holds up no other: the benchmark meets the same failure, and reports it."""
-    shapes = [(problem.rows, problem.columns, problem.dtype) for problem in problems]
-    one_for_each_plan = {choose(*shape, card): [shape] for shape in shapes}
-    for plan in one_for_each_plan:
-        dispatch.traced(plan)  # only the compilers gain from threads
-    compile_all(dispatch.precompile, one_for_each_plan)
+def _compile_ours(problem: Problem) -> None:
+    compiled(traced(planned_launch(problem, device.card())), 0)
 
 
 def _compile_rivals(problem: Problem) -> None:
-    scores = torch.zeros(problem.rows, problem.columns, dtype=problem.dtype, device="cuda")
-    for rival in (COMPILED, LIGER):
+    methods, inputs = training_methods(problem), new_inputs(problem, "cuda")
+    for name in (OURS, COMPILED, LIGER, QUACK):
         with contextlib.suppress(Exception):  # the benchmark meets the same failure, and reports it
-            METHODS[rival].make()(scores)
-    del scores
+            methods[name].make()(*inputs)
+    del inputs
     torch.cuda.empty_cache()
 
 
-def compile_everyone(problems: Sequence[Problem], card: Card) -> None:
-    """Also fills torch.compile's and Triton's disk caches, in other processes."""
-    compile_ours(problems, card)
-    each = _CONTEXT_BYTES + 3 * max(problem.bytes for problem in problems)
-    processes = max(1, min(usable_cores(), len(problems), torch.cuda.mem_get_info()[0] // each))
+def _in_processes(work: Callable[[Problem], None], problems: Collection[Problem], most: int) -> None:
     with contextlib.suppress(BrokenExecutor):  # what is not in a cache compiles when it is first called
-        compile_all(_compile_rivals, dict(enumerate(problems)), processes, in_processes=True)
+        compile_all(work, dict(enumerate(problems)), max(1, min(usable_cores(), most)), in_processes=True)
+
+
+def compile_ours(problems: Sequence[Problem], card: device.Card) -> None:
+    """Into the disk cache. A plan that does not compile holds up no other."""
+    one_for_each_plan = {planned_launch(problem, card).plan: problem for problem in problems}
+    _in_processes(_compile_ours, one_for_each_plan.values(), len(one_for_each_plan))
+
+
+def compile_everyone(problems: Sequence[Problem]) -> None:
+    """Also fills the rivals' disk caches. They compile only by running, so the card's memory limits how many."""
+    each = _CONTEXT_BYTES + 4 * max(problem.bytes for problem in problems)
+    _in_processes(_compile_rivals, problems, min(len(problems), torch.cuda.mem_get_info()[0] // each))
 
 
 def run_benchmark(
-    problems: Sequence[Problem], names: Sequence[str], timer: GpuTimer, wall_time_on: Collection[Problem] = ()
+    problems: Sequence[Problem],
+    methods_for: Callable[[Problem], Mapping[str, Method]],
+    timer: GpuTimer,
+    wall_time_on: Collection[Problem] = (),
 ) -> Iterator[BenchmarkResults]:
     """The results so far, after each problem."""
-    provenance = Provenance.now(timer.card, "triton", "liger-kernel", method=DESCRIPTION)
-    methods = {name: METHODS[name] for name in names}
+    provenance = Provenance.now(timer.card, "triton", "liger-kernel", "quack-kernels", method=DESCRIPTION)
     done: list[ShapeResults] = []
     for problem in problems:
-        choice = (problem.rows, problem.columns, problem.dtype, timer.card)
-        results = measure_problem(
-            problem, methods, timer, replace(IN_TURNS, wall_time=problem in wall_time_on)
-        )
-        done = [*done, ShapeResults(problem, str(choose(*choice)), dispatch.fingerprint(*choice), results)]
+        procedure = replace(IN_TURNS, wall_time=problem in wall_time_on)
+        results = measure_problem(problem, methods_for(problem), timer, procedure)
+        plan = str(planned_launch(problem, timer.card).plan)
+        done = [*done, ShapeResults(problem, plan, fingerprint(problem, timer.card), results)]
         yield BenchmarkResults(done, timer.card, provenance)

@@ -1,23 +1,25 @@
-"""`softmax-lab bench` without a file: softmax_lab.softmax, checked here and timed here or in a recording."""
+"""`softmax-lab bench` without a file: softmax_lab's operators, checked here and timed here or in a recording."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import torch
 
 from ..device import gpu
-from ..kernels.dispatch import SIMULATOR_LIMIT
-from ..timing.accuracy import check_softmax
+from ..kernels.launches import SIMULATOR_LIMIT
 from ..timing.gpu_timer import GpuTimer
 from ..timing.harness import MethodResult, failure
-from .methods import METHODS
-from .reports import targets_table, times_table
+from .methods import training_methods
+from .problems import check, new_inputs
+from .programs import ProgramResults, measure_programs
+from .reports import targets_table, times_table, training_table
 from .results import OURS, BenchmarkResults, Problem
 from .rivals import TWELVE, recorded_rivals, run_rivals
 from .running import compile_everyone
 from .table import Table, cell
-from .targets import targets
+from .targets import Target, targets, training_targets
+from .training import TRAINING, recorded_training, run_training
 
 FORMAT_VERSION = 1
 # Narrow, odd and wide rows, so that the simulator meets each kind of kernel.
@@ -27,34 +29,47 @@ SIMULATED = (
     Problem(3, 1025, "fp16"),
     Problem(2, 50257, "bf16"),
     Problem(1, 128256, "fp32"),
+    Problem(2, 21, "fp32", inner=64),
+    Problem(3, 1001, "bf16", pitch=1024),
+    *(Problem(3, 1025, "fp32", each) for each in ("softmax backward", "log_softmax", "log_softmax backward")),
+    *(Problem(3, 50257, "bf16", each) for each in ("cross_entropy", "cross_entropy backward")),
 )
 
 
 @dataclass(frozen=True, repr=False)
 class ShippedBench:
-    results: BenchmarkResults | None
+    softmax: BenchmarkResults
+    training: BenchmarkResults | None = None  # None, like `programs`, when the user chose the shapes
+    programs: ProgramResults | None = None
     simulated: dict[Problem, MethodResult] | None = None  # None on a GPU, where the benchmark itself checks
-    why_no_times: str = ""
 
     @property
     def correct(self) -> bool:
         if self.simulated is not None:
             return all(found.outcome == "correct" for found in self.simulated.values())
-        return self.results is not None and self.results.correct
+        return all(part.correct for part in (self.softmax, self.training, self.programs) if part)
+
+    def _targets(self, training: BenchmarkResults) -> list[Target]:
+        return training_targets(training) + ([self.programs.decoding_target()] if self.programs else [])
 
     def __repr__(self) -> str:
-        parts: list[object] = [] if self.simulated is None else [_simulated_table(self.simulated)]
-        if self.results is None:
-            parts.append(self.why_no_times)
-        else:
-            parts += [times_table(self.results), targets_table(self.results)]
+        parts = [] if self.simulated is None else [_simulated_table(self.simulated)]
+        parts += [times_table(self.softmax), targets_table(targets(self.softmax))]
+        if self.training:
+            parts += [training_table(self.training), targets_table(self._targets(self.training))]
+        if self.programs:
+            parts.append(self.programs.step_table())
         return "\n\n".join(map(str, parts))
 
     def to_json(self) -> dict[str, Any]:
         summary = {"format_version": FORMAT_VERSION, "correct": self.correct}
-        times = None if self.results is None else _times_as_json(self.results)
+        times = _times_as_json(self.softmax, targets(self.softmax))
+        if self.training:
+            times["training"] = _times_as_json(self.training, self._targets(self.training))
+        if self.programs:
+            times["programs"] = self.programs.recording.tables
         if self.simulated is None:
-            return {**summary, "ran_on": "gpu", **(times or {})}
+            return {**summary, "ran_on": "gpu", **times}
         rows = [
             {
                 **problem._asdict(),
@@ -67,11 +82,11 @@ class ShippedBench:
         return {**summary, "ran_on": "simulator", "rows": rows, "recorded_reference": times}
 
 
-def _times_as_json(results: BenchmarkResults) -> dict[str, Any]:
+def _times_as_json(results: BenchmarkResults, aims: Iterable[Target]) -> dict[str, Any]:
     return {
         "provenance": asdict(results.provenance),
         "rows": [entry.to_row() for entry in results.per_shape],
-        "targets": [asdict(target) for target in targets(results)],
+        "targets": [asdict(target) for target in aims],
     }
 
 
@@ -80,7 +95,7 @@ def _simulated_table(simulated: dict[Problem, MethodResult]) -> Table:
         [str(each), found.outcome, cell(found.largest_error, "{:.1e}")] for each, found in simulated.items()
     ]
     notes = [f"{problem}: {found.detail}" for problem, found in simulated.items() if found.detail]
-    title = "softmax_lab.softmax, simulated on the CPU: timing it needs a GPU"
+    title = "softmax_lab, simulated on the CPU: timing it needs a GPU"
     return Table(title, [["shape simulated", "result", "largest error"], *rows], notes)
 
 
@@ -93,11 +108,9 @@ def _with_fewer_rows(problem: Problem) -> Problem:
 
 
 def _simulate(problem: Problem) -> MethodResult:
-    scores = torch.randn(problem.rows, problem.columns, generator=torch.Generator().manual_seed(0)).to(
-        problem.dtype
-    )
+    inputs = new_inputs(problem, "cpu", torch.Generator().manual_seed(0))
     try:
-        return check_softmax(METHODS[OURS].make()(scores), scores)
+        return check(problem, training_methods(problem)[OURS].make()(*inputs), *inputs)
     except Exception as error:
         return failure(error)
 
@@ -105,16 +118,30 @@ def _simulate(problem: Problem) -> MethodResult:
 def bench_shipped(
     problems: Sequence[Problem] = (), on_progress: Callable[[str], None] = print
 ) -> ShippedBench:
-    """By default on the twelve shapes, or without a GPU on a few small ones."""
-    if card := gpu():
-        problems = problems or TWELVE
-        on_progress("Compiling every method. The first time, this takes a minute or more.")
-        compile_everyone(problems, card)
-        for results in run_rivals(GpuTimer(card), problems):
+    """Everything, or only the softmax of `problems`. Without a GPU, small problems beside the recordings."""
+
+    def finished(benchmark: Iterable[BenchmarkResults]) -> BenchmarkResults:
+        for results in benchmark:
             on_progress(f"Timed {results.per_shape[-1].problem}.")
-        return ShippedBench(results)
+        return results
+
+    if card := gpu():
+        timer = GpuTimer(card)
+        on_progress("Compiling every method. The first time, this takes some minutes.")
+        compile_everyone(problems or (*TWELVE, *TRAINING))
+        softmax = finished(run_rivals(timer, problems or TWELVE))
+        if problems:
+            return ShippedBench(softmax)
+        return ShippedBench(softmax, finished(run_training(timer)), _programs(timer, on_progress))
     simulated = {problem: _simulate(problem) for problem in map(_with_fewer_rows, problems or SIMULATED)}
+    if problems:
+        return ShippedBench(recorded_rivals(), simulated=simulated)
+    return ShippedBench(recorded_rivals(), recorded_training(), ProgramResults.replay(), simulated)
+
+
+def _programs(timer: GpuTimer, on_progress: Callable[[str], None]) -> ProgramResults | None:
     try:
-        return ShippedBench(recorded_rivals(), simulated)
-    except FileNotFoundError as error:
-        return ShippedBench(None, simulated, str(error))
+        return ProgramResults(measure_programs(timer))
+    except torch.OutOfMemoryError:
+        on_progress("The training step was left out: it does not fit this card's memory.")
+        return None

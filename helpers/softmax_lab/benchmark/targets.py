@@ -1,11 +1,12 @@
-"""What softmax_lab.softmax aims for on an H100 or H200, and how a benchmark's results compare."""
+"""What softmax_lab aims for on an H100 or H200, and how a benchmark's results compare."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from .results import OURS, TORCH, BenchmarkResults, Problem, ShapeResults
+from .results import OURS, QUACK, TORCH, BenchmarkResults, Problem, ShapeResults
 from .rivals import SMALL_CALL, TWELVE
+from .training import GROUPS, TRAINING
 
 
 @dataclass(frozen=True)
@@ -88,4 +89,21 @@ def targets(results: BenchmarkResults) -> list[Target]:
             f"Wall time ÷ torch.softmax, {SMALL_CALL}", 2, "{:.2f}", [SMALL_CALL], per_shape, _wall_ratio
         ),
         _at_most("Extra memory ÷ input", 0.01, "{:.2%}", TWELVE, per_shape, _extra_share),
+    ]
+
+
+def training_targets(results: BenchmarkResults) -> list[Target]:
+    per_shape = {entry.problem: entry for entry in results.per_shape}
+    found = [
+        _at_most(f"{name} ÷ floor", limit, "{:.3f}", problems, per_shape, lambda entry: entry.ratio(OURS))
+        for name, (limit, problems) in GROUPS.items()
+    ]
+    forward = GROUPS["Forward"][1]
+    return [
+        found[0],
+        _at_most(
+            "Forward ÷ QuACK", 1.03, "{:.3f}", forward, per_shape, lambda entry: entry.ratio(OURS, QUACK)
+        ),
+        *found[1:],
+        _at_most("Extra memory ÷ input", 0.01, "{:.2%}", TRAINING, per_shape, _extra_share),
     ]

@@ -23,9 +23,9 @@ from ..kernels.plans import (
 )
 from ..timing.gpu_timer import GpuTimer
 from ..timing.harness import Method, MethodResult, Procedure, measure, ready
+from .methods import floor
 from .problems import check, launch_for, new_inputs, planned_launch
 from .results import FLOOR, Problem
-from .methods import floor
 
 _QUICKLY = Procedure(rounds=2, samples=7, survives=(Exception,))
 _NARROW = 256  # columns; up to here a ragged row's edges are a large part of it
@@ -45,7 +45,9 @@ def alternatives(problem: Problem, card: Card) -> list[Plan]:
             if card.capability[0] == 9:
                 plans += _across_clusters(job, across)
         if job.columns % job.vector and job.columns <= _NARROW and job.is_dense and job.inner == 1:
-            plans += (through_shared(job, lanes) for lanes in (1, 2, 4, 8, 16) if 8 <= job.columns / lanes <= 40)
+            plans += (
+                through_shared(job, lanes) for lanes in (1, 2, 4, 8, 16) if 8 <= job.columns / lanes <= 40
+            )
     return list(dict.fromkeys(plans))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..timing.gpu_timer import GpuTimer
+from .methods import METHODS
 from .results import COPY, DTYPES, OURS, TORCH, BenchmarkResults, Problem
 from .running import run_benchmark
 
@@ -29,4 +30,4 @@ def recorded_widths() -> BenchmarkResults:
 
 
 def run_widths(timer: GpuTimer, problems: Sequence[Problem] = SWEEP) -> Iterator[BenchmarkResults]:
-    return run_benchmark(problems, [OURS, COPY, TORCH], timer)
+    return run_benchmark(problems, lambda _: {name: METHODS[name] for name in (OURS, COPY, TORCH)}, timer)

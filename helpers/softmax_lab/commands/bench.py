@@ -1,6 +1,7 @@
 """Check a softmax, then time it beside its rivals.
 
-Without FILE: softmax_lab.softmax beside a copy, torch.softmax, torch.compile and Liger, on twelve shapes.
+Without FILE: softmax_lab's operators, forward and backward, beside torch, torch.compile, Liger and QuACK; then a
+training step. With --shape, only the softmax of those shapes.
 With FILE: your kernel beside PyTorch. Without a GPU the simulator checks, and the times shown are a recording.
 Exit status: 0 correct at every shape, 1 not, 2 could not run.
 """

@@ -119,7 +119,7 @@ def closed_course(own_answer: OwnAnswer) -> Iterator[None]:
     public = {
         **dict.fromkeys(_PUBLIC_THAT_SHOW, _nothing),
         "CheckFailed": AssertionError,
-        "softmax": stand_in(_for_function("softmax")),
+        **{name: stand_in(_for_function(name)) for name in ("softmax", "log_softmax", "cross_entropy")},
         "load_answer": lambda exercise: own_answer(exercise) or stand_in(_for_answer(exercise)),
     }
     package, finder = vars(sys.modules[PACKAGE.name]), _StandIns(public)

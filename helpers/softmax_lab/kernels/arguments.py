@@ -19,7 +19,9 @@ def require_tensor(name: str, x: Any) -> None:
 
 def require_float(dtype: torch.dtype, result_dtype: Any) -> None:
     if dtype not in DTYPES:
-        raise TypeError(f"The kernels take float32, float16 or bfloat16, and got {dtype}. Convert it with .float().")
+        raise TypeError(
+            f"The kernels take float32, float16 or bfloat16, and got {dtype}. Convert it with .float()."
+        )
     require_result_dtype(result_dtype)
 
 
@@ -74,11 +76,26 @@ def require_targets(logits: torch.Tensor, target: torch.Tensor) -> None:
         )
 
 
+def require_in_range(target: torch.Tensor, classes: int, ignore_index: int) -> None:
+    stray = target[(target != ignore_index) & ((target < 0) | (target >= classes))]
+    if stray.numel():
+        raise IndexError(
+            f"Target {int(stray[0])} is out of range: there are {classes} classes, and ignore_index is {ignore_index}."
+        )
+
+
 def require_loss_arguments(
-    logits: torch.Tensor, target: torch.Tensor, ignore_index: int, reduction: str, smoothing: float, dtype: Any
+    logits: torch.Tensor,
+    target: torch.Tensor,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float,
+    dtype: Any,
 ) -> None:
     require_float(logits.dtype, dtype or logits.dtype)
     require_loss_settings(ignore_index, reduction, smoothing)
     require_targets(logits, target)
     if logits.ndim != 2:
-        raise ValueError("The operator takes a matrix of logits. softmax_lab.cross_entropy takes other shapes.")
+        raise ValueError(
+            "The operator takes a matrix of logits. softmax_lab.cross_entropy takes other shapes."
+        )

@@ -94,7 +94,9 @@ def _wide(job: Job, card: Card, across: int) -> Plan:
     vectors = vectors_in_row(job) * across
     if not _has_clusters(card) or vectors > _LONGEST_FOR_A_CLUSTER:
         return in_stretches(job, "row_in_two_launches", 256 // across, 2 * _stretch_depth(job), across=across)
-    threads, blocks = _cluster_for(job, vectors, job.rows * ceildiv(job.inner, across * job.vector) < FEW_ROWS)
+    threads, blocks = _cluster_for(
+        job, vectors, job.rows * ceildiv(job.inner, across * job.vector) < FEW_ROWS
+    )
     resident = 1024 // threads
     blocks = min(blocks, _MOST_BLOCKS, card.multiprocessors // _MOST_GROUPS * resident)
     stretches = min(ceildiv(vectors, threads * blocks * _stretch_depth(job)), _STRETCHES)

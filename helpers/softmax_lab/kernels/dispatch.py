@@ -9,7 +9,13 @@ import torch
 
 from .. import device, host
 from . import loss_operators, softmax_operators
-from .arguments import require_dim, require_loss_settings, require_result_dtype, require_targets, require_tensor
+from .arguments import (
+    require_dim,
+    require_loss_settings,
+    require_result_dtype,
+    require_targets,
+    require_tensor,
+)
 from .launches import row_launch
 from .running import compiled, traced
 
@@ -74,6 +80,8 @@ def precompile(shapes: Iterable[tuple[int, int, torch.dtype]]) -> None:
     """Compile, in parallel, the softmax kernels that these (rows, columns, dtype) will need."""
     index = torch.cuda.current_device()
     matrices = (torch.empty(rows, columns, dtype=dtype, device="meta") for rows, columns, dtype in shapes)
-    kernels = {traced(row_launch("softmax", (x,), -1, x.dtype, device.card(index))) for x in matrices if x.numel()}
+    kernels = {
+        traced(row_launch("softmax", (x,), -1, x.dtype, device.card(index))) for x in matrices if x.numel()
+    }
     with ThreadPoolExecutor(host.cores()) as pool:
         list(pool.map(lambda kernel: compiled(kernel, index), kernels))

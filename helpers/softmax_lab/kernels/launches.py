@@ -130,7 +130,9 @@ def loss_launch(
     flat, job, sizes = _loss_job(logits)
     loss, saved, divisor = outputs = loss_outputs(logits, reduction, dtype)
     arguments = (flat, dense(target), loss.view(-1), saved, divisor.view(1), *sizes, ignore_index, smoothing)
-    plan = plan or replace(choose_for_loss(job, "cross_entropy"), result_dtype=str(dtype).removeprefix("torch."))
+    plan = plan or replace(
+        choose_for_loss(job, "cross_entropy"), result_dtype=str(dtype).removeprefix("torch.")
+    )
     return Launch(job, plan, arguments, outputs, (reduction, smoothing > 0))
 
 

@@ -63,7 +63,9 @@ def cross_entropy(
             merge_in_block(gaps, thread, plan)
 
         if lane == 0 and row < N:
-            require(target == ignored or (target >= 0 and target < M), "a cross_entropy target is out of range")
+            require(
+                target == ignored or (target >= 0 and target < M), "a cross_entropy target is out of range"
+            )
             loss = T.alloc_var(T.float32, init=0)
             if target != ignored:
                 loss = (state.m[0] - chosen) + log_of_sum(state.s[0]) + smoothing * gaps.s[0] / M
@@ -153,12 +155,20 @@ def cross_entropy_backward(
             target, g, m = TARGETS[row], G[T.min(row, L - 1)], SAVED[row, 0]
             scale = T.alloc_var(T.float32, init=1 / SAVED[row, 1])
             share = T.alloc_var(T.float32, init=smoothing / M)
-            own = T.alloc_var(T.int32, init=T.cast(at.start + target - (at.first + lane) * plan.vector, T.int32))
+            own = T.alloc_var(
+                T.int32, init=T.cast(at.start + target - (at.first + lane) * plan.vector, T.int32)
+            )
             wanted = partial(_wanted, at, lane, target, own, smoothing, share, plan)
             if target == ignored:
                 store(B, lambda i: 0.0, at, lane, plan)
             else:
-                store(B, lambda i: (exp(T.cast(held[0][i], T.float32) - m) * scale - wanted(i)) * g, at, lane, plan)
+                store(
+                    B,
+                    lambda i: (exp(T.cast(held[0][i], T.float32) - m) * scale - wanted(i)) * g,
+                    at,
+                    lane,
+                    plan,
+                )
 
 
 def _wanted(at: Row, lane: Any, target: Any, own: Any, smoothing: Any, share: Any, plan: Plan, i: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from .arguments import require_loss_arguments
+from .arguments import require_in_range, require_loss_arguments
 from .launches import loss_backward_launch, loss_launch, loss_outputs
 from .registering import batch_first, forward_rule, register, save
 from .running import run
@@ -27,10 +27,7 @@ def _run(
     rows, columns = logits.shape
     # Looking at a GPU's targets from here would wait for it. There the kernel asserts, as torch's does.
     if logits.is_cpu or not columns:
-        if (stray := target[(target != ignored) & ((target < 0) | (target >= columns))]).numel():
-            raise IndexError(
-                f"Target {int(stray[0])} is out of range: there are {columns} classes, and ignore_index is {ignored}."
-            )
+        require_in_range(target, columns, ignored)
     if logits.numel():
         return run(loss_launch(logits, target, ignored, reduction, smoothing, dtype or logits.dtype))
     loss, divisor = _reduced(logits.new_zeros(rows, dtype=torch.float32), target, ignored, reduction)
@@ -44,12 +41,19 @@ def _reduced(losses: torch.Tensor, target: torch.Tensor, ignored: int, reduction
     return losses if reduction == "none" else losses.sum(-1) / divisor, divisor
 
 
-def _fake_backward(g: torch.Tensor, logits: torch.Tensor, target: torch.Tensor, saved: torch.Tensor, *_: Any) -> Any:
+def _fake_backward(
+    g: torch.Tensor, logits: torch.Tensor, target: torch.Tensor, saved: torch.Tensor, *_: Any
+) -> Any:
     return logits.new_empty(logits.shape)
 
 
 def _run_backward(
-    g: torch.Tensor, logits: torch.Tensor, target: torch.Tensor, saved: torch.Tensor, ignored: int, smoothing: float
+    g: torch.Tensor,
+    logits: torch.Tensor,
+    target: torch.Tensor,
+    saved: torch.Tensor,
+    ignored: int,
+    smoothing: float,
 ) -> torch.Tensor:
     require_loss_arguments(logits, target, ignored, "none", smoothing, None)
     if g.shape not in ((), target.shape) or saved.shape != (len(target), 3):
@@ -63,7 +67,9 @@ def _rows_of_batch(info: Any, in_dims: Any, *tensors: torch.Tensor) -> Tensors:
     return tuple(batch_first(each, at, info.batch_size) for each, at in zip(tensors, in_dims, strict=False))
 
 
-def _along(ctx: Any, tangent: torch.Tensor, logits: torch.Tensor, target: torch.Tensor, saved: torch.Tensor) -> Any:
+def _along(
+    ctx: Any, tangent: torch.Tensor, logits: torch.Tensor, target: torch.Tensor, saved: torch.Tensor
+) -> Any:
     """The change in each row's loss."""
     one = saved.new_ones(())
     gradient = cross_entropy_backward(one, logits.float(), target, saved, ctx.ignored, ctx.smoothing)

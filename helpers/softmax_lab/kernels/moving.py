@@ -59,7 +59,9 @@ def span(position: Any, length: Any, further: Any, plan: Plan) -> Row:
     start = T.alloc_var(T.int64, init=position)
     skew = 0 if isinstance(further, int) else T.alloc_var(T.int64, init=further)
     width = T.alloc_var(T.int32, init=length)
-    head = T.alloc_var(T.int32, init=T.cast((-start - spare) % plan.alignment, T.int32) + spare if plan.ragged else 0)
+    head = T.alloc_var(
+        T.int32, init=T.cast((-start - spare) % plan.alignment, T.int32) + spare if plan.ragged else 0
+    )
     first = T.alloc_var(T.int64, init=(start + head) // V)
     vectors = T.alloc_var(T.int32, init=T.max(width - head - spare, 0) // V)
     return Row(start, first, vectors, head, width - vectors * V, skew=skew)
@@ -79,7 +81,9 @@ def stretch(whole: Row, k: Any, plan: Plan) -> Row:
     """Stretch number k of a row, as long as the lanes can hold at once. The edges go with stretch 0."""
     skipped = k * plan.reach
     edges = T.if_then_else(k == 0, whole.edges, 0)
-    return replace(whole, first=whole.first + skipped * whole.step, vectors=whole.vectors - skipped, edges=edges)
+    return replace(
+        whole, first=whole.first + skipped * whole.step, vectors=whole.vectors - skipped, edges=edges
+    )
 
 
 def edge_position(at: Row, edge: Any, plan: Plan) -> Any:
@@ -236,7 +240,9 @@ def _park_directly(shared: Any, slot: Any, A: Any, whole: Row, lane: Any, thread
 
 
 @T.macro
-def _park_by_registers(shared: Any, slot: Any, A: Any, whole: Row, lane: Any, thread: Any, plan: Plan) -> None:
+def _park_by_registers(
+    shared: Any, slot: Any, A: Any, whole: Row, lane: Any, thread: Any, plan: Plan
+) -> None:
     scores = T.alloc_local((plan.held,), plan.dtype)
     load([scores], [A], stretch(whole, slot + 1, plan), lane, plan)
     for k in T.unroll(plan.depth):
@@ -244,7 +250,9 @@ def _park_by_registers(shared: Any, slot: Any, A: Any, whole: Row, lane: Any, th
             shared[_slot(slot, k, thread, plan) + e] = scores[k * plan.vector + e]
 
 
-def fetch(held: list[Any], parking: list[Any], slot: Any, at: Row, lane: Any, thread: Any, plan: Plan) -> None:
+def fetch(
+    held: list[Any], parking: list[Any], slot: Any, at: Row, lane: Any, thread: Any, plan: Plan
+) -> None:
     for scores, shared in zip(held, parking, strict=True):
         _fetch(scores, shared, slot, at, lane, thread, plan)
 

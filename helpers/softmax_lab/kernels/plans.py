@@ -164,7 +164,15 @@ def plan_for(job: Job, kernel: str, vector: int | None = None, **sizes: int) -> 
         ragged = shifted or (job.inner == 1 and job.columns % vector != 0)
     dtype, result_dtype = (str(each).removeprefix("torch.") for each in (job.dtype, job.result_dtype))
     return Plan(
-        kernel, job.formula, dtype, result_dtype, vector, ragged=ragged, shifted=shifted, inner=job.inner > 1, **sizes
+        kernel,
+        job.formula,
+        dtype,
+        result_dtype,
+        vector,
+        ragged=ragged,
+        shifted=shifted,
+        inner=job.inner > 1,
+        **sizes,
     )
 
 
@@ -175,13 +183,22 @@ def vectors_in_row(job: Job, vector: int | None = None) -> int:
 def in_registers(job: Job, lanes: int, across: int = 1, vector: int | None = None, resident: int = 1) -> Plan:
     depth, threads = ceildiv(vectors_in_row(job, vector), lanes), max(lanes * across, 128)
     return plan_for(
-        job, "rows_in_registers", vector, threads=threads, lanes=lanes, depth=depth, across=across, resident=resident
+        job,
+        "rows_in_registers",
+        vector,
+        threads=threads,
+        lanes=lanes,
+        depth=depth,
+        across=across,
+        resident=resident,
     )
 
 
 def through_shared(job: Job, lanes: int) -> Plan:
     """With more than 16 lanes a row, a block's rows would not begin on a whole vector."""
-    return plan_for(job, "rows_through_shared", 1, threads=128, lanes=lanes, depth=ceildiv(job.columns, lanes))
+    return plan_for(
+        job, "rows_through_shared", 1, threads=128, lanes=lanes, depth=ceildiv(job.columns, lanes)
+    )
 
 
 class Cluster(NamedTuple):
@@ -211,7 +228,9 @@ def across_cluster(job: Job, cluster: Cluster, across: int = 1) -> Plan:
     )
 
 
-def in_stretches(job: Job, kernel: str, lanes: int, depth: int, vector: int | None = None, **sizes: int) -> Plan:
+def in_stretches(
+    job: Job, kernel: str, lanes: int, depth: int, vector: int | None = None, **sizes: int
+) -> Plan:
     """For the kernels that take a row of any length a stretch at a time."""
     threads = max(lanes * sizes.get("across", 1), 128)
     return plan_for(job, kernel, vector, threads=threads, lanes=lanes, depth=depth, **sizes)

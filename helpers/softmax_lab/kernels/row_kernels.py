@@ -8,7 +8,20 @@ from typing import Any
 import tilelang
 import tilelang.language as T
 
-from .moving import Layout, Row, fetch, load, locate, move, park, registers, shared_memory, store, stretch, wait_for_next_stretch
+from .moving import (
+    Layout,
+    Row,
+    fetch,
+    load,
+    locate,
+    move,
+    park,
+    registers,
+    shared_memory,
+    store,
+    stretch,
+    wait_for_next_stretch,
+)
 from .plans import Plan
 from .reducing import (
     State,
@@ -48,7 +61,9 @@ def reduce_rows(
     G: T.Tensor((A_SIZE,), plan.dtype)
     B: T.Tensor((B_SIZE,), plan.result_dtype)
     partials: T.Tensor((P_SIZE,), T.float32)
-    KERNELS[plan.kernel](Tensors([A, G][: plan.inputs], B, partials), Layout(N, M, inner, pitch, offset), plan)
+    KERNELS[plan.kernel](
+        Tensors([A, G][: plan.inputs], B, partials), Layout(N, M, inner, pitch, offset), plan
+    )
 
 
 @T.macro
@@ -91,7 +106,9 @@ def rows_through_shared(tensors: Tensors, layout: Layout, plan: Plan):
         if plan.inputs == 2:
             move(staged[1], 0, tensors.inputs[1], start, rows * M, thread, plan.in_bulk)
         T.sync_threads()
-        one_stretch(staged, staged[0], locate(thread // plan.lanes, thread, Layout(rows, M), plan), thread, plan)
+        one_stretch(
+            staged, staged[0], locate(thread // plan.lanes, thread, Layout(rows, M), plan), thread, plan
+        )
         T.sync_threads()
         move(tensors.result, start, staged[0], 0, rows * M, thread, plan.in_bulk)
 
@@ -103,7 +120,9 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
     Stretch 0 stays in registers. The next few wait in shared memory, and any others are read again.
     """
     middle = replace(plan, ragged=False)  # only stretch 0 has edges
-    with T.ClusterKernel(layout.N * plan.cluster, threads=plan.threads, cluster_dims=(plan.cluster, 1, 1)) as block:
+    with T.ClusterKernel(
+        layout.N * plan.cluster, threads=plan.threads, cluster_dims=(plan.cluster, 1, 1)
+    ) as block:
         T.annotate_min_blocks_per_sm(plan.resident)
         thread = T.get_thread_binding()
         row, lane = block // plan.cluster, (block % plan.cluster * plan.threads + thread) // plan.across
@@ -139,7 +158,9 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
         store(tensors.result, first_results(held, terms, own, state, c, plan), whole, lane, plan)
         for k in T.Serial(last):  # backwards: what was read last is likeliest to be in the cache
             get_stretch(other, last - k, parking, tensors.inputs, whole, lane, thread, middle)
-            store(tensors.result, results(other, state, c, plan), stretch(whole, last - k, plan), lane, middle)
+            store(
+                tensors.result, results(other, state, c, plan), stretch(whole, last - k, plan), lane, middle
+            )
 
 
 @T.macro

@@ -34,7 +34,9 @@ def _fake_backward(g: torch.Tensor, y: torch.Tensor, dim: int, dtype: torch.dtyp
     return _fake(y, dim, dtype)
 
 
-def _run_backward(formula: str, g: torch.Tensor, y: torch.Tensor, dim: int, dtype: torch.dtype) -> torch.Tensor:
+def _run_backward(
+    formula: str, g: torch.Tensor, y: torch.Tensor, dim: int, dtype: torch.dtype
+) -> torch.Tensor:
     if not y.numel():
         return _fake_backward(g, y, dim, dtype)
     require_same(g, y)

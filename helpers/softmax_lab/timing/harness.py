@@ -48,6 +48,9 @@ Check = Callable[..., MethodResult]  # of (result, *inputs)
 class Method(NamedTuple):
     make: Callable[[], Callable[..., Any]]  # gives the function to time; its failure is the method's
     check: Check | None = None  # None: a baseline that needs none
+    prepares: bool = (
+        False  # its first call on new inputs does other work too, whose memory is not the method's
+    )
 
 
 def ready(function: Callable[..., Any], check: Check | None = None) -> Method:
@@ -104,6 +107,8 @@ def measure(
         inputs = new_inputs()
         try:
             function = method.make()
+            if method.prepares:
+                function(*inputs)
             results[name] = _checked(function, method.check, inputs, timer, procedure.memory)
         except procedure.survives as error:
             results[name] = failure(error)

@@ -2,10 +2,10 @@
 
 import inspect
 
-from ...kernels import pieces
+from ...kernels import reducing
 from ...tilelang_bridge import plain_function
 
 
 def print_pieces(*names: str) -> None:
     for name in names:
-        print(inspect.getsource(plain_function(getattr(pieces, name))))
+        print(inspect.getsource(plain_function(getattr(reducing, name))))
