@@ -6,6 +6,7 @@ from .calls import KernelCall, TracedCall
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
 from .kinds import BuiltKernel, holds_kernel, is_kernel, plain_function
 from .lowering import Lowered, lowered
+from .options import adds_barriers
 from .pickling import redecorator
 from .python_names import NameUse, name_uses
 from .resizing import tiles_resized, trace_resized, with_threads
@@ -27,6 +28,7 @@ __all__ = [
     "Misdeclared",
     "NameUse",
     "Traced",
+    "adds_barriers",
     "as_data",
     "can_lower",
     "compile_for_gpu",
