@@ -20,7 +20,7 @@ WRONG = [
     ("rms_norm_kernel", "epsilon_outside_root", "T.sqrt", [(f"* {MENDED}", "/ (T.sqrt(s[i] / M) + EPS)")]),
     ("swiglu_kernel", "exp_overflow", "T.exp", [("g / (1 + T.exp(-g))", "g * T.exp(g) / (1 + T.exp(g))")]),
     ("swiglu_kernel", "rounded_early", "T.exp", [(CASTS, "G[row, column], U[row, column]")]),
-    ("swiglu_kernel", "dropped_tail_columns", "T.Kernel", [("T.ceildiv(M, 256)", "M // 256")]),
+    ("swiglu_kernel", "wrong_size", "T.Kernel", [("T.ceildiv(M, 256)", "M // 256")]),
     ("layer_norm_kernel", "padding_in_variance", "total[0] / M", [(CENTRED, "kept[j] - total[0] / M")]),
     (
         "layer_norm_kernel",
@@ -56,7 +56,7 @@ WRONG = [
     ("entropy_kernel", "missing_rescale", "terms, t", [("t[0] *= T.exp(m[0] - new_m[0])", "pass")]),
     (
         "entropy_kernel",
-        "finite_sentinel",
+        "wrong_constant",
         "T.fill(m",
         [("T.fill(m, -T.infinity(T.float32))", "T.fill(m, 0)")],
     ),
@@ -90,7 +90,7 @@ def run_in(folder, *command):
 @pytest.mark.slow
 def test_the_lessons_answers_pass_the_calls_of_verify_that_it_suggests(tmp_path):
     wanted = ("import tilelang", "def ", "ROWS, WEIGHTS =")
-    code = [each.source for each in LESSON.cells if each.cell_type == "code"]
+    code = [each.source for each in LESSON.cells if each.kind == "code"]
     calls = re.findall(r"^# (verify\(.+)", "\n".join(code), re.MULTILINE)
     script = [*(each for each in code if any(part in each for part in wanted)), *calls]
     (tmp_path / "briefs.py").write_text("\n".join(script), encoding="utf-8")
@@ -99,7 +99,7 @@ def test_the_lessons_answers_pass_the_calls_of_verify_that_it_suggests(tmp_path)
 
 @pytest.mark.slow
 def test_the_project_that_the_lesson_prints_passes_its_tests(tmp_path):
-    prose = "\n".join(each.source for each in LESSON.cells if each.cell_type == "markdown")
+    prose = "\n".join(each.source for each in LESSON.cells if each.kind == "markdown")
     operator, gradients, tests = re.findall(r"```python\n(.*?)```", prose, re.DOTALL)
     kernel = cell_with("def tl_row_rms_norm")
     files = {

@@ -118,8 +118,8 @@ EXERCISES = [
         hints=(
             "Nothing is combined, so you need no fragment and no reduction. This is lesson 04's vector sum, with two "
             "dimensions and another formula.",
-            "Declare both inputs and the result as `T.float16`. Give each block a tile, such as 8×256, on a grid of two "
-            "dimensions that both round up. Convert each value to fp32 as you read it.",
+            "Declare both inputs and the result as `T.float16`. Give each block a tile, such as 8×256, on a grid of "
+            "two dimensions that both round up. Convert each value to fp32 as you read it.",
             "Use `with T.Kernel(T.ceildiv(N, 8), T.ceildiv(M, 256), threads=128) as (down, across):`. In a "
             "`T.Parallel(8, 256)`, cast `g` and `u`, and store `g / (1 + T.exp(-g)) * u`. Return the result.",
         ),
@@ -161,9 +161,9 @@ EXERCISES = [
             "to each term of t when m rises?",
             "Give a block one row. For each tile: find the new maximum, multiply both s and t by exp(old m - new m), "
             "and add the tile's terms to each. Pad with -inf, but take care: -inf times 0 is NaN.",
-            "Keep `m`, `new_m`, `s` and `t` in fragments of shape (1,). With `terms[j] = T.exp(tile[j] - m[0])`, add to s "
-            "by `T.reduce_sum(terms, s, dim=0, clear=False)`. Then multiply the real columns' terms by `tile[j]`, and "
-            "add those to t.",
+            "Keep `m`, `new_m`, `s` and `t` in fragments of shape (1,). With `terms[j] = T.exp(tile[j] - m[0])`, "
+            "add to s by `T.reduce_sum(terms, s, dim=0, clear=False)`. Then multiply the real columns' terms by "
+            "`tile[j]`, and add those to t.",
         ),
     ),
 ]
