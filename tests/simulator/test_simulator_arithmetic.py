@@ -129,21 +129,6 @@ def test_a_named_product_is_fused_with_the_sum_that_uses_it():
 
 
 @tilelang.jit
-def laid_out_by_columns(A):
-    A: T.Tensor((32, 32), T.float32)
-    B = T.empty((32, 32), T.float32)
-    with T.Kernel(1, threads=128):
-        T.annotate_layout({B: T.Layout((32, 32), lambda i, j: [j, i])})
-        T.copy(A, B)
-    return B
-
-
-def test_a_layout_on_a_global_tensor_is_refused_by_name():
-    with pytest.raises(Unsupported, match="T.annotate_layout on B"):
-        simulate(laid_out_by_columns, torch.ones(32, 32))
-
-
-@tilelang.jit
 def integer_product(A):
     A: T.Tensor((64, 4096), T.int8)
     C = T.empty((64, 64), T.int32)

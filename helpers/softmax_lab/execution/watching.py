@@ -12,9 +12,9 @@ from .. import tilelang_bridge as bridge
 from ..errors import CannotRun
 from ..simulator import program as ir
 from ..simulator.interpreter import Options, Watcher
-from ..simulator.memory import Storage
 from ..simulator.number_types import as_float64
 from ..simulator.record import UNWRITTEN, Simulation
+from ..simulator.storage import Storage
 from .calling import trace_aloud
 from .launching import SIMULATOR_SECONDS, simulate_traced
 

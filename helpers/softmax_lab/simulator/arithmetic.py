@@ -165,7 +165,7 @@ def scan(values: np.ndarray, combine: np.ufunc, axis: int, reverse: bool) -> np.
     segments = [
         result[..., start : start + _SCAN_SEGMENT] for start in range(0, result.shape[-1], _SCAN_SEGMENT)
     ]
-    carry = -np.inf if combine is np.fmax and result.dtype.kind not in "iub" else None
+    carry: Any = -np.inf if combine is np.fmax and result.dtype.kind not in "iub" else None
     for segment in [each[..., ::-1] for each in segments[::-1]] if reverse else segments:
         for distance in (1, 2, 4, 8, 16):
             segment[..., distance:] = combine(segment[..., distance:], segment[..., :-distance])

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from . import arithmetic
+from .access import Access
 from .conversions import convert
 from .executor import Executor
 from .fast_math import flushed
-from .memory import Access
 from .program import Store
 from .record import Marks, merge
 
@@ -26,7 +26,7 @@ def update(machine: Executor, store: Store, access: Access, values: Any, marks: 
     if store.atomic == "sum" and scope == "global":
         values = flushed(values)  # by the memory's own adder, with or without fast math
     if store.atomic in ("max", "min"):  # it stores what compares as better, and against NaN nothing does
-        old = access.storage.values.take(access.addresses)
+        old = access.gather(access.storage.values)
         values = np.where(old != old, old, values)
     if store.previous:
         found = _found(access, values, arithmetic.REDUCTIONS[store.atomic])
@@ -48,7 +48,7 @@ def _by_element(access: Access, values: Any, marks: Marks, kind: str) -> tuple[A
     if marks is not None:
         marks = np.where(live, marks, np.uint64(0))
     values = np.where(live, values, arithmetic.identity(kind, values.dtype))
-    for axis in np.flatnonzero(np.array(values.shape) > np.shape(access.addresses)):
+    for axis in np.flatnonzero(np.array(values.shape) > access.shape):
         values = np.expand_dims(arithmetic.reduce(values, kind, int(axis)), axis)
         live = live.any(axis=axis, keepdims=True)
         marks = None if marks is None else np.bitwise_or.reduce(marks, axis=axis, keepdims=True)
@@ -57,7 +57,7 @@ def _by_element(access: Access, values: Any, marks: Marks, kind: str) -> tuple[A
 
 def _found(access: Access, values: Any, combine: np.ufunc) -> np.ndarray:
     """What each lane finds at its element, once the lanes before it have had their turn."""
-    shape = np.broadcast_shapes(values.shape, np.shape(access.addresses), np.shape(access.live))
+    shape = np.broadcast_shapes(values.shape, access.shape, () if access.live is None else access.live.shape)
     found = np.zeros(shape, values.dtype)
     addresses, flat, lanes = access.of_live(values, np.arange(found.size).reshape(shape))
     order = np.argsort(addresses, kind="stable")

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .memory import Access, differ
+from .access import Access
+from .memory import differ
 from .program import Allocation, Expr, Let, Line, Load, Op, Parallel, Store, Var, walk
 
 

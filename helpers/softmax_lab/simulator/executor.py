@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from .access import Access, Mask, both
 from .arithmetic import REDUCTIONS
 from .conversions import convert
 from .expressions import Evaluator
-from .memory import Access, Mask, Storage, both
 from .program import Body, Launch, Line, Statement, TooSlow
 from .record import Hazard, Marks, mark_where, merge
+from .storage import Storage
 
 # Called after each statement outside T.Parallel that stores something: (statement, loop counters, storages).
 Watcher = Callable[[Statement, dict[str, int], list[Storage]], None]

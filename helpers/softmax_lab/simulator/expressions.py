@@ -1,5 +1,6 @@
 """Evaluates an expression for all lanes at once."""
 
+import math
 import operator
 from abc import ABC, abstractmethod
 from typing import Any, Literal
@@ -7,10 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from . import arithmetic, fast_math, fusing, undefined
+from .access import Access, Mask, both
 from .arithmetic import ACROSS_THREADS, OPERATIONS
 from .conflicts import Touch
 from .conversions import bit_field, convert, reinterpreted
-from .memory import Access, Mask, Memory, both
+from .memory import Memory
 from .number_types import numpy_type
 from .program import Allocation, Buffer, Const, Expr, Let, Load, Op, Store, Unsupported, Var
 from .record import Marks, mark_where, merge
@@ -152,7 +154,11 @@ class Evaluator(ABC):
         storage = self.memory.storages[buffer.allocation]
         reshaped = buffer.shape != buffer.allocation.shape
         shape = [self.number(size) for size in buffer.shape] if reshaped else list(storage.shape)
-        return self.memory.locate(storage, shape, indices, [self.number(each) for each in buffer.strides])
+        strides = [self.number(each) for each in buffer.strides]
+        last = sum((size - 1) * step for size, step in zip(shape, strides, strict=False))
+        if (last + 1 if strides else math.prod(shape)) > storage.size:
+            raise Unsupported(f"a view that reaches outside {buffer.allocation.name}", self.memory.line)
+        return Access.of(storage, shape, indices, strides)
 
     def _evaluate_all(self, exprs: tuple[Expr, ...]) -> tuple[list[Any], Marks]:
         values, marks = [], None

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from .access import Access
 from .executor import Executor
-from .memory import Access
 from .program import Engine
 from .record import merge
 from .undefined import Undefined
@@ -63,4 +63,4 @@ class InFlight:
             while len(queue) > pending + 1:
                 for access, bit in queue.pop(0):
                     assert access.storage.marks is not None
-                    access.storage.marks[access.of_live()[0]] &= ~bit
+                    access.scatter((access.storage.marks, access.gather(access.storage.marks) & ~bit))

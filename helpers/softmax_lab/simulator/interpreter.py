@@ -8,18 +8,20 @@ import numpy as np
 
 from . import arithmetic, atomics, fusing, hand_overs, loop_batching, tiles
 from . import program as ir
+from .access import Access, Mask, both
 from .conflicts import Touch
 from .conversions import convert
 from .executor import Executor, Options, Watcher
 from .expressions import Value
 from .in_flight import InFlight
 from .launch_sizes import require_sizes
-from .memory import Access, Mask, Storage, both, differ, require_size
+from .memory import differ
 from .number_types import is_float, numpy_type
 from .parallel_loops import ParallelLoops
 from .printing import Printout
 from .record import Marks, merge
 from .scheduling import Scheduler
+from .storage import Storage, require_size
 from .teams import Teams
 from .undefined import Undefined
 from .warps import Exchange
@@ -163,7 +165,7 @@ class Interpreter(Executor):
         ):
             return
         if allocation not in self.suspects:
-            self.memory.flag_race(access, differ(access.storage.values.take(access.addresses), values))
+            self.memory.flag_race(access, differ(access.gather(access.storage.values), values))
         if not self.in_parallel and allocation.scope != "fragment":
             self._flag_update_by_every_thread(store, access, values)
 

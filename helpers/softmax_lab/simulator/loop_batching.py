@@ -14,11 +14,12 @@ import numpy as np
 
 from . import arithmetic, conflicts
 from . import program as ir
+from .access import Access, both
 from .executor import Executor
 from .forecast import Forecast
-from .memory import Access, Storage, both
 from .number_types import is_float
 from .record import Marks, merge
+from .storage import Storage
 
 FEWEST_STEPS, MOST_STEPS = 32, 4096
 _FORECASTS_PER_STATEMENT = 10  # that take as long as one simulated statement
@@ -138,7 +139,7 @@ class LoopBatcher:
         undo = self.memory.checkpoint(self.shape.used, self.shape.stored)
         with self._open(first, steps) as running:
             accesses = {cell: self.executor.locate(cell.buffer, cell.indices)[0] for cell in self.shape.cells}
-            now = {cell: access.storage.values.take(access.addresses) for cell, access in accesses.items()}
+            now = {cell: access.gather(access.storage.values) for cell, access in accesses.items()}
             trails = Forecast(self.executor, self.axis, steps, now).trails(self.loop.body, running)
         self.executor.work += steps * len(self.shape.cells) / _FORECASTS_PER_STATEMENT
         undo()

@@ -81,7 +81,8 @@ def to_numpy(tensor: torch.Tensor, dtype: str | None = None) -> np.ndarray:
 
 def as_float64(tensor: torch.Tensor) -> torch.Tensor:
     """torch itself cannot convert fp4."""
-    return torch.from_numpy(to_numpy(tensor).astype(np.float64))
+    is_packed = tensor.dtype == torch.float4_e2m1fn_x2
+    return torch.from_numpy(to_numpy(tensor).astype(np.float64)) if is_packed else tensor.double()
 
 
 def to_torch(array: np.ndarray) -> torch.Tensor:

@@ -8,9 +8,10 @@ from collections import defaultdict
 
 import numpy as np
 
+from .access import Access, both
 from .executor import Executor
-from .memory import Access, Storage, both
 from .record import Marks, merge
+from .storage import Storage
 from .warps import WARP
 
 
@@ -91,10 +92,10 @@ class Ordering:
             over = self.known[:, self.running][:, :, actors].max(axis=(1, 2))[self.cluster]
             if (steps.reshape(len(over), -1).max(axis=1) <= over).all():
                 continue
-            racing = both(access.live, steps.take(access.addresses) > over[self.memory.block])
+            racing = both(access.live, access.gather(steps) > over[self.memory.block])
             if racing.any():
                 marks = merge(marks, self.memory.hazard("data_race", access, racing))
         if (self.actors, stores) not in uses:
             uses[self.actors, stores] = np.zeros(access.storage.values.size, np.int32)
-        uses[self.actors, stores][access.of_live()[0]] = self.now
+        access.scatter((uses[self.actors, stores], np.int32(self.now)))
         return marks

@@ -10,8 +10,8 @@ import numpy as np
 from . import conflicts, own_values
 from . import program as ir
 from .executor import Executor
-from .memory import Storage, require_size
 from .record import Hazard
+from .storage import Storage, require_size
 
 
 class ParallelLoops:

@@ -8,10 +8,10 @@ import torch
 
 from .conversions import bit_field, reinterpreted
 from .interpreter import Interpreter, Options
-from .memory import Storage
 from .number_types import bit_width, numpy_type, to_numpy, to_torch
 from .program import Allocation, Program, Var
 from .record import UNWRITTEN, Simulation
+from .storage import Storage
 
 
 def simulate_program(program: Program, inputs: Sequence[Any], options: Options | None = None) -> Simulation:

@@ -10,7 +10,8 @@ import numpy as np
 from . import program as ir
 from .arithmetic import ACROSS_THREADS
 from .executor import Executor
-from .memory import Storage, differ
+from .memory import differ
+from .storage import Storage
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Teams:
         shape = (machine.memory.block.size, machine.thread.size)
         lanes = np.broadcast_shapes(machine.memory.block.shape, machine.thread.shape)
 
-        def by_thread(array: Any) -> np.ndarray:
+        def by_thread(array: Any) -> Any:
             return np.broadcast_to(array, lanes).reshape(shape)
 
         running = by_thread(True if machine.mask is None else machine.mask)
@@ -94,7 +95,7 @@ class Teams:
         machine.variables.update(variables)
         machine.mask, machine.thread, machine.control_marks = outer
 
-    def _require_whole_team(self, operation: ir.Collective, running: np.ndarray) -> None:
+    def _require_whole_team(self, operation: ir.Collective, running: Any) -> None:
         if (team := operation.team) is None or self.machine.mask is None:
             return
         present = running.reshape(len(running), -1, self.machine.launch.threads[0]).any(axis=1)

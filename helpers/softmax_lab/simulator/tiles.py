@@ -7,9 +7,9 @@ import numpy as np
 
 from . import arithmetic, tensor_cores
 from . import program as ir
+from .access import Access, Places
 from .conversions import convert
 from .executor import Executor
-from .memory import Access
 from .record import merge
 from .warps import WARP
 
@@ -38,7 +38,7 @@ def reduce(machine: Executor, operation: ir.Reduce) -> None:
     axis = machine.rank - len(operation.source.starts) + operation.axis
 
     def to_target_shape(array: np.ndarray) -> np.ndarray:
-        return array.reshape(array.shape[:2] + target.addresses.shape[2:])
+        return array.reshape(array.shape[:2] + target.shape[2:])
 
     values = machine.as_operand(convert(values, target.storage.values.dtype))
     values = to_target_shape(arithmetic.reduce(values, operation.kind, axis))
@@ -113,7 +113,7 @@ def _factor_of_pair(machine: Executor, own: Access, transposed: bool) -> tuple[n
     values, marks = [], []
     for rank in (0, 1):
         blocks = machine.cluster_blocks[:, rank].reshape(machine.memory.block.shape)
-        moved = replace(own, addresses=own.addresses + (blocks - machine.memory.block) * own.storage.size)
+        moved = replace(own, places=Places([(blocks, own.storage.size), *own.places.terms[1:]]))
         half, its_marks = _factor(machine, moved, transposed, -2)
         values.append(half)
         marks.append(np.zeros_like(half[..., :1, :], np.uint64) if its_marks is None else its_marks)

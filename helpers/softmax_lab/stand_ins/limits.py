@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..simulator import program as ir
-from ..simulator.memory import require_size
+from ..simulator.storage import require_size
 
 LAUNCH_SECONDS = 120  # for what the count of stores misses, such as a `while` loop
 MOST_STORES = 2**30  # about a minute's worth

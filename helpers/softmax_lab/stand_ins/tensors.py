@@ -9,7 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device, _pytree
 
-from ..simulator.memory import MAX_ELEMENTS
+from ..simulator.storage import MAX_ELEMENTS
 from .activity import activity
 from .stopping import NotSimulated
 

@@ -2,7 +2,7 @@ import tilelang
 import tilelang.language as T
 import torch
 
-from .registry import case, normal, whole
+from .registry import case, normal, whole, whole_floats
 
 
 @case(normal(16, 64), gives=lambda x: x.view(16, 4, 16).amax(2))
@@ -89,4 +89,46 @@ def pair_as_one_word(A):
     with T.Kernel(1, threads=64):
         t = T.get_thread_binding()
         B[t] = T.reinterpret(A[t, 0:2], T.int32)
+    return B
+
+
+@case(normal(32, 16), gives=lambda x: x.T.reshape(32, 16))
+@tilelang.jit
+def output_laid_out_by_columns(A):
+    A: T.Tensor((32, 16), T.float32)
+    B = T.empty((32, 16), T.float32)
+    with T.Kernel(1, threads=128):
+        T.annotate_layout({B: T.Layout((32, 16), lambda i, j: [j, i])})
+        T.copy(A, B)
+    return B
+
+
+@case(
+    whole_floats(3, 24, 32),
+    torch.zeros(24, 32),
+    gives=lambda x, _: x.sum(0).view(3, 8, 16, 2).permute(0, 3, 2, 1).reshape(24, 32),
+)
+@tilelang.jit
+def atomic_through_a_layout(A, B):
+    A: T.Tensor((3, 24, 32), T.float32)
+    B: T.Tensor((24, 32), T.float32)
+    with T.Kernel(3, threads=128) as k:
+        tile = T.alloc_fragment((32, 32), T.float32)
+        T.annotate_layout({B: T.Layout((24, 32), lambda i, j: [i // 8, j % 2, j // 2 * 8 + i % 8])})
+        T.copy(A[k, 0, 0], tile)
+        T.atomic_add(B[0, 0], tile)
+
+
+@case(normal(64, 8, dtype=torch.bfloat16), gives=lambda x: x.view(torch.int32) >> 16 & 0xFFFF)
+@tilelang.jit
+def own_array_as_words(A):
+    A: T.Tensor((64, 8), T.bfloat16)
+    B = T.empty((64, 4), T.int32)
+    with T.Kernel(1, threads=64):
+        t, own = T.get_thread_binding(), T.alloc_local((8,), T.bfloat16)
+        words = T.Tensor((4,), T.uint32, own.data, scope="local")
+        for j in T.vectorized(8):
+            own[j] = A[t, j]
+        for j in T.unroll(4):
+            B[t, j] = words[j] >> 16
     return B

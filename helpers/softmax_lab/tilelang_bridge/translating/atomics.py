@@ -8,7 +8,7 @@ from ...simulator.arithmetic import identity
 from ...simulator.number_types import numpy_type
 from ..thread_values import kind_of
 from .buffers import callee
-from .tiles import elementwise
+from .tiles import elementwise, require_no_layout
 from .values import Values
 
 _KINDS = {"add": "sum", "max": "max", "min": "min", "or": "bitor"}
@@ -27,7 +27,8 @@ def _updates(translator: Values, call: Any) -> ir.Body:
     if order and int(order[0]):
         _note_signal(translator)
     first, checks = translator.pointee(target), []
-    places, values = [first], []
+    places = [first]
+    values: list[ir.Expr] = []
     if count > 1:
         places, checks = translator.run_from(first, count), [translator.aligned(first, count)]
         values += translator.run_from(translator.pointee(source), count)
@@ -62,6 +63,8 @@ def _on_tile(translator: Values, call: Any) -> ir.Body:
     source, target = call.args
     if call.annotations.get("memory_order"):
         _note_signal(translator)
+    if call.annotations.get("use_tma"):
+        require_no_layout(translator, translator.region(target))
     is_tile = kind_of(source) == "BufferRegion" or (kind_of(source) == "Call" and callee(source) == "region")
     value = translator.region(source) if is_tile else translator.value(source)
     return (

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...simulator import program as ir
 from ...simulator.checks import Checks
-from ...simulator.number_types import numpy_type
+from ...simulator.number_types import bit_width, numpy_type
 from .. import cuda_names
 from ..options import semantics
 from ..thread_values import kind_of
@@ -44,6 +44,7 @@ class Buffers(ABC):
         self.variables: dict[Any, ir.Expr] = {}
         self.allocations: dict[Any, ir.Allocation] = {}
         self.views: dict[Any, ir.Buffer] = {}
+        self.laid_out: set[ir.Allocation] = set()  # the global tensors with a layout
         self.line = ir.Line(0)
         self.analyzer = tvm.arith.Analyzer()  # knows the range of each loop variable
         self.checks, self.semantics = Checks(), semantics(traced)
@@ -108,6 +109,14 @@ class Buffers(ABC):
         if allocation.strides:
             raise self.refuse(f"a view of {allocation.name}, which has its own strides")
         dtype = self.dtype(buffer)
+        sizes = [each.value for each in allocation.shape if isinstance(each, ir.Const)]
+        bits = math.prod(sizes) * bit_width(numpy_type(allocation.dtype))
+        if allocation.scope != "global" and bits % bit_width(
+            numpy_type(dtype)
+        ):  # TileLang may round its size down
+            raise self.refuse(
+                f"a view of {allocation.name} as {dtype}, whose size does not divide the buffer's"
+            )
         other_type = None if dtype == allocation.dtype else dtype
         return ir.Buffer(allocation, self.exprs(buffer.shape), self.own_strides(buffer), other_type)
 
@@ -159,12 +168,15 @@ class Buffers(ABC):
     def run_from(self, first: ir.Load, count: int) -> list[ir.Load]:
         """So many elements that lie one after another. Only the first is guarded, which does for whole rows of runs."""
         row = first.buffer.shape[-1]
-        if first.buffer.strides or first.buffer.allocation.strides:
-            raise self.refuse(f"a pointer into {first.buffer.allocation.name}, which has its own strides")
+        self.require_dense(first.buffer, "a pointer into")
         if not (isinstance(row, ir.Const) and row.value % count == 0):
             first = flattened(first)
         *outer, last = first.indices
         return [replace(first, indices=(*outer, formula("add", last, place))) for place in range(count)]
+
+    def require_dense(self, buffer: ir.Buffer, use: str) -> None:
+        if buffer.strides or buffer.allocation.strides or buffer.allocation in self.laid_out:
+            raise self.refuse(f"{use} {buffer.allocation.name}, which has its own strides or layout")
 
     def aligned(self, first: ir.Load, count: int) -> ir.Require:
         rest = formula("floormod", flattened(first).indices[0], count)

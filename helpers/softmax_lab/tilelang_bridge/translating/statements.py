@@ -13,6 +13,7 @@ from ..tracing import Traced, output_positions
 from . import atomics, barriers, debugging, instructions, tiles
 from .buffers import callee
 from .launch_state import LaunchState
+from .layouts import GlobalLayout, require_in_every_launch
 from .values import Values
 
 EFFECTS = {
@@ -44,6 +45,8 @@ class Translator(Values):
         outputs = output_positions(self.traced)
         inputs = tuple(each for position, each in enumerate(parameters) if position not in outputs)
         body = self.body(function.body)
+        if self.laid_out:
+            require_in_every_launch(body, self.laid_out)
         if self.suspect_names and can_lower():
             with contextlib.suppress(CompileError):
                 cuda_names.require_usable_names(lower_to_cuda(self.traced, self.arch), self.suspect_names)
@@ -212,9 +215,12 @@ class Translator(Values):
         allocations = tuple(map(self.allocate, buffers))
         for data, info in (*notes.get("reducer_info", {}).items(), *notes.get("reducer_info_v2", {}).items()):
             state.reducers[self.allocations[data]] = str(getattr(info["op"], "value", info["op"]))
-        for data in notes.get("layout_map", {}):
-            if (tensor := self.allocations[data]).scope == "global":
-                raise self.refuse(f"T.annotate_layout on {tensor.name}, a tensor in global memory")
+        layouts = [
+            GlobalLayout(self, tensor, layout)
+            for data, layout in notes.get("layout_map", {}).items()
+            if (tensor := self.allocations[data]).scope == "global"
+        ]
+        self.laid_out |= {each.tensor for each in layouts}
         own = {
             self.allocations[data]: self.expr(value)
             for data, value in notes.get("safe_value_map", {}).items()
@@ -225,6 +231,8 @@ class Translator(Values):
         self.in_launch = True
         body = self.body(realize.block.body)
         self.in_launch = False
+        for layout in layouts:
+            body = layout.applied(body)
         for reducer in state.reducers.keys() & state.stored - state.finalized:
             raise ir.Unsupported(f"the reducer {reducer.name} without T.finalize_reducer", reducer.line)
         return ir.Launch(

@@ -64,7 +64,8 @@ def _block_vote(state: LaunchState, expr: Translate, call: Any, dtype: str) -> i
 
 def _place(state: LaunchState, expr: Translate, call: Any, dtype: str) -> ir.Expr:
     name, given = callee(call), [expr(each) for each in call.args]
-    warp, group = (*given, *(ir.Const(WARP), ir.Const(_WARP_GROUP))[len(given) :])
+    warp = given[0] if given else ir.Const(WARP)
+    group = given[1] if len(given) > 1 else ir.Const(_WARP_GROUP)
     size = formula("mul", warp, group) if name == "get_warp_group_idx" else warp
     return formula(
         "floormod" if "lane" in name else "floordiv", _linear(state.thread_vars, state.threads), size

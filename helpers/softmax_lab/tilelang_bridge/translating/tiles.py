@@ -32,6 +32,11 @@ def elementwise(
     )
 
 
+def require_no_layout(translator: Values, *regions: ir.Region) -> None:
+    for tensor in translator.laid_out & {each.buffer.allocation for each in regions}:
+        raise translator.refuse(f"T.annotate_layout on {tensor.name} together with a bulk copy of it")
+
+
 def _fill(translator: Values, call: Any) -> ir.Body:
     return (elementwise(translator, translator.region(call.args[0]), translator.value(call.args[1])),)
 
@@ -41,6 +46,8 @@ def _copy(translator: Values, call: Any) -> ir.Body:
     for note in _OTHER_COPIES.keys() & set(notes.keys()):
         raise translator.refuse(_OTHER_COPIES[note])
     source, target = map(translator.region, list(call.args)[:2])
+    if name == "tma_copy":
+        require_no_layout(translator, source, target)
     loop = elementwise(translator, target, source, bulk=name == "tma_copy")
     if name == "async_copy":
         return (ir.Asynchronous(line, "async_copy", (loop,)), ir.Commit(line, "async_copy"))
@@ -81,6 +88,7 @@ def _transpose(translator: Values, call: Any) -> ir.Body:
 def _im2col(translator: Values, call: Any) -> ir.Body:
     """A row of the tile is a pixel of the output. A column is a channel, at one place in the kernel's window."""
     image, tile = map(translator.region, list(call.args)[:2])
+    require_no_layout(translator, image)
     row_step, column_step = translator.exprs(list(call.args)[2:4])
     window, stride, dilation, padding = map(int, list(call.args)[4:8])
     channels = image.buffer.shape[3]
