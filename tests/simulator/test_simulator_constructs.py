@@ -7,7 +7,7 @@ import torch
 
 from corpus.constructs import CONSTRUCTS
 from softmax_lab import tilelang_bridge as bridge
-from softmax_lab.execution.generated_code import launchable, missing_barriers
+from softmax_lab.execution.generated_code import launchable, missing_barriers, simulate_with_barriers
 from softmax_lab.execution.launching import simulate_traced
 from softmax_lab.execution.watching import record_block, survey
 from softmax_lab.simulator import printing
@@ -55,6 +55,14 @@ HANDING_ON = [
 def test_the_thread_program_finds_no_race_where_data_is_handed_on_rightly(name):
     kernel, args = CONSTRUCTS[name].kernel, CONSTRUCTS[name].args
     assert not missing_barriers(launchable(bridge.trace(kernel, *args), args))
+
+
+@pytest.mark.skipif(not bridge.can_lower(), reason="TileLang cannot generate CUDA here")
+def test_two_threads_that_store_the_halves_of_one_byte_race():
+    construct = CONSTRUCTS["narrowed-float4_e2m1fn-64"]
+    for threads, hazards in ((64, []), (256, [("data_race", "B[i] = A[i]")])):
+        args = (*construct.args[:-1], threads)
+        assert arbitrary(simulate_with_barriers(bridge.trace(construct.kernel, *args), args)) == hazards
 
 
 @pytest.mark.parametrize(

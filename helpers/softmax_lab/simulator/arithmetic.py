@@ -12,6 +12,8 @@ from .number_types import as_tf32, bits_of, numpy_type
 
 
 def constant(value: float, dtype: str) -> Any:
+    if dtype == "tfloat32":
+        return OPERATIONS["to_tf32"](np.float32(value))
     kind = numpy_type(dtype)
     return kind.type(np.float32(value) if dtype.endswith("float16") else value)
 

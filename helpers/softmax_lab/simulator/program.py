@@ -162,7 +162,9 @@ class Jump(Statement):
 class Collective(Statement):
     """Threads do it together. `team` has the values of threadIdx.x that TileLang counts on; None asks for none."""
 
-    team: range | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    team: range | None = None
+    paired: bool = False  # Blackwell's: one block starts it for two. In a product, each has half of `right`
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,6 +208,15 @@ class Scan(TileOperation):
     reverse: bool
 
 
+@dataclass(frozen=True)
+class Scales:
+    """Powers of two in tensor memory. A row's word has four, each for `span` columns; the tile's first is `start`."""
+
+    words: Region
+    start: Expr
+    span: int
+
+
 @dataclass(frozen=True, eq=False)
 class Gemm(TileOperation):
     left: Region
@@ -213,10 +224,10 @@ class Gemm(TileOperation):
     transpose_left: bool
     transpose_right: bool
     clear: Expr
-    paired: bool = False  # Blackwell's: one block starts it for two, and each has half of `right`
     # Of a sparse `left`, which holds two of every four columns: two bits for each, that say which it is.
     places: Region | None = None
     transpose_places: bool = False
+    scales: tuple[Scales, ...] = ()  # none, or those of `left` and of `right`
 
 
 @dataclass(frozen=True, eq=False)

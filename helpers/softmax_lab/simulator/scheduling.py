@@ -35,6 +35,10 @@ class _Step:
     loops: tuple[ir.Var, ...]
 
 
+def _holds(statement: ir.Statement, kinds: Any) -> bool:
+    return any(isinstance(node, kinds) or getattr(node, "spins", False) for node in ir.walk(statement))
+
+
 class _Flattener:
     def __init__(self) -> None:
         self.steps: list[_Step] = []
@@ -49,14 +53,11 @@ class _Flattener:
 
     def add(self, body: ir.Body) -> None:
         for statement in body:
-            if isinstance(statement, ir.If):
+            if isinstance(statement, ir.If) and _holds(statement, _SYNCHRONISING | ir.Jump):
                 self._branch(statement)
             elif isinstance(statement, ir.Jump):
                 self.jump(statement.line, self.exits[statement.kind])
-            elif isinstance(statement, ir.Serial | ir.While) and any(
-                isinstance(node, _SYNCHRONISING) or getattr(node, "spins", False)
-                for node in ir.walk(statement)
-            ):
+            elif isinstance(statement, ir.Serial | ir.While) and _holds(statement, _SYNCHRONISING):
                 self._loop(statement)
             else:
                 self.emit(statement)
@@ -195,8 +196,7 @@ class Scheduler:
 
     def _branch(self, branch: _Branch, lanes: np.ndarray) -> None:
         self.machine.require_time(branch.line)
-        if lanes.all():  # TileLang may put a barrier of its own wherever all threads pass
-            self.ordering.meet(lanes)
+        self.ordering.meet(lanes)  # TileLang may put a barrier of its own where threads pass together
         self.place[lanes & ~self._by_thread(branch.condition).astype(bool)] = branch.target[0]
         if branch.spins:
             self.spinning |= lanes

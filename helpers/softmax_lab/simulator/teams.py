@@ -43,7 +43,7 @@ class Teams:
     @contextmanager
     def as_one(self, operation: ir.Collective) -> Iterator[None]:
         """The first running thread of each block stands for the team, unless they differ in a value that it uses."""
-        machine, paired = self.machine, isinstance(operation, ir.Gemm) and operation.paired
+        machine = self.machine
         if machine.thread.size == 1 or machine.in_parallel:
             yield
             return
@@ -58,7 +58,7 @@ class Teams:
 
         running = by_thread(True if machine.mask is None else machine.mask)
         self._require_whole_team(operation, running)
-        blocks = machine.cluster_blocks[:, 0] if paired else np.arange(shape[0])
+        blocks = machine.cluster_blocks[:, 0] if operation.paired else np.arange(shape[0])
         first, takes_part = running.argmax(axis=1)[blocks], running.any(axis=1)[blocks]
         variables = {var: machine.variables[var] for var in needs.variables if var in machine.variables}
         own = {each: storages[each] for each in needs.own}

@@ -10,6 +10,7 @@ from . import program as ir
 from .access import Access, Places
 from .conversions import convert
 from .executor import Executor
+from .number_types import from_bits, numpy_type
 from .record import merge
 from .warps import WARP
 
@@ -74,6 +75,11 @@ def gemm(machine: Executor, operation: ir.Gemm) -> Access:
         if right_marks is None and not np.isfinite(right).all():
             raise ir.Unsupported("T.gemm_sp with an infinity or a NaN in its dense tile", operation.line)
         left, marks = tensor_cores.dense(left, places), merge(marks, its_marks)
+    if operation.scales:
+        left, left_marks = _scaled(machine, left, operation.scales[0])
+        columns, right_marks = _scaled(machine, right.swapaxes(-1, -2), operation.scales[1])
+        right = columns.swapaxes(-1, -2)
+        marks = merge(merge(marks, left_marks), None if right_marks is None else right_marks.swapaxes(-1, -2))
     kept = ~machine.evaluate(operation.clear)[0].astype(bool)
     total = target.storage.values.dtype.type(0)
     if kept.any():
@@ -106,6 +112,19 @@ def _factor(machine: Executor, access: Access, transposed: bool, inner: int) -> 
             marks.swapaxes(-1, -2) if transposed else marks, axis=inner, keepdims=True
         )
     return values.swapaxes(-1, -2) if transposed else values, marks
+
+
+def _scaled(machine: Executor, tile: np.ndarray, scales: ir.Scales) -> tuple[np.ndarray, Any]:
+    """Row r has its word in lane r % 32 and column r // 32. In fp64 no product with a scale overflows."""
+    rows, columns = (
+        machine.along(machine.rank - 2 + axis, size) for axis, size in enumerate(tile.shape[-2:])
+    )
+    place = machine.locate_values(scales.words.buffer, [rows % WARP, rows // WARP]).under(machine.mask)
+    words, marks = _read(machine, place)
+    byte = (machine.evaluate(scales.start)[0] + columns) // scales.span % 4
+    return tile.astype(np.float64) * from_bits(words >> 8 * byte, numpy_type("float8_e8m0fnu")).astype(
+        np.float64
+    ), marks
 
 
 def _factor_of_pair(machine: Executor, own: Access, transposed: bool) -> tuple[np.ndarray, Any]:

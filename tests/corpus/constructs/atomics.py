@@ -163,3 +163,41 @@ def atomic_beside_thread_indices(A, B):
         if T.get_thread_binding() >= 128:
             for i, j in T.Parallel(64, 64):
                 T.atomic_add(B[j], A[i, j])
+
+
+@case(whole_floats(3, 8, 64), torch.zeros(8), gives=lambda x, _: x.sum((0, 2)))
+@tilelang.jit
+def atomic_of_a_result_that_many_threads_hold(A, B):
+    A: T.Tensor((3, 8, 64), T.float32)
+    B: T.Tensor((8,), T.float32)
+    with T.Kernel(3, threads=128) as k:
+        tile, total = T.alloc_fragment((8, 64), T.float32), T.alloc_fragment((8,), T.float32)
+        T.copy(A[k, :, :], tile)
+        T.reduce_sum(tile, total)
+        T.atomic_add(B, total)
+
+
+@case(whole_floats(8, 64), torch.ones(6, 64), gives=lambda x, y: y + x[:6])
+@tilelang.jit
+def atomic_vectors_past_the_end(A, B):
+    A: T.Tensor((8, 64), T.float32)
+    B: T.Tensor((6, 64), T.float32)
+    with T.Kernel(1, threads=128):
+        for i, j in T.Parallel(8, 16):
+            T.atomic_addx4(B[i, 4 * j], A[i, 4 * j])
+
+
+@case(torch.ones(2, 4096, dtype=torch.float16), gives=lambda x: x.sum(1))
+@tilelang.jit
+def long_reducer_in_fp16(A):
+    """One chain of additions would stall at 2048."""
+    A: T.Tensor((2, 4096), T.float16)
+    B = T.empty((2,), T.float16)
+    with T.Kernel(1, threads=128):
+        partial, result = T.alloc_reducer((2,), T.float16), T.alloc_fragment((2,), T.float16)
+        T.reducer_init(partial)
+        for i, j in T.Parallel(2, 4096):
+            T.reducer_update(partial[i], A[i, j])
+        T.finalize_reducer(partial, result)
+        T.copy(result, B)
+    return B

@@ -146,3 +146,36 @@ def barrier_of_the_grid(A):
         T.sync_grid()
         T.copy(A[(b + 1) % 4, :], B[b, :])
     return B
+
+
+@case(normal(6, 64), gives=lambda x: torch.nn.functional.pad(x, (0, 0, 0, 2)))
+@tilelang.jit
+def asynchronous_copy_past_the_end(A):
+    A: T.Tensor((6, 64), T.float32)
+    B = T.empty((8, 64), T.float32)
+    with T.Kernel(1, threads=128):
+        t, tile = T.get_thread_binding(), T.alloc_shared((8, 64), T.float32)
+        T.fill(tile, 7)
+        T.sync_threads()
+        row, column = t // 16, t % 16 * 4
+        T.ptx_cp_async(T.access_ptr(tile[row, column], "w", 4), T.access_ptr(A[row, column], "r", 4), 4)
+        T.ptx_commit_group()
+        T.ptx_wait_group(0)
+        T.sync_threads()
+        T.copy(tile, B)
+    return B
+
+
+@case(normal(2, 128), gives=lambda x: x + 1)
+@tilelang.jit
+def barrier_of_another_block(A):
+    A: T.Tensor((2, 128), T.float32)
+    B = T.empty((2, 128), T.float32)
+    with T.ClusterKernel(2, threads=128, cluster_dims=2) as b:
+        both_here = T.alloc_cluster_barrier(256)
+        T.mbarrier_arrive(both_here, 0)
+        if T.block_rank_in_cluster() == 0:
+            T.mbarrier_wait_parity(both_here, 0)
+        B[b, T.get_thread_binding()] = A[b, T.get_thread_binding()] + 1
+        T.cluster_sync()
+    return B

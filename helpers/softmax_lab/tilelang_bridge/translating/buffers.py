@@ -20,7 +20,7 @@ _SCOPES: dict[str, Any] = {
     **dict.fromkeys(("local.fragment", "local.reducer"), "fragment"),
     **dict.fromkeys(("local", "local.var"), "thread"),
 }
-_RENAMED_TYPES = {"custom[tfloat32]": "tfloat32", "float4_e2m1_unpacked": "float4_e2m1fn"}
+_RENAMED_TYPES = {"custom[tfloat32]": "tfloat32", "custom[float4_e2m1_unpacked]8": "float4_e2m1fn"}
 
 
 def callee(call: Any) -> str:

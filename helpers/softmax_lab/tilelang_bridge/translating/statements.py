@@ -10,7 +10,7 @@ from .. import cuda_names
 from ..compiling import CompileError, can_lower, lower_to_cuda, parallel_loop_layouts
 from ..thread_values import kind_of
 from ..tracing import Traced, output_positions
-from . import atomics, barriers, debugging, instructions, tiles
+from . import atomics, barriers, debugging, instructions, products, tiles
 from .buffers import callee
 from .launch_state import LaunchState
 from .layouts import GlobalLayout, require_in_every_launch
@@ -18,6 +18,7 @@ from .values import Values
 
 EFFECTS = {
     **tiles.EFFECTS,
+    **products.EFFECTS,
     **atomics.EFFECTS,
     **barriers.EFFECTS,
     **instructions.EFFECTS,
@@ -215,6 +216,8 @@ class Translator(Values):
         allocations = tuple(map(self.allocate, buffers))
         for data, info in (*notes.get("reducer_info", {}).items(), *notes.get("reducer_info_v2", {}).items()):
             state.reducers[self.allocations[data]] = str(getattr(info["op"], "value", info["op"]))
+        if "tl.ws_schedule" in notes:
+            raise self.refuse("T.annotate_ws_schedule")
         layouts = [
             GlobalLayout(self, tensor, layout)
             for data, layout in notes.get("layout_map", {}).items()

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...simulator import program as ir
-from ..thread_values import kind_of
-from .barriers import slot_of, tensor_core_arrival
+from .barriers import slot_of
 from .buffers import callee, formula
 from .threads import leader
 from .values import Values
@@ -26,6 +25,8 @@ def elementwise(
     atomic: str | None = None,
     bulk: bool = False,
 ) -> ir.Statement:
+    if atomic:
+        translator.require_arithmetic(target.buffer.dtype)
     translator.launch_state.stored.add(target.buffer.allocation)
     return translator.copies.as_loop(
         target, source, translator.line, translator.launch_state.team, atomic, bulk
@@ -128,6 +129,7 @@ def _im2col(translator: Values, call: Any) -> ir.Body:
 def _reduce(translator: Values, call: Any) -> ir.Body:
     source, target = map(translator.region, list(call.args)[:2])
     kind, axis, clear = str(call.args[2].value), int(call.args[3]), bool(int(call.args[4]))
+    translator.require_arithmetic(target.buffer.dtype)
     if call.annotations.get("nan_propagate"):
         raise translator.refuse(f"T.reduce_{kind} with nan_propagate")
     if kind == "absmax" and target.buffer.dtype.startswith("int"):
@@ -138,76 +140,13 @@ def _reduce(translator: Values, call: Any) -> ir.Body:
 
 def _scan(translator: Values, call: Any) -> ir.Body:
     source, target = map(translator.region, list(call.args)[:2])
+    translator.require_arithmetic(target.buffer.dtype)
     kind, axis, reverse = callee(call).removeprefix("cum"), int(call.args[2]), bool(int(call.args[3]))
     return (
         ir.Scan(
             translator.line, source, kind, axis, reverse, target=target, team=translator.launch_state.team
         ),
     )
-
-
-def _gemm(translator: Values, call: Any) -> ir.Body:
-    args, paired = list(call.args), bool(call.annotations.get("use_2cta"))
-    left, right, target = map(translator.region, args[:3])
-    if paired and (
-        sorted(translator.launch_state.cluster) != [1, 1, 2] or not translator.launch_state.scheduled
-    ):
-        raise translator.refuse("use_2cta outside a cluster of two blocks with a barrier")
-    product = ir.Gemm(
-        translator.line,
-        left,
-        right,
-        bool(int(args[3])),
-        bool(int(args[4])),
-        translator.expr(args[9]),
-        paired,
-        target=target,
-        team=translator.launch_state.team,
-    )
-    if (args[2] if kind_of(args[2]) == "BufferRegion" else args[2].args[0]).buffer.scope() == "shared.tmem":
-        return _on_tensor_memory(translator, call, product)
-    return _with_waits(translator, call, product)
-
-
-def _on_tensor_memory(translator: Values, call: Any, product: ir.Gemm) -> ir.Body:
-    """Blackwell's. T.gemm waits for it; T.tcgen05_gemm leaves that to a barrier."""
-    barrier, line = call.args[10], translator.line
-    arrivals = (
-        () if kind_of(barrier) == "IntImm" else (tensor_core_arrival(translator, barrier, product.paired),)
-    )
-    if not callee(call).startswith("tcgen05"):
-        return (product, *arrivals)
-    if not translator.launch_state.scheduled:
-        raise translator.refuse(f"T.{callee(call)} in a kernel without a barrier")
-    return (ir.Asynchronous(line, "tensor_core", (replace(product, team=None),)), *arrivals)
-
-
-def _with_waits(translator: Values, call: Any, product: ir.Gemm) -> ir.Body:
-    state, line = translator.launch_state, translator.line
-    if int(call.annotations.get("wg_wait", 0)):
-        state.starts_products = True
-        return (ir.Asynchronous(line, "wgmma", (product,)), ir.Commit(line, "wgmma"))
-    return (product, ir.Await(line, "wgmma", 0)) if state.starts_products else (product,)
-
-
-def _sparse_gemm(translator: Values, call: Any) -> ir.Body:
-    args = list(call.args)
-    left, places, right, target = map(translator.region, args[:4])
-    if left.buffer.dtype.endswith("32"):
-        raise translator.refuse(f"T.gemm_sp on {left.buffer.dtype}")
-    product = ir.Gemm(
-        translator.line,
-        left,
-        right,
-        bool(int(args[4])),
-        bool(int(args[6])),
-        translator.expr(args[11]),
-        places=places,
-        transpose_places=bool(int(args[5])),
-        target=target,
-        team=translator.launch_state.team,
-    )
-    return _with_waits(translator, call, product)
 
 
 EFFECTS = {
@@ -217,6 +156,4 @@ EFFECTS = {
     "im2col": _im2col,
     "reduce": _reduce,
     **dict.fromkeys(("cumsum", "cummax"), _scan),
-    **dict.fromkeys(("gemm", "wgmma_gemm", "tcgen05_gemm"), _gemm),
-    **dict.fromkeys(("gemm_sp", "wgmma_gemm_sp"), _sparse_gemm),
 }

@@ -52,6 +52,8 @@ class Values(Buffers):
         self, place: ir.Load, value: ir.Expr, atomic: str | None = None, previous: ir.Var | None = None
     ) -> ir.Store:
         self.launch_state.stored.add(place.buffer.allocation)
+        if atomic:
+            self.require_arithmetic(place.dtype)
         stored = self.checks.stored(value, place.buffer)
         return ir.Store(self.line, place.buffer, place.indices, stored, atomic, place.unguarded, previous)
 
@@ -81,10 +83,14 @@ class Values(Buffers):
         return result
 
     def operation(self, name: str, args: tuple[ir.Expr, ...], node: Any, is_fast: bool = False) -> ir.Op:
-        dtype, operand = self.dtype(node), args[0].dtype
-        if name not in _ON_ANY_TYPE and (operand == "tfloat32" or numpy_type(operand) in NARROW):
-            raise self.refuse(f"arithmetic in {operand}")
-        return self.checks.operation(name, args, dtype, is_fast)
+        if name not in _ON_ANY_TYPE:
+            self.require_arithmetic(args[0].dtype)
+        return self.checks.operation(name, args, self.dtype(node), is_fast)
+
+    def require_arithmetic(self, dtype: str) -> None:
+        """The narrow types are for storing and for T.gemm."""
+        if dtype == "tfloat32" or numpy_type(dtype) in NARROW:
+            raise self.refuse(f"arithmetic in {dtype}")
 
     def expr(self, node: Any) -> ir.Expr:
         kind = kind_of(node)
