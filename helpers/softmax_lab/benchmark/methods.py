@@ -124,4 +124,6 @@ def training_methods(problem: Problem) -> dict[str, Method]:
     methods = {
         name: Method(partial(make, name), partial(check, problem), problem.is_backward) for name in makers
     }
+    if LIGER in methods and function == "cross_entropy":
+        methods[LIGER] = methods[LIGER]._replace(waits=True)
     return {OURS: methods[OURS], FLOOR: ready(floor(problem)), **methods}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from .methods import floor_name
-from .results import COPY, FLOOR, OURS, TORCH, BenchmarkResults, ShapeResults
+from .results import COPY, FLOOR, LIGER, OURS, TORCH, BenchmarkResults, ShapeResults
 from .table import Table, cell
 from .targets import Target
 
@@ -60,7 +60,9 @@ def training_table(results: BenchmarkResults) -> Table:
         ratios = (_times_floor(entry, name) for name in names)
         extra = cell(entry.results[OURS].extra_bytes, "{:,}")
         rows.append([str(entry.problem), floor_name(entry.problem), _time(entry, FLOOR), *ratios, extra])
-    return Table(f"{results.label}. Device time as a multiple of the floor's", rows, _mishaps(results))
+    notes = [f"{LIGER}'s loss waits for the card in mid-call, so its figure is wall time."] * (LIGER in names)
+    title = f"{results.label}. Device time as a multiple of the floor's"
+    return Table(title, rows, notes + _mishaps(results))
 
 
 def targets_table(targets: Iterable[Target]) -> Table:

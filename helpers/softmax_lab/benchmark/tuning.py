@@ -10,10 +10,10 @@ import torch
 
 from ..device import Card
 from ..kernels.plans import (
-    Cluster,
     Job,
     Plan,
     across_cluster,
+    capacity,
     ceildiv,
     in_registers,
     in_stretches,
@@ -29,7 +29,6 @@ from .results import FLOOR, Problem
 
 _QUICKLY = Procedure(rounds=2, samples=7, survives=(Exception,))
 _NARROW = 256  # columns; up to here a ragged row's edges are a large part of it
-_SHARED_BYTES = 200_000
 
 
 def alternatives(problem: Problem, card: Card) -> list[Plan]:
@@ -52,7 +51,7 @@ def alternatives(problem: Problem, card: Card) -> list[Plan]:
 
 
 def _for_loss(job: Job, kernel: str) -> Iterator[Plan]:
-    for lanes, depth in itertools.product((128, 256, 512), (2, 4, 8)):
+    for lanes, depth in itertools.product((128, 256, 512, 1024), (2, 4)):
         yield in_stretches(job, kernel, lanes, depth)
 
 
@@ -66,16 +65,13 @@ def _in_one_block(job: Job, across: int) -> Iterator[Plan]:
 
 
 def _across_clusters(job: Job, across: int) -> Iterator[Plan]:
-    """Those that fill a multiprocessor with threads, from the fewest blocks that hold the row."""
+    """For each size of block, the fewest that hold the row, and the next power of two."""
     vectors = vectors_in_row(job) * across
-    vector_bytes = job.vector * job.dtype.itemsize * job.inputs
-    for threads, held_bytes in ((128, 64), (256, 64), (512, 64), (1024, 64), (256, 128), (512, 128)):
-        resident, depth = 65536 // (threads * held_bytes), min(held_bytes // vector_bytes, held_bytes // 8)
-        fewest = ceildiv(vectors, threads * depth * 4)
+    for threads in (128, 256, 512, 1024):
+        fewest = ceildiv(vectors, capacity(job, threads))
         for blocks in sorted({fewest, power_of_two(fewest)}):
-            stretches = ceildiv(vectors, threads * depth * blocks)
-            if blocks <= 16 and stretches > 1:
-                yield across_cluster(job, Cluster(threads, blocks, depth, stretches - 1, resident), across)
+            if blocks <= 16 and (plan := across_cluster(job, threads, blocks, across)).parked:
+                yield plan
 
 
 def time_plans(

@@ -78,4 +78,6 @@ def launch_on_gpu(traced: bridge.Traced, args: tuple[Any, ...]) -> tuple[Any, li
     del poison
     result = _compiled[traced.fingerprint](*inputs)
     torch.cuda.synchronize()
+    if isinstance(result, tuple | list) and not result:  # it has no output; the simulator says None too
+        result = None
     return moved(result, "cpu"), list(moved(tensors, "cpu"))

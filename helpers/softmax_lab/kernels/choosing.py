@@ -9,15 +9,16 @@ from functools import lru_cache
 from ..device import Card
 from .plans import (
     LINE_BYTES,
-    Cluster,
     Job,
     Plan,
     across_cluster,
+    capacity,
     ceildiv,
     in_registers,
     in_stretches,
     plan_for,
     power_of_two,
+    stretch_depth,
     through_shared,
     vectors_in_row,
 )
@@ -26,9 +27,10 @@ SMALL_ROWS, SMALL_COLUMNS = 8192, 512
 FEW_ROWS = 64  # too few to keep a card busy with one block each
 _MOST_BLOCKS = 16  # in a cluster
 _MOST_GROUPS = 8  # Hopper's multiprocessors come in groups, and a cluster must fit in one
-_STRETCHES = 4  # that a block holds: one in registers, and three parked
 _LONGEST_FOR_A_CLUSTER = 2**20  # vectors
-_SECTOR_BYTES = 32
+_THREADS_TO_FILL_A_CARD = (
+    2**19
+)  # four times over, so that the last blocks to finish are a small part of the time
 
 
 @lru_cache(maxsize=4096)
@@ -49,12 +51,12 @@ def choose(job: Job, card: Card) -> Plan:
 
 
 def _most_in_registers(job: Job, card: Card) -> int:
-    """In vectors. Where there are clusters, shared memory takes over as soon as two blocks no longer fit."""
+    """In vectors. Where there are clusters, shared memory takes over sooner."""
     if job.inputs == 2 or job.is_shifted:
         return 2048 if _has_clusters(card) else 4096
-    if _has_clusters(card):
-        return 16384 // job.vector if job.vector > 1 else 8192
-    return 512 * (13 if job.vector == 8 else 16)
+    if job.vector == 8:
+        return 2048 if _has_clusters(card) else 512 * 13
+    return 512 * 16
 
 
 def _lanes_in_block(job: Job, vectors: int) -> int:
@@ -68,12 +70,14 @@ def _lanes_in_block(job: Job, vectors: int) -> int:
 def _side_by_side(job: Job, card: Card) -> Plan:
     """Neighbours fill a cache line. Merging costs a thread as much for each of its rows, so it takes many scores."""
     vector_bytes = job.vector * job.dtype.itemsize
-    across = min(power_of_two(job.inner // job.vector), LINE_BYTES // vector_bytes, 32)
+    across = whole_line = min(power_of_two(job.inner // job.vector), LINE_BYTES // vector_bytes, 32)
     lanes = power_of_two(ceildiv(job.columns, (16 if job.vector == 4 else 32) // job.inputs))
     if lanes * across <= (128 if vector_bytes == 8 and _has_clusters(card) else 256):
         return in_registers(job, lanes, across)
-    while across * vector_bytes > _SECTOR_BYTES and job.columns * across > _held(job, 256) * _MOST_BLOCKS:
-        across //= 2
+    if job.columns * across > capacity(job, 512) * _MOST_BLOCKS and across * vector_bytes == LINE_BYTES:
+        across //= 2  # half a line is slower, but not as slow as reading twice
+    if job.columns * across > capacity(job, 512) * _MOST_BLOCKS:
+        return _in_two_launches(job, whole_line)
     return _wide(job, card, across)
 
 
@@ -81,44 +85,39 @@ def _has_clusters(card: Card) -> bool:
     return card.capability[0] == 9 and card.multiprocessors >= _MOST_GROUPS
 
 
-def _stretch_depth(job: Job) -> int:
-    """What 64 registers a thread leave room for."""
-    return (4 if job.vector >= 4 else 16 // job.vector) // job.inputs
-
-
-def _held(job: Job, threads: int) -> int:
-    return threads * _stretch_depth(job) * _STRETCHES
+def _in_two_launches(job: Job, across: int) -> Plan:
+    return in_stretches(job, "row_in_two_launches", 256 // across, 2 * stretch_depth(job), across=across)
 
 
 def _wide(job: Job, card: Card, across: int) -> Plan:
     vectors = vectors_in_row(job) * across
     if not _has_clusters(card) or vectors > _LONGEST_FOR_A_CLUSTER:
-        return in_stretches(job, "row_in_two_launches", 256 // across, 2 * _stretch_depth(job), across=across)
+        return _in_two_launches(job, across)
     threads, blocks = _cluster_for(
         job, vectors, job.rows * ceildiv(job.inner, across * job.vector) < FEW_ROWS
     )
-    resident = 1024 // threads
-    blocks = min(blocks, _MOST_BLOCKS, card.multiprocessors // _MOST_GROUPS * resident)
-    stretches = min(ceildiv(vectors, threads * blocks * _stretch_depth(job)), _STRETCHES)
-    return across_cluster(job, Cluster(threads, blocks, _stretch_depth(job), stretches - 1, resident), across)
+    fitting = card.multiprocessors // _MOST_GROUPS * (1024 // threads)
+    return across_cluster(job, threads, min(blocks, fitting), across)
 
 
 def _cluster_for(job: Job, vectors: int, few_rows: bool) -> tuple[int, int]:
-    """Threads and blocks. One block saves the cluster's barrier, if the row nearly fills it."""
-    if few_rows and vectors <= _held(job, 256) * _MOST_BLOCKS:
-        return 256, 8 if vectors <= 256 * 8 * _stretch_depth(job) else _MOST_BLOCKS
-    for threads, fullest in ((256, 0), (512, 0), (1024, 0.75)):
-        if fullest * _held(job, threads) < vectors <= _held(job, threads):
-            return threads, 1
-    threads = next((each for each in (256, 512) if vectors <= _held(job, each) * 8), 512)
-    if vectors > _held(job, threads) * _MOST_BLOCKS:
-        threads = 1024
-    return threads, ceildiv(vectors, _held(job, threads))
+    """Threads and blocks. One block saves the cluster's barrier, and small ones pack better."""
+    needed = {threads: ceildiv(vectors, capacity(job, threads)) for threads in (256, 512, 1024)}
+    if few_rows and needed[512] <= _MOST_BLOCKS:
+        return 256 if vectors <= 256 * _MOST_BLOCKS * stretch_depth(job) else 512, _MOST_BLOCKS
+    if needed[1024] == 1:
+        return min(threads for threads in needed if needed[threads] == 1), 1
+    if needed[256] <= 8 and needed[256] % 2:
+        return 256, needed[256]
+    return (512, needed[512]) if needed[512] <= _MOST_BLOCKS else (1024, _MOST_BLOCKS)
 
 
 @lru_cache(maxsize=4096)
 def choose_for_loss(job: Job, kernel: str) -> Plan:
-    """The forward pass keeps nothing, so it does best with many light threads."""
+    """In the forward pass one block takes a whole row, so a few long rows get large blocks."""
     vector = 1 if job.columns < 4 * job.vector else job.vector
-    most, depth = (256, 2) if kernel == "cross_entropy" else (128, 4)
-    return in_stretches(job, kernel, min(power_of_two(job.columns // (vector * 4)), most), depth, vector)
+    vectors = job.columns // vector
+    lanes = min(power_of_two(ceildiv(vectors, 4)), 128)
+    if kernel == "cross_entropy":
+        lanes = max(lanes, min(power_of_two(min(_THREADS_TO_FILL_A_CARD // job.rows, vectors // 16)), 1024))
+    return in_stretches(job, kernel, lanes, 4, vector)

@@ -52,7 +52,7 @@ def cross_entropy(
         if target != ignored and target >= 0 and target < M:
             chosen = A[whole.start + target]
 
-        for k in T.Serial(T.ceildiv(M, plan.stretch_scores)):
+        for k in T.Serial(T.max(T.ceildiv(whole.vectors - lane, plan.reach), 1)):
             load(held, [A], stretch(whole, k, plan), lane, plan)
             accumulate(state, held, plan)
             if smoothed:

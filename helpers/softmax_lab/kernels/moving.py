@@ -118,25 +118,14 @@ def _load_vectors(scores: Any, A: Any, at: Row, lane: Any, plan: Plan) -> None:
 def _load_shifted(scores: Any, A: Any, at: Row, lane: Any, plan: Plan) -> None:
     """Each vector of the result lies across two of the input. Load both: the cache makes the second one cheap."""
     V = plan.vector
-    if plan.trial == "scalar":
-        own = T.alloc_var(T.int64, init=(at.first + lane) * V + at.skew)
-        for k in T.unroll(plan.depth):
-            if k * plan.lanes + lane < at.vectors:
-                for e in T.unroll(V):
-                    scores[k * V + e] = A[own + (k * plan.lanes * V + e)]
-            else:
-                for e in T.unroll(V):
-                    scores[k * V + e] = T.cast(plan.padding, plan.dtype)
-    else:
-        left = T.alloc_local((plan.depth * V,), plan.dtype)
-        right = T.alloc_local((plan.depth * V,), plan.dtype)
-        _load_vectors(left, A, at, lane, plan)
-        _load_vectors(right, A, replace(at, first=at.first + 1), lane, plan)
-        shift = T.alloc_var(T.int32, init=T.cast(at.skew % V, T.int32) * (VECTOR_BYTES // V))
-        for k in T.unroll(plan.depth):
-            _splice(_words(left), _words(right), 4 * k, shift)
-            for e in T.vectorized(V):
-                scores[k * V + e] = left[k * V + e]
+    left = T.alloc_local((plan.depth * V,), plan.dtype)
+    right = T.alloc_local((plan.depth * V,), plan.dtype)
+    _load_vectors(left, A, at, lane, plan)
+    _load_vectors(right, A, replace(at, first=at.first + 1), lane, plan)
+    for k in T.unroll(plan.depth):
+        splice(left, right, k, at, plan)
+        for e in T.vectorized(V):
+            scores[k * V + e] = left[k * V + e]
 
 
 def _words(scores: Any) -> Any:
@@ -144,18 +133,22 @@ def _words(scores: Any) -> Any:
 
 
 @T.macro
-def _splice(left: Any, right: Any, first: Any, shift: Any) -> None:
-    """left = the 16 bytes of both that begin at `shift`. Registers have no run-time index, so it moves 8, 4, then 2."""
-    words = T.alloc_local((8,), T.uint32)
+def splice(left: Any, right: Any, k: Any, at: Row, plan: Plan) -> None:
+    """Vector k of `left` becomes the one that lies across it and that of `right`.
+
+    Registers have no run-time index, so the shift is made in steps of 8, 4 and 2 bytes.
+    """
+    shift = T.cast(at.skew % plan.vector, T.int32) * (VECTOR_BYTES // plan.vector)
+    left_words, right_words, words = _words(left), _words(right), T.alloc_local((8,), T.uint32)
     for i in T.unroll(4):
-        words[i] = left[first + i]
-        words[i + 4] = right[first + i]
+        words[i] = left_words[4 * k + i]
+        words[i + 4] = right_words[4 * k + i]
     for i in T.unroll(6):
         words[i] = T.Select(shift & 8 != 0, words[i + 2], words[i])
     for i in T.unroll(5):
         words[i] = T.Select(shift & 4 != 0, words[i + 1], words[i])
     for i in T.unroll(4):
-        left[first + i] = T.Select(shift & 2 != 0, words[i] >> 16 | words[i + 1] << 16, words[i])
+        left_words[4 * k + i] = T.Select(shift & 2 != 0, words[i] >> 16 | words[i + 1] << 16, words[i])
 
 
 @T.macro
@@ -197,72 +190,3 @@ def move(target: Any, to: Any, source: Any, start: Any, count: Any, thread: Any,
 
 def shared_memory(size: int, plan: Plan) -> list[Any]:
     return [T.alloc_shared((size,), plan.dtype) for _ in range(plan.inputs)]
-
-
-def _slot(slot: Any, k: Any, thread: Any, plan: Plan) -> Any:
-    """A thread fetches only what it parked itself, so no barrier is needed."""
-    return ((slot * plan.depth + k) * plan.threads + thread) * plan.vector
-
-
-@T.macro
-def park(parking: list[Any], inputs: list[Any], whole: Row, lane: Any, thread: Any, plan: Plan) -> None:
-    """Stretches 1 to `plan.parked`, into shared memory."""
-    park_one = _park_directly if plan.parks_directly else _park_by_registers
-    for slot in T.unroll(plan.parked) if plan.parks_directly else T.Serial(plan.parked):
-        park_one(parking[0], slot, inputs[0], whole, lane, thread, plan)
-        if plan.inputs == 2:
-            park_one(parking[1], slot, inputs[1], whole, lane, thread, plan)
-        if plan.parks_directly:
-            T.ptx_commit_group()
-
-
-@T.macro
-def wait_for_next_stretch(plan: Plan) -> None:
-    """Each stretch is a group of copies. The wait counts back from the newest, so an empty one takes its place."""
-    if plan.parked and plan.parks_directly:
-        T.ptx_wait_group(plan.parked - 1)
-        T.ptx_commit_group()
-
-
-@T.macro
-def _park_directly(shared: Any, slot: Any, A: Any, whole: Row, lane: Any, thread: Any, plan: Plan) -> None:
-    """An asynchronous copy takes no registers, so the whole row can be on its way at once."""
-    V = plan.vector
-    own = T.alloc_var(T.int64, init=whole.first + whole.skew // V + lane * whole.step)
-    for k in T.unroll(plan.depth):
-        ahead = (slot + 1) * plan.reach + k * plan.lanes
-        if ahead + lane < whole.vectors:
-            T.ptx_cp_async(
-                T.access_ptr(shared[_slot(slot, k, thread, plan)], "w", V),
-                T.access_ptr(A[(own + ahead * whole.step) * V], "r", V),
-                V,
-            )
-
-
-@T.macro
-def _park_by_registers(
-    shared: Any, slot: Any, A: Any, whole: Row, lane: Any, thread: Any, plan: Plan
-) -> None:
-    scores = T.alloc_local((plan.held,), plan.dtype)
-    load([scores], [A], stretch(whole, slot + 1, plan), lane, plan)
-    for k in T.unroll(plan.depth):
-        for e in T.vectorized(plan.vector):
-            shared[_slot(slot, k, thread, plan) + e] = scores[k * plan.vector + e]
-
-
-def fetch(
-    held: list[Any], parking: list[Any], slot: Any, at: Row, lane: Any, thread: Any, plan: Plan
-) -> None:
-    for scores, shared in zip(held, parking, strict=True):
-        _fetch(scores, shared, slot, at, lane, thread, plan)
-
-
-@T.macro
-def _fetch(scores: Any, shared: Any, slot: Any, at: Row, lane: Any, thread: Any, plan: Plan) -> None:
-    for k in T.unroll(plan.depth):
-        if k * plan.lanes + lane < at.vectors:
-            for e in T.vectorized(plan.vector):
-                scores[k * plan.vector + e] = shared[_slot(slot, k, thread, plan) + e]
-        else:
-            for e in T.vectorized(plan.vector):
-                scores[k * plan.vector + e] = T.cast(plan.padding, plan.dtype)

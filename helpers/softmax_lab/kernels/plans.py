@@ -9,6 +9,7 @@ import torch
 WARP = 32
 VECTOR_BYTES = 16  # the widest load that a thread can make
 LINE_BYTES = 128  # of the cache
+STRETCHES = 4  # of full depth, that a block holds: one in registers, and three in shared memory
 
 
 def ceildiv(a: int, b: int) -> int:
@@ -74,7 +75,6 @@ class Plan:
     rereads: bool = False  # the row is longer than its threads can hold
     parked: int = 0  # further stretches of the row that wait in shared memory
     resident: int = 1  # blocks that must fit on one multiprocessor, which caps their registers
-    trial: str = ""
 
     @property
     def inputs(self) -> int:
@@ -116,7 +116,7 @@ class Plan:
     @property
     def alignment(self) -> int:
         """A row's first vector begins on a multiple of so many scores: on a cache line, if the row is long."""
-        is_long = self.lanes >= 128 and self.kernel != "rows_through_shared" and "plain" not in self.trial
+        is_long = self.lanes >= 128 and self.kernel != "rows_through_shared"
         return self.vector * (LINE_BYTES // VECTOR_BYTES if is_long else 1)
 
     @property
@@ -136,8 +136,8 @@ class Plan:
 
     @property
     def parks_directly(self) -> bool:
-        """An asynchronous copy moves four bytes or more, as they lie."""
-        return not self.shifted and self.vector * getattr(torch, self.dtype).itemsize >= 4
+        """An asynchronous copy moves four bytes or more."""
+        return self.vector * getattr(torch, self.dtype).itemsize >= 4
 
     @property
     def in_bulk(self) -> "Plan":
@@ -201,30 +201,33 @@ def through_shared(job: Job, lanes: int) -> Plan:
     )
 
 
-class Cluster(NamedTuple):
-    threads: int
-    blocks: int
-    depth: int
-    parked: int
-    resident: int
-
-    def depth_for(self, vectors: int) -> int:
-        """The depth at which it would hold so many."""
-        return ceildiv(vectors, self.threads * self.blocks * (1 + self.parked))
+def stretch_depth(job: Job) -> int:
+    """The vectors of each input that 64 registers a thread leave room for."""
+    return (4 if job.vector >= 4 else 16 // job.vector) // job.inputs
 
 
-def across_cluster(job: Job, cluster: Cluster, across: int = 1) -> Plan:
-    needed = cluster.depth_for(vectors_in_row(job) * across)
+def capacity(job: Job, threads: int) -> int:
+    """The vectors that a block holds, in registers and parked."""
+    return threads * stretch_depth(job) * STRETCHES
+
+
+def across_cluster(job: Job, threads: int, blocks: int, across: int = 1) -> Plan:
+    """Each multiprocessor gets 1,024 threads. They hold the row in the stretches that leave least room unused."""
+    each, deepest = ceildiv(vectors_in_row(job) * across, threads * blocks), stretch_depth(job)
+    room = deepest * (STRETCHES - 1)
+    depths = range(deepest, max(deepest * 3 // 4 - 1, 1), -1)
+    fitting = [depth for depth in depths if (ceildiv(each, depth) - 1) * depth <= room]
+    depth = min(fitting, key=lambda depth: ceildiv(each, depth) * depth, default=deepest)
     return plan_for(
         job,
         "row_across_cluster",
-        threads=cluster.threads,
-        lanes=cluster.threads * cluster.blocks // across,
+        threads=threads,
+        lanes=threads * blocks // across,
         across=across,
-        depth=min(cluster.depth, needed),
-        parked=cluster.parked,
-        rereads=needed > cluster.depth,
-        resident=cluster.resident,
+        depth=depth,
+        parked=ceildiv(each, depth) - 1 if fitting else STRETCHES - 1,
+        rereads=not fitting,
+        resident=1024 // threads,
     )
 
 

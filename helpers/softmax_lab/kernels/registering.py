@@ -40,8 +40,13 @@ def register(schema: str, run: Callable[..., Any], fake: Callable[..., Any], rul
     return operator
 
 
+def _dual(x: torch.Tensor) -> Any:
+    """Forward mode has one level. Asking for the current one would miss it inside torch.compile."""
+    return forward_ad.unpack_dual(x, level=0)
+
+
 def _wants_a_derivative(x: torch.Tensor) -> bool:
-    return (x.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(x).tangent is not None
+    return (x.requires_grad and torch.is_grad_enabled()) or _dual(x).tangent is not None
 
 
 def forward_rule(rule: Callable[..., Any]) -> Any:
@@ -50,7 +55,7 @@ def forward_rule(rule: Callable[..., Any]) -> Any:
     @wraps(rule)
     def jvp(ctx: Any, *tangents: Any) -> Any:
         with forward_ad._set_fwd_grad_enabled(True):
-            return rule(ctx, [forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors], *tangents)
+            return rule(ctx, [_dual(each).primal for each in ctx.saved_tensors], *tangents)
 
     return staticmethod(jvp)
 

@@ -8,21 +8,9 @@ from typing import Any
 import tilelang
 import tilelang.language as T
 
-from .moving import (
-    Layout,
-    Row,
-    fetch,
-    load,
-    locate,
-    move,
-    park,
-    registers,
-    shared_memory,
-    store,
-    stretch,
-    wait_for_next_stretch,
-)
-from .plans import Plan
+from .moving import Layout, Row, load, locate, move, registers, shared_memory, store, stretch
+from .parking import fetch, new_parking, park, wait_for
+from .plans import WARP, Plan
 from .reducing import (
     State,
     accumulate,
@@ -88,8 +76,8 @@ def one_stretch(inputs: list[Any], B: Any, at: Row, thread: Any, plan: Plan):
 
 
 def first_results(held: list[Any], terms: Any, own: Any, state: State, c: Any, plan: Plan) -> Any:
-    keeps = plan.formula == "softmax" and "early" not in plan.trial
-    return rescaled(terms, own, state, c) if keeps else results(held, state, c, plan)
+    """Of the stretch whose terms are still in registers."""
+    return rescaled(terms, own, state, c) if plan.formula == "softmax" else results(held, state, c, plan)
 
 
 @T.macro
@@ -128,22 +116,27 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
         row, lane = block // plan.cluster, (block % plan.cluster * plan.threads + thread) // plan.across
         whole = locate(row, thread, layout, plan)
         held, other, state = registers(plan), registers(middle), new_state(plan)
-        parking = shared_memory(plan.parked * plan.threads * middle.held, plan) if plan.parked else []
-        last = T.alloc_var(T.int32, init=(whole.vectors - 1) // plan.reach) if plan.rereads else plan.parked
+        parking = new_parking(plan)
+        # The last stretch that this warp has a share of.
+        last = T.alloc_var(
+            T.int32, init=(whole.vectors - 1 - (lane - thread % WARP // plan.across)) // plan.reach
+        )
+        is_sum = state.m is None  # it needs no terms afterwards, so it can take stretch 0 first
 
-        if "early" in plan.trial:
+        if is_sum:
             load(held, tensors.inputs, whole, lane, plan)
         if plan.parked:
-            park(parking, tensors.inputs, whole, lane, thread, middle)
-        if "early" in plan.trial:
+            park(parking, tensors.inputs, whole, lane, thread, plan)
+        if is_sum:
             terms = accumulate(state, held, plan)
         else:
             load(held, tensors.inputs, whole, lane, plan)
         for k in T.Serial(last):
-            wait_for_next_stretch(plan)
+            if is_parked(k + 1, plan):
+                wait_for(parking, k, whole, lane, thread, plan)
             get_stretch(other, k + 1, parking, tensors.inputs, whole, lane, thread, middle)
             accumulate(state, other, middle)
-        if "early" not in plan.trial:
+        if not is_sum:
             terms = accumulate(state, held, plan)
         own = own_maxima(state)
 
@@ -163,9 +156,13 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
             )
 
 
+def is_parked(k: Any, plan: Plan) -> Any:
+    return k <= plan.parked if plan.rereads and plan.parked else plan.parked > 0
+
+
 @T.macro
 def get_stretch(held, k, parking, inputs, whole: Row, lane, thread, plan: Plan):
-    if plan.parked and (k <= plan.parked if plan.rereads else True):
+    if is_parked(k, plan):
         fetch(held, parking, k - 1, stretch(whole, k, plan), lane, thread, plan)
     else:
         load(held, inputs, stretch(whole, k, plan), lane, plan)

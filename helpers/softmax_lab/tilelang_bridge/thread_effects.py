@@ -89,7 +89,9 @@ class ThreadEffects(ThreadValues):
             self.emitted.append(thread.Work(self.line, operations))
             self.work = Counter()
         if store is not None:
-            if store.value.dtype.bits * store.value.dtype.lanes == 4:  # half a byte is stored by changing the whole
+            if (
+                store.value.dtype.bits * store.value.dtype.lanes == 4
+            ):  # half a byte is stored by changing the whole
                 self.element_access(store, "load")
             self.element_access(store, "store")
 

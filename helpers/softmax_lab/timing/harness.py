@@ -48,9 +48,8 @@ Check = Callable[..., MethodResult]  # of (result, *inputs)
 class Method(NamedTuple):
     make: Callable[[], Callable[..., Any]]  # gives the function to time; its failure is the method's
     check: Check | None = None  # None: a baseline that needs none
-    prepares: bool = (
-        False  # its first call on new inputs does other work too, whose memory is not the method's
-    )
+    prepares: bool = False  # its first call on new inputs does other work too, whose memory does not count
+    waits: bool = False  # for the card, in mid-call; so it has no device time, and gets its wall time
 
 
 def ready(function: Callable[..., Any], check: Check | None = None) -> Method:
@@ -122,7 +121,8 @@ def measure(
             first = round_number % max(1, len(order))
             for name in order[first:] + order[:first]:
                 try:
-                    time = clock(partial(correct[name], *inputs), procedure.samples)
+                    own_clock = timer.wall_time if methods[name].waits else clock
+                    time = own_clock(partial(correct[name], *inputs), procedure.samples)
                     readings[name].append(round(time, 2))  # the 10 ns that a median of CUDA events can bear
                 except procedure.survives as error:
                     results[name] = failure(error)
