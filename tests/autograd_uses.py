@@ -1,11 +1,13 @@
 """Ways to differentiate a function of one tensor. Each takes (function, x) and returns a tuple of tensors."""
 
+from contextlib import suppress
+
 import torch
 from torch.autograd import forward_ad
 from torch.func import grad, hessian, jacfwd, jacrev, jvp, vjp, vmap
 from torch.utils.checkpoint import checkpoint
 
-from against_torch import assert_close, like, value_and_gradient
+from against_torch import assert_close, assert_stands_in, compiled, like, value_and_gradient
 
 
 def scalar(function):
@@ -140,5 +142,15 @@ COMPILED_TRANSFORMS = {
     "vmap": lambda f: lambda x: vmap(f)(torch.stack([x, 2 * x])),
     "grad": lambda f: grad(scalar(f)),
     "jvp": forward,
+    "jvp_of_grad": lambda f: forward(grad(scalar(f))),
     "checkpoint": lambda f: lambda x: checkpoint(f, x, use_reentrant=False),
 }
+
+
+def assert_compiles(transform, ours, theirs, x):
+    try:
+        assert_stands_in(compiled(transform(ours)), transform(theirs), x, tolerance=1e-5)
+    finally:
+        # A compilation that fails inside jvp leaves its dual level open, which would fail later tests.
+        with suppress(RuntimeError):
+            torch._C._exit_dual_level(0)

@@ -25,7 +25,7 @@ from against_torch import (
     on_a_busy_stream,
     value_and_gradient,
 )
-from autograd_uses import COMPILED_TRANSFORMS, USES, assert_backward_through_dual, dual
+from autograd_uses import COMPILED_TRANSFORMS, USES, assert_backward_through_dual, assert_compiles, dual
 from softmax_lab import cross_entropy
 
 every_reduction = pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
@@ -119,23 +119,22 @@ def test_an_ignored_row_gets_exactly_zero_whatever_flows_back():
     assert not logits.grad[1].any()
 
 
+EXTREME_ROWS = {
+    "masked": [1, -math.inf, 0, -math.inf, 2],
+    "target_masked": [-math.inf, 1, 0, 3, 2],
+    "all_masked": [-math.inf] * 5,
+    "infinite": [0, math.inf, 1, 2, 3],
+    "nan": [0, math.nan, 1, 2, 3],
+    "large": [30_000.25, 30_001.125, 29_999.004, 30_000.5, 29_990.7],
+    "very_negative": [-1e7, -1e7 + 1, -1e7 + 3, -1e7, -1e7 - 2],
+    "huge": [1e38] * 5,
+    "all_lowest": [torch.finfo().min] * 5,
+    "outlier": [0, -1e30, 1, 2, 3],
+}
+
+
 @smoothed_or_not
-@pytest.mark.parametrize(
-    "row",
-    [
-        [1, -math.inf, 0, -math.inf, 2],
-        [-math.inf, 1, 0, 3, 2],
-        [-math.inf] * 5,
-        [0, math.inf, 1, 2, 3],
-        [0, math.nan, 1, 2, 3],
-        [30_000.25, 30_001.125, 29_999.004, 30_000.5, 29_990.7],
-        [-1e7, -1e7 + 1, -1e7 + 3, -1e7, -1e7 - 2],
-        [1e38] * 5,
-        [torch.finfo().min] * 5,
-        [0, -1e30, 1, 2, 3],
-    ],
-    ids=["masked", "target_masked", "all_masked", "infinite", "nan", "large", "very_negative", "huge", "all_lowest", "outlier"],
-)
+@pytest.mark.parametrize("row", EXTREME_ROWS.values(), ids=EXTREME_ROWS)
 def test_extreme_logits(row, smoothing):
     check(torch.tensor([row], device=DEVICE).float(), classes(0), reduction="none", label_smoothing=smoothing)
 
@@ -287,8 +286,7 @@ def test_compile_with_options_that_change():
 @pytest.mark.parametrize("transform", COMPILED_TRANSFORMS.values(), ids=COMPILED_TRANSFORMS)
 def test_compile_of_a_transform(transform):
     target = targets(4)
-    ours = compiled(transform(lambda x: cross_entropy(x, target)))
-    assert_stands_in(ours, transform(both(target)[1]), numbers(4, 5), tolerance=1e-5)
+    assert_compiles(transform, lambda x: cross_entropy(x, target), both(target)[1], numbers(4, 5))
 
 
 @needs_gpu
@@ -350,11 +348,12 @@ def test_autocast(narrow, source):
     assert_close((loss, gradient), value_and_gradient(theirs, logits.double()))
 
 
-@pytest.mark.parametrize("wrap", [compiled, COMPILED_TRANSFORMS["vmap"]], ids=["compile", "vmap"])
+@pytest.mark.parametrize("wrap", [compiled, lambda f: lambda x: vmap(f)(x[None])[0]], ids=["compile", "vmap"])
 def test_autocast_under_a_transform(wrap):
-    ours, theirs = map(wrap, both(targets(4)))
+    """The reference is a plain call, because torch's own function escapes autocast under vmap."""
+    ours, theirs = both(targets(4))
     with torch.autocast(DEVICE, torch.bfloat16):
-        assert_stands_in(ours, theirs, numbers(4, 5, dtype=torch.bfloat16))
+        assert_stands_in(wrap(ours), theirs, numbers(4, 5, dtype=torch.bfloat16))
 
 
 def test_a_scaled_loss_in_fp16_has_finite_gradients():

@@ -25,7 +25,7 @@ from against_torch import (
     on_a_busy_stream,
     value_and_gradient,
 )
-from autograd_uses import COMPILED_TRANSFORMS, USES, assert_backward_through_dual, dual
+from autograd_uses import COMPILED_TRANSFORMS, USES, assert_backward_through_dual, assert_compiles, dual
 
 
 @pytest.fixture(params=["softmax", "log_softmax"])
@@ -197,8 +197,7 @@ def test_compile_once_for_dynamic_shapes(ours, theirs):
 
 @pytest.mark.parametrize("transform", COMPILED_TRANSFORMS.values(), ids=COMPILED_TRANSFORMS)
 def test_compile_of_a_transform(ours, theirs, transform):
-    function = compiled(transform(along(-1, ours)))
-    assert_stands_in(function, transform(along(-1, theirs)), numbers(3, 5), tolerance=1e-5)
+    assert_compiles(transform, along(-1, ours), along(-1, theirs), numbers(3, 5))
 
 
 @needs_gpu
@@ -258,7 +257,7 @@ def test_autocast(ours, theirs, narrow, source, dtype):
 def test_autocast_under_a_transform(ours, theirs, wrap):
     x = numbers(3, 5, dtype=torch.bfloat16)
     with torch.autocast(DEVICE, torch.bfloat16):
-        assert_stands_in(wrap(along(-1, ours)), wrap(along(-1, theirs)), x)
+        assert_stands_in(wrap(along(-1, ours)), along(-1, theirs), x)
 
 
 @pytest.mark.parametrize("shape", [(3, 5), (3, 1), ()])
