@@ -151,6 +151,7 @@ def assert_compiles(transform, ours, theirs, x):
     try:
         assert_stands_in(compiled(transform(ours)), transform(theirs), x, tolerance=1e-5)
     finally:
-        # A compilation that fails inside jvp leaves its dual level open, which would fail later tests.
+        # A compilation that fails inside jvp or grad leaves their state behind, which would fail later tests.
+        torch._C._autograd._saved_tensors_hooks_enable()
         with suppress(RuntimeError):
             torch._C._exit_dual_level(0)
