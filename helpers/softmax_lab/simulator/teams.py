@@ -10,7 +10,8 @@ import numpy as np
 from . import program as ir
 from .arithmetic import ACROSS_THREADS
 from .executor import Executor
-from .memory import Storage, differ
+from .memory import differ
+from .storage import Storage
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Teams:
     @contextmanager
     def as_one(self, operation: ir.Collective) -> Iterator[None]:
         """The first running thread of each block stands for the team, unless they differ in a value that it uses."""
-        machine, paired = self.machine, isinstance(operation, ir.Gemm) and operation.paired
+        machine = self.machine
         if machine.thread.size == 1 or machine.in_parallel:
             yield
             return
@@ -52,12 +53,12 @@ class Teams:
         shape = (machine.memory.block.size, machine.thread.size)
         lanes = np.broadcast_shapes(machine.memory.block.shape, machine.thread.shape)
 
-        def by_thread(array: Any) -> np.ndarray:
+        def by_thread(array: Any) -> Any:
             return np.broadcast_to(array, lanes).reshape(shape)
 
         running = by_thread(True if machine.mask is None else machine.mask)
         self._require_whole_team(operation, running)
-        blocks = machine.cluster_blocks[:, 0] if paired else np.arange(shape[0])
+        blocks = machine.cluster_blocks[:, 0] if operation.paired else np.arange(shape[0])
         first, takes_part = running.argmax(axis=1)[blocks], running.any(axis=1)[blocks]
         variables = {var: machine.variables[var] for var in needs.variables if var in machine.variables}
         own = {each: storages[each] for each in needs.own}
@@ -94,7 +95,7 @@ class Teams:
         machine.variables.update(variables)
         machine.mask, machine.thread, machine.control_marks = outer
 
-    def _require_whole_team(self, operation: ir.Collective, running: np.ndarray) -> None:
+    def _require_whole_team(self, operation: ir.Collective, running: Any) -> None:
         if (team := operation.team) is None or self.machine.mask is None:
             return
         present = running.reshape(len(running), -1, self.machine.launch.threads[0]).any(axis=1)

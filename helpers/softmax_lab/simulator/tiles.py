@@ -7,9 +7,10 @@ import numpy as np
 
 from . import arithmetic, tensor_cores
 from . import program as ir
+from .access import Access, Places
 from .conversions import convert
 from .executor import Executor
-from .memory import Access
+from .number_types import from_bits, numpy_type
 from .record import merge
 from .warps import WARP
 
@@ -38,7 +39,7 @@ def reduce(machine: Executor, operation: ir.Reduce) -> None:
     axis = machine.rank - len(operation.source.starts) + operation.axis
 
     def to_target_shape(array: np.ndarray) -> np.ndarray:
-        return array.reshape(array.shape[:2] + target.addresses.shape[2:])
+        return array.reshape(array.shape[:2] + target.shape[2:])
 
     values = machine.as_operand(convert(values, target.storage.values.dtype))
     values = to_target_shape(arithmetic.reduce(values, operation.kind, axis))
@@ -74,6 +75,11 @@ def gemm(machine: Executor, operation: ir.Gemm) -> Access:
         if right_marks is None and not np.isfinite(right).all():
             raise ir.Unsupported("T.gemm_sp with an infinity or a NaN in its dense tile", operation.line)
         left, marks = tensor_cores.dense(left, places), merge(marks, its_marks)
+    if operation.scales:
+        left, left_marks = _scaled(machine, left, operation.scales[0])
+        columns, right_marks = _scaled(machine, right.swapaxes(-1, -2), operation.scales[1])
+        right = columns.swapaxes(-1, -2)
+        marks = merge(merge(marks, left_marks), None if right_marks is None else right_marks.swapaxes(-1, -2))
     kept = ~machine.evaluate(operation.clear)[0].astype(bool)
     total = target.storage.values.dtype.type(0)
     if kept.any():
@@ -108,12 +114,25 @@ def _factor(machine: Executor, access: Access, transposed: bool, inner: int) -> 
     return values.swapaxes(-1, -2) if transposed else values, marks
 
 
+def _scaled(machine: Executor, tile: np.ndarray, scales: ir.Scales) -> tuple[np.ndarray, Any]:
+    """Row r has its word in lane r % 32 and column r // 32. In fp64 no product with a scale overflows."""
+    rows, columns = (
+        machine.along(machine.rank - 2 + axis, size) for axis, size in enumerate(tile.shape[-2:])
+    )
+    place = machine.locate_values(scales.words.buffer, [rows % WARP, rows // WARP]).under(machine.mask)
+    words, marks = _read(machine, place)
+    byte = (machine.evaluate(scales.start)[0] + columns) // scales.span % 4
+    return tile.astype(np.float64) * from_bits(words >> 8 * byte, numpy_type("float8_e8m0fnu")).astype(
+        np.float64
+    ), marks
+
+
 def _factor_of_pair(machine: Executor, own: Access, transposed: bool) -> tuple[np.ndarray, Any]:
     """The first block's columns, and then the second's."""
     values, marks = [], []
     for rank in (0, 1):
         blocks = machine.cluster_blocks[:, rank].reshape(machine.memory.block.shape)
-        moved = replace(own, addresses=own.addresses + (blocks - machine.memory.block) * own.storage.size)
+        moved = replace(own, places=Places([(blocks, own.storage.size), *own.places.terms[1:]]))
         half, its_marks = _factor(machine, moved, transposed, -2)
         values.append(half)
         marks.append(np.zeros_like(half[..., :1, :], np.uint64) if its_marks is None else its_marks)
