@@ -1,6 +1,6 @@
 r"""Launches the softmax once at each of the twelve shapes, for NVIDIA's Nsight Compute to profile.
 
-ncu --clock-control none --kernel-name regex:^row --section SpeedOfLight --section Occupancy \
+ncu --clock-control none --kernel-name regex:^softmax_row --section SpeedOfLight --section Occupancy \
     --metrics dram__bytes_read.sum python benchmarks/profile_softmax.py
 
 A first run without ncu leaves the compiled kernels on disk.

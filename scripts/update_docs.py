@@ -10,17 +10,26 @@ from functools import cache
 from pathlib import Path
 
 from softmax_lab import catalog, steps
-from softmax_lab.benchmark.reports import plans_table, targets_table, times_table, widths_table
+from softmax_lab.benchmark.programs import ProgramResults
+from softmax_lab.benchmark.reports import (
+    plans_table,
+    targets_table,
+    times_table,
+    training_table,
+    widths_table,
+)
 from softmax_lab.benchmark.rivals import recorded_rivals
 from softmax_lab.benchmark.rivals_figure import draw_rivals
 from softmax_lab.benchmark.table import Table
+from softmax_lab.benchmark.targets import targets, training_targets
+from softmax_lab.benchmark.training import recorded_training
 from softmax_lab.benchmark.widths import recorded_widths
 from softmax_lab.benchmark.widths_figure import draw_widths, summarise_widths
 from softmax_lab.checking.contract import TOLERANCES
 from softmax_lab.checking.diagnosis.wording import WORDING
 from softmax_lab.execution import launching, serve, watching, worker
 from softmax_lab.figures.style import Picture
-from softmax_lab.kernels.dispatch import SIDE_LIMIT, SIMULATOR_LIMIT
+from softmax_lab.kernels.launches import SIDE_LIMIT, SIMULATOR_LIMIT
 from softmax_lab.lessons.block_sizes.figures.latency import LatencyFigure
 from softmax_lab.lessons.cross_entropy.timing import LossTimes
 from softmax_lab.lessons.flash_attention.timing import FlashTimes
@@ -58,13 +67,20 @@ def front_picture() -> str:
 
 
 def headline() -> str:
-    return f"{recorded_rivals().label}. {targets_table(recorded_rivals()).markdown()}"
+    return f"{recorded_rivals().label}. {targets_table(targets(recorded_rivals())).markdown()}"
 
 
 def rivals() -> str:
     results = recorded_rivals()
-    tables = [table(results).markdown() for table in (times_table, targets_table)]
+    tables = [times_table(results).markdown(), targets_table(targets(results)).markdown()]
     return "\n\n".join([machine(results.provenance), image("rivals"), *tables])
+
+
+def training() -> str:
+    results, programs = recorded_training(), ProgramResults.replay()
+    aims = targets_table([*training_targets(results), programs.decoding_target()])
+    tables = (training_table(results), aims, programs.step_table())
+    return "\n\n".join([machine(results.provenance), *(table.markdown() for table in tables)])
 
 
 def plans() -> str:
@@ -190,7 +206,18 @@ def softmax_limits() -> str:
     )
 
 
-_WRITERS = (front_picture, headline, rivals, plans, widths, two_pass, lessons, exercise_ids, mistakes)
+_WRITERS = (
+    front_picture,
+    headline,
+    rivals,
+    training,
+    plans,
+    widths,
+    two_pass,
+    lessons,
+    exercise_ids,
+    mistakes,
+)
 WRITERS: dict[str, Callable[[], str]] = {
     writer.__name__: writer for writer in (*_WRITERS, beyond_softmax, tolerances, limits, softmax_limits)
 }

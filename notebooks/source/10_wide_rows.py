@@ -516,18 +516,18 @@ weights = softmax_lab.softmax(logits.cuda() if gpu() else logits, dim=-1).cpu()
 print(f"largest relative error: {(weights / exact - 1).abs().max():.1e}")
 
 # %% [markdown] slide="subslide"
-# Its source is in `softmax_lab/kernels/`: the kernels in `forward.py`, their steps in `pieces.py`, and the
-# choice in `plans.py`. To control every load, it is written for **one thread**, not for a block. Each thread
+# Its source is in `softmax_lab/kernels/`: the kernels in `row_kernels.py`, and the choice among them in
+# `choosing.py`. To control every load, it is written for **one thread**, not for a block. Each thread
 # reduces its own scores to a pair. The pairs are merged among threads, then among blocks. You know these
-# pieces: `state` holds $(m, s)$, and `@T.macro` copies a function's lines into a kernel.
+# pieces: `state` holds $(m, s)$ for a thread's row `j`, and `@T.macro` copies a function's lines into a kernel.
 
 # %%
 print_pieces("weight", "merge")
 
 # %% [markdown] slide="subslide"
 # Here is `softmax_lab.softmax` on twelve shapes, beside PyTorch, `torch.compile` (which generates kernels from
-# PyTorch code) and Liger (a library of tuned kernels). This is a recording. With a GPU, `softmax-lab bench` in
-# a terminal measures your own card.
+# PyTorch code), and Liger and QuACK (libraries of tuned kernels). This is a recording. With a GPU,
+# `softmax-lab bench` in a terminal measures your own card.
 
 # %%
 draw_rivals(recorded_rivals())

@@ -23,6 +23,7 @@ from softmax_lab import check, hint, load_answer, run, simulate, solution
 from softmax_lab.lessons.cross_entropy import (
     bars,
     descent,
+    draw_finished_operators,
     draw_loss_curve,
     draw_loss_times,
     draw_lost_losses,
@@ -303,7 +304,8 @@ bars(labels, {"our loss": ours, "PyTorch's": theirs})
 # ## Is it faster?
 #
 # Here is the training batch, in bf16. With a GPU, your kernel is compiled and timed with a few tile sizes and
-# thread counts. Otherwise you see a recording of the course's answer.
+# thread counts. Otherwise you see a recording of the course's answer. Below it is the course's finished loss,
+# `softmax_lab.cross_entropy`.
 #
 # **Predict:** PyTorch must at least read the matrix and write one as large. We only read it. What speed-up do
 # the bytes suggest?
@@ -322,6 +324,14 @@ print(timed.summary())
 # each thread can have in progress at once.
 #
 # The memory saved may matter more than the time: it leaves room for a larger batch.
+
+# %% [markdown] slide="subslide"
+# The finished kernel has your formula and your one read. It removes the two other costs:
+#
+# - It loads the few scores at each end of a row one at a time. All the rest is then aligned, and comes in
+#   sixteen bytes at a time.
+# - A thread loads 32 scores and finds their maximum **first**. Then it rescales its sum once for all 32, so there
+#   is about one exponential per score.
 
 # %% [markdown]
 # ## The gradient
@@ -443,10 +453,6 @@ ours, theirs = gradient_by(CrossEntropy.apply, logits), gradient_by(F.cross_entr
 print(f"{ours.numel():,} derivatives; largest relative difference {(ours / theirs - 1).abs().max():.1e}")
 
 # %% [markdown]
-# A library's loss would do two more things: reject a target that is not a column (ours does not check), and skip
-# the rows that are only padding.
-
-# %% [markdown]
 # ## Softmax, backward
 #
 # In attention the softmax is not the last step: all its weights are used, so each gets its own derivative, $g_j$.
@@ -523,15 +529,33 @@ bars(menu, {"our gradient": ours[0], "PyTorch's": x.grad[0]})
 
 # %% [markdown] slide="subslide"
 # A higher score raises the mean if that drink costs more than the mean. Otherwise it lowers it.
+
+# %% [markdown]
+# ## The finished operators
 #
-# `softmax_lab.softmax` has such a kernel too, for rows of any width, in its own autograd Function. So it can
-# replace `torch.softmax` in training:
+# A library's loss has more to do than ours. It rejects a target that is not a column. And texts differ in length,
+# so a batch has rows that are only padding. They get the target −100, and must change nothing.
+#
+# `softmax_lab.cross_entropy` does both. With `softmax_lab.softmax` and `softmax_lab.log_softmax`, it can replace
+# PyTorch's own functions in training.
+#
+# **Predict:** we mark the last three rows as padding. What is their gradient? What is the mean divided by?
+
+# %% slide="subslide"
+place = "cuda" if gpu() else "cpu"
+padded, scores = torch.where(rows < 5, targets, -100).to(place), logits.to(place, copy=True).requires_grad_()
+batch_loss = softmax_lab.cross_entropy(scores, padded)
+batch_loss.backward()
+print(f"loss {batch_loss:.4f}; PyTorch's {F.cross_entropy(scores, padded):.4f}")
+print(f"the first five losses, divided by 5: {-chances[:5].log().sum() / 5:.4f}")
+print("largest derivative in each row:", [round(size, 2) for size in scores.grad.abs().amax(dim=1).tolist()])
+
+# %% [markdown] slide="subslide"
+# The three functions and their backward passes are one kernel with different formulas: add something up along a
+# row, then use the total. None can be faster than its **floor**, the time to read its inputs and write its result.
 
 # %%
-again = drink_scores.clone().requires_grad_()
-weights = softmax_lab.softmax(again.cuda() if gpu() else again, dim=1).cpu()
-(weights * prices).sum().backward()
-print(f"largest difference from PyTorch's gradient: {(again.grad - x.grad).abs().max():.1e}")
+draw_finished_operators()
 
 # %% [markdown]
 # ## Recap

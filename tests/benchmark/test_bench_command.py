@@ -13,7 +13,6 @@ from softmax_lab.benchmark import bench as timing_bench
 from softmax_lab.benchmark import methods, rivals, shipped
 from softmax_lab.catalog import solution_path
 from softmax_lab.commands import bench as command
-from softmax_lab.timing.harness import ready
 
 
 @pytest.fixture
@@ -73,11 +72,14 @@ def test_a_malformed_shape_is_refused(bench, capsys):
 
 
 def test_without_a_file_the_shipped_kernels_are_simulated_beside_the_recording(bench, monkeypatch, tmp_path):
-    monkeypatch.setattr(rivals, "RIVALS_RECORDING", tmp_path / "rivals.json")
     status, output = bench()
-    assert status == 0 and output.count("correct") == len(shipped.SIMULATED)
-    assert "no recording rivals.json" in output and "µs" not in output
+    simulated, *recorded = output.split("\n\n")
+    assert status == 0 and simulated.count("correct") == len(shipped.SIMULATED) and "µs" not in simulated
+    assert [table.startswith("Targets") or "ecorded on" in table.splitlines()[0] for table in recorded] == [
+        True
+    ] * 5
 
+    monkeypatch.setattr(rivals, "RIVALS_RECORDING", tmp_path / "rivals.json")
     made_up().to_recording().save(tmp_path / "rivals.json")
     status, output = bench("--shape", "2x33")
     simulated, times, targets = output.split("\n\n")
@@ -87,7 +89,7 @@ def test_without_a_file_the_shipped_kernels_are_simulated_beside_the_recording(b
 
 def test_a_recording_does_not_vouch_for_a_wrong_shipped_kernel(bench, monkeypatch):
     monkeypatch.setattr(shipped, "recorded_rivals", made_up)
-    monkeypatch.setitem(methods.METHODS, "softmax_lab", ready(torch.zeros_like))
+    monkeypatch.setitem(methods._OURS, "softmax", torch.zeros_like)
     status, output = bench("--json", "--shape", "2x33")
     report = json.loads(output)
     assert (status, report["correct"], report["rows"][0]["outcome"]) == (1, False, "wrong answer")
@@ -96,8 +98,10 @@ def test_a_recording_does_not_vouch_for_a_wrong_shipped_kernel(bench, monkeypatc
 def test_with_a_gpu_the_benchmark_is_run_and_its_progress_stays_out_of_the_json(monkeypatch, capsys):
     monkeypatch.setattr(shipped, "gpu", lambda: FakeTimer().card)
     monkeypatch.setattr(shipped, "GpuTimer", lambda card: FakeTimer(reading=12.5))
-    monkeypatch.setattr(shipped, "compile_everyone", lambda problems, card: None)
-    monkeypatch.setattr(rivals, "METHODS", ["softmax_lab", "copy", "torch.softmax"])
+    monkeypatch.setattr(shipped, "compile_everyone", lambda problems: None)
+    monkeypatch.setattr(
+        rivals, "METHODS", {name: methods.METHODS[name] for name in ("softmax_lab", "copy", "torch.softmax")}
+    )
     assert cli.main(["bench", "--json", "--shape", "2x33"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert (report["ran_on"], report["rows"][0]["results"]["softmax_lab"]["device_us"]) == ("gpu", 12.5)

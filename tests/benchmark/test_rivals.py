@@ -8,6 +8,7 @@ import torch
 from fake_timer import FakeTimer
 from made_up_results import made_up, timed
 from softmax_lab.benchmark.methods import METHODS
+from softmax_lab.benchmark.problems import fingerprint
 from softmax_lab.benchmark.reports import times_table
 from softmax_lab.benchmark.results import (
     COMPILED,
@@ -23,9 +24,9 @@ from softmax_lab.benchmark.rivals import SMALL_CALL, TWELVE, recorded_rivals
 from softmax_lab.benchmark.rivals_figure import draw_rivals
 from softmax_lab.benchmark.running import IN_TURNS, measure_problem
 from softmax_lab.benchmark.targets import targets
+from softmax_lab.benchmark.training import TRAINING, recorded_training
 from softmax_lab.benchmark.widths import SWEEP, recorded_widths
 from softmax_lab.benchmark.widths_figure import draw_widths, summarise_widths
-from softmax_lab.kernels.dispatch import fingerprint
 from softmax_lab.timing import accuracy
 from softmax_lab.timing.accuracy import check_softmax
 from softmax_lab.timing.harness import Method, MethodResult, NotInstalled, ready
@@ -137,7 +138,10 @@ def test_a_sweep_that_was_cut_short_says_what_it_lacks():
     )
 
 
-@pytest.mark.parametrize(("replay", "planned"), [(recorded_rivals, TWELVE), (recorded_widths, SWEEP)])
+@pytest.mark.parametrize(
+    ("replay", "planned"),
+    [(recorded_rivals, TWELVE), (recorded_widths, SWEEP), (recorded_training, TRAINING)],
+)
 def test_the_recording_is_correct_and_of_todays_kernels(replay, planned):
     recording = replay()
     problems = [entry.problem for entry in recording.per_shape]
@@ -145,6 +149,6 @@ def test_the_recording_is_correct_and_of_todays_kernels(replay, planned):
     stale = [
         str(each)
         for each, entry in zip(problems, recording.per_shape, strict=True)
-        if entry.fingerprint != fingerprint(each.rows, each.columns, each.dtype, recording.card)
+        if entry.fingerprint != fingerprint(each, recording.card)
     ]
     assert not stale, "record again on a GPU: see docs/measurements.md"

@@ -6,9 +6,6 @@ from functools import partial
 
 import pytest
 import torch
-from torch.func import vmap
-
-import softmax_lab
 from against_torch import (
     DEVICE,
     DTYPES,
@@ -26,6 +23,9 @@ from against_torch import (
     value_and_gradient,
 )
 from autograd_uses import COMPILED_TRANSFORMS, USES, assert_backward_through_dual, assert_compiles, dual
+from torch.func import vmap
+
+import softmax_lab
 
 
 @pytest.fixture(params=["softmax", "log_softmax"])

@@ -114,7 +114,7 @@ def test_a_setting_that_fails_is_noted_and_not_timed():
         {timing.trace(tl_cross_entropy, each, shape).fingerprint: faults[each] for each in faults}
     )
     result = timing.LossTimes(timing.measure_losses(timer, timing.LIVE_SETTINGS, tl_cross_entropy, shape))
-    assert list(result.times) == [timing.TORCH, str(right), timing.READ]
+    assert list(result.times) == [timing.TORCH, str(right), timing.FINISHED, timing.READ]
     assert "no layout" in result.summary() and f"{wrong}: its losses are wrong" in result.summary()
     with pytest.raises(AnswerRaised, match="losses are wrong"):
         timing.measure_losses(timer, [wrong], tl_cross_entropy, shape)

@@ -15,7 +15,7 @@ from .problems import TORCHS, check
 from .results import COMPILED, COPY, EAGER, FLOOR, LIGER, OURS, QUACK, TORCH, Problem
 
 Function = Callable[..., torch.Tensor]
-_OURS = {
+_OURS: dict[str, Function] = {
     "softmax": partial(dispatch.softmax, dim=1),
     "log_softmax": partial(dispatch.log_softmax, dim=1),
     "cross_entropy": dispatch.cross_entropy,
@@ -94,12 +94,10 @@ def _backward(problem: Problem, forward: Function) -> Function:
         if last.get("x") is not x:
             last.clear()
             leaf = x.detach().requires_grad_()
-            if problem.function == "cross_entropy":
-                loss = forward(leaf, other)
-                last.update(x=x, arguments=(loss, leaf, torch.ones_like(loss)))
-            else:
-                last.update(x=x, arguments=(forward(leaf), leaf, other))
-        return torch.autograd.grad(*last["arguments"], retain_graph=True)[0]
+            is_loss = problem.function == "cross_entropy"
+            result = forward(leaf, other) if is_loss else forward(leaf)
+            last.update(x=x, leaf=leaf, result=result, g=torch.ones_like(result) if is_loss else other)
+        return torch.autograd.grad(last["result"], [last["leaf"]], last["g"], retain_graph=True)[0]
 
     return call
 
@@ -107,7 +105,7 @@ def _backward(problem: Problem, forward: Function) -> Function:
 def training_methods(problem: Problem) -> dict[str, Method]:
     """A library takes part where it has the operation."""
     function = problem.function
-    makers = {
+    makers: dict[str, Callable[[], Function]] = {
         OURS: lambda: _OURS[function],
         EAGER: lambda: TORCHS[function],
         COMPILED: partial(_compiled, function),
@@ -118,7 +116,7 @@ def training_methods(problem: Problem) -> dict[str, Method]:
             makers[LIGER] = partial(_liger, function)
 
     def make(name: str) -> Function:
-        forward: Any = makers[name]()
+        forward = makers[name]()
         return _backward(problem, forward) if problem.is_backward else forward
 
     methods = {

@@ -1,6 +1,6 @@
 """For each problem: its inputs, the check of a result, and the launch that softmax_lab makes for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
@@ -16,7 +16,7 @@ from ..timing.harness import MethodResult
 from .results import Problem
 
 Tensors = tuple[torch.Tensor, ...]
-TORCHS = {
+TORCHS: dict[str, Callable[..., torch.Tensor]] = {
     "softmax": partial(torch.softmax, dim=1),
     "log_softmax": partial(torch.log_softmax, dim=1),
     "cross_entropy": F.cross_entropy,

@@ -19,17 +19,16 @@ _NARROW, _GPT2, _LLAMA = (32768, 4096, "bf16"), (4096, 50257, "bf16"), (2048, 12
 _VOCABULARIES = (
     (4096, 32000, "bf16"),
     _GPT2,
-    (4096, 128256, "bf16"),
+    _LLAMA,
     (1024, 262144, "bf16"),
     (2048, 50257, "fp32"),
 )
-LOSS_IN_LESSON = Problem(*_GPT2, "cross_entropy")
 
 # What is measured: the most times its floor that it may take, and on which problems.
 GROUPS: dict[str, tuple[float, tuple[Problem, ...]]] = {
     "Forward": (
         1.10,
-        _each("softmax", (4096, 65536, "bf16"), (2048, 151936, "bf16"), (1024, 131072, "fp32")),
+        _each("softmax", (4096, 65536, "bf16"), _LLAMA, (2048, 151936, "bf16"), (1024, 131072, "fp32")),
     ),
     "Backward": (
         1.15,

@@ -81,7 +81,7 @@ def cross_entropy(
 
 @T.macro
 def require(condition: Any, message: str):
-    """T.device_assert, which leaves nothing in a kernel that is traced without a GPU."""
+    """T.device_assert, less the file's path, which would make the kernel differ from machine to machine."""
     T.call_intrin("void", tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -154,7 +154,7 @@ class Plan:
         return f"{self.kernel}: {blocks}{self.threads} threads{share}, {scores}"
 
 
-def plan_for(job: Job, kernel: str, vector: int | None = None, **sizes: int) -> Plan:
+def plan_for(job: Job, kernel: str, vector: int | None = None, **sizes: Any) -> Plan:
     vector = vector or job.vector
     pitch = job.pitch or job.columns
     if kernel == "cross_entropy":  # it writes no row, so it follows the input's vectors

@@ -143,5 +143,9 @@ def _pair(name: str, forward: type, backward: type) -> tuple[Any, Any]:
     )
 
 
+softmax: Any
+softmax_backward: Any
+log_softmax: Any
+log_softmax_backward: Any
 softmax, softmax_backward = _pair("softmax", Softmax, SoftmaxBackward)
 log_softmax, log_softmax_backward = _pair("log_softmax", LogSoftmax, LogSoftmaxBackward)

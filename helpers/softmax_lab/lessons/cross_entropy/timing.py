@@ -10,19 +10,23 @@ import torch.nn.functional as F
 
 from ... import catalog, steps
 from ... import tilelang_bridge as bridge
-from ...checking.contract import Tolerance
+from ...benchmark import problems
+from ...benchmark.results import Problem
+from ...checking.contract import TOLERANCES, Tolerance
 from ...device import gpu
 from ...errors import AnswerRaised
+from ...kernels.dispatch import cross_entropy
+from ...kernels.launches import SIMULATED_CARD
 from ...timing.accuracy import check_by_rows
 from ...timing.compiling import compile_all
 from ...timing.gpu_timer import GpuTimer
-from ...timing.harness import Procedure, measure, ready
+from ...timing.harness import Procedure, measure, ready, require_correct
 from ...timing.lesson_times import LessonTimes
-from ...timing.recording import Recorder, Recording
+from ...timing.recording import Recorder, Recording, joint_fingerprint
 from ...timing.results import Shape
 
 BATCH = (4096, 50_257)
-TORCH, READ = "F.cross_entropy", "one read (torch.sum)"
+TORCH, FINISHED, READ = "F.cross_entropy", "softmax_lab.cross_entropy", "one read (torch.sum)"
 _TOLERANCE = Tolerance(1e-5, 1e-5)
 
 
@@ -51,11 +55,12 @@ class LossTimes(LessonTimes):
 
     def summary(self) -> str:
         rows = {row["method"]: row for row in self.recording.tables["times"]}
-        theirs, read = rows.pop(TORCH), rows.pop(READ)
+        theirs, finished, read = rows.pop(TORCH), rows.pop(FINISHED), rows.pop(READ)
         best = min(rows.values(), key=lambda row: row["device_us"])
         lines = [
             f"best: {best['method']}, at {theirs['device_us'] / best['device_us']:.2f} times PyTorch's speed",
-            f"it takes {best['device_us'] / read['device_us']:.2f} times as long as one read",
+            f"it takes {best['device_us'] / read['device_us']:.2f} times as long as one read; "
+            f"the finished kernel, {finished['device_us'] / read['device_us']:.2f}",
             f"memory beyond the scores and the losses: {best['extra_bytes'] / 1e6:,.2f} MB, "
             f"against PyTorch's {theirs['extra_bytes'] / 1e6:,.2f} MB",
             *(f"not timed: {row['method']}: {row['why']}" for row in self.recording.tables["failures"]),
@@ -70,7 +75,9 @@ def trace(kernel: Any, setting: LossSetting, shape: Shape = BATCH) -> bridge.Tra
 
 
 def fingerprint(kernel: Any) -> str:
-    return trace(kernel, LIVE_SETTINGS[-1]).fingerprint
+    """Of this kernel, and of the finished one that is timed beside it."""
+    finished = problems.fingerprint(Problem(*BATCH, "bf16", "cross_entropy"), SIMULATED_CARD)
+    return joint_fingerprint([trace(kernel, LIVE_SETTINGS[-1]).fingerprint, finished])
 
 
 def _loss_by(kernel: Callable[..., Any], scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
@@ -101,12 +108,17 @@ def measure_losses(
             for name, job in jobs.items()
             if name not in why
         },
+        FINISHED: ready(
+            partial(cross_entropy, reduction="none"),
+            partial(check_by_rows, _exact_losses, TOLERANCES[torch.bfloat16]),
+        ),
         READ: ready(lambda scores, _: scores.sum()),
     }
     generator = torch.Generator(timer.device).manual_seed(0)
     scores = torch.randn(shape, generator=generator, device=timer.device, dtype=torch.bfloat16).mul_(3)
     new_targets = partial(torch.randint, shape[1], shape[:1], generator=generator, device=timer.device)
     results = measure(methods, lambda: (scores, new_targets()), timer, Procedure(wall_time=True, memory=True))
+    require_correct({FINISHED: results[FINISHED]}, "this batch")
     why |= {name: "its losses are wrong" for name, found in results.items() if found.outcome != "correct"}
     failures = [{"method": name, "why": why[name]} for name in jobs if name in why]
     if len(failures) == len(jobs):

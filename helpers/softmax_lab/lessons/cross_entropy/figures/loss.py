@@ -11,6 +11,7 @@ from ....figures.scores import short
 from ....figures.style import (
     BLUE,
     COPY_FLOOR,
+    GREEN,
     GREY,
     INK,
     ORANGE,
@@ -126,10 +127,10 @@ def draw_running_pairs(scores: torch.Tensor, block_m: int) -> Picture:
 
 @styled()
 def draw_loss_times(times: Mapping[str, float], label: str) -> Picture:
-    """`times` is in µs: PyTorch's first, then the kernel's settings, and last a plain read."""
+    """`times` is in µs: PyTorch's first, then the kernel's settings, the finished kernel, and a plain read."""
     figure = new_figure(height=1.3 + 0.33 * len(times))
     axes = figure.subplots()
-    colours = [PYTORCH, *[TILELANG] * (len(times) - 2), COPY_FLOOR]
+    colours = [PYTORCH, *[TILELANG] * (len(times) - 3), GREEN, COPY_FLOOR]
     drawn = axes.barh(list(times), list(times.values()), color=colours, height=0.7)
     axes.bar_label(drawn, fmt="{:,.0f}", padding=4)
     axes.invert_yaxis()

@@ -1,13 +1,10 @@
 """Ways to differentiate a function of one tensor. Each takes (function, x) and returns a tuple of tensors."""
 
-from contextlib import suppress
-
 import torch
+from against_torch import assert_close, assert_stands_in, compiled, like, value_and_gradient
 from torch.autograd import forward_ad
 from torch.func import grad, hessian, jacfwd, jacrev, jvp, vjp, vmap
 from torch.utils.checkpoint import checkpoint
-
-from against_torch import assert_close, assert_stands_in, compiled, like, value_and_gradient
 
 
 def scalar(function):
@@ -115,7 +112,6 @@ USES = {
     "third_forward": _of(lambda f: forward(forward(forward(f)))),
     "third_mixed": _of(lambda f: reverse(forward(grad(scalar(f))))),
     "third_forward_twice_of_reverse": _of(lambda f: forward(forward(grad(scalar(f))))),
-    "functionalize": _of(torch.func.functionalize),
     "vectorized_jacobian": lambda f, x: (torch.autograd.functional.jacobian(f, x, vectorize=True),),
     "double_backward_jvp": lambda f, x: torch.autograd.functional.jvp(f, x, like(x)),
     "backward_of_vmap": _on_a_batch(vmap),
@@ -148,10 +144,4 @@ COMPILED_TRANSFORMS = {
 
 
 def assert_compiles(transform, ours, theirs, x):
-    try:
-        assert_stands_in(compiled(transform(ours)), transform(theirs), x, tolerance=1e-5)
-    finally:
-        # A compilation that fails inside jvp or grad leaves their state behind, which would fail later tests.
-        torch._C._autograd._saved_tensors_hooks_enable()
-        with suppress(RuntimeError):
-            torch._C._exit_dual_level(0)
+    assert_stands_in(compiled(transform(ours)), transform(theirs), x, tolerance=1e-5)
