@@ -21,9 +21,13 @@ FORMAT_VERSION = 1
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("checkout", type=Path)
-    parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="files with one of these in their path")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], metavar="TEXT", help="files with one of these in their path"
+    )
     parser.add_argument("--results", type=Path, metavar="FILE", help="keep the verdicts here, and reuse them")
     parser.add_argument("--retry", action="store_true", help="reuse only the verdicts that are right")
     parser.add_argument("--show", action="store_true", help="let the examples' output and tracebacks through")
@@ -48,12 +52,16 @@ def main() -> int:
 
     torch.set_num_threads(1)  # a pool of threads does not survive a fork
     stored = json.loads(store.read_text())["verdicts"] if store and store.exists() else {}
-    names = [name for name, reason in files.items() if not reason and any(text in name for text in arguments.only)]
+    names = [
+        name for name, reason in files.items() if not reason and any(text in name for text in arguments.only)
+    ]
     for name in names:
         if name not in stored or (arguments.retry and stored[name]["outcome"] != judging.RIGHT):
             stored[name] = asdict(judging.judge(checkout, name, RECIPES.get(name, script()), arguments.show))
             if store:
-                write_atomically(store, json.dumps({"format_version": FORMAT_VERSION, "verdicts": stored}, indent=1))
+                write_atomically(
+                    store, json.dumps({"format_version": FORMAT_VERSION, "verdicts": stored}, indent=1)
+                )
         print("{outcome:15} {seconds:5.1f} s  {name}  {detail}".format(name=name, **stored[name]), flush=True)
     counts = Counter(stored[name]["outcome"] for name in names)
     print(f"\nOf {len(names)} files that define a kernel:")

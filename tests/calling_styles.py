@@ -153,6 +153,13 @@ def differences(Offsets):
     return Out
 
 
+@T.prim_func
+def only_small(X: T.Tensor((64,), T.float32)):
+    with T.Kernel(64, threads=32) as b:
+        T.device_assert(X[b] < 63, "too large")
+        X[b] = 0
+
+
 ASKING = {
     "driver": lambda: driver.get_num_sms(),
     "imported": lambda: get_num_sms(),

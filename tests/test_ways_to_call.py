@@ -195,6 +195,12 @@ def test_the_profile_command_takes_keywords_and_factories(words, capsys):
     assert json.loads(capsys.readouterr().out)["blocks"] == 4
 
 
+@needs_cuda_passes
+def test_an_assertion_stays_in_a_kernel_that_is_built_without_a_gpu():
+    with pytest.raises(RunFailed, match="too large"):
+        simulate(styles.only_small, X)
+
+
 NOTEBOOK_CELL = """\
 import tilelang.language as T
 

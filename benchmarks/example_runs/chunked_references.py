@@ -26,18 +26,26 @@ def chunked(factory, reference, base=math.e, **arguments):
     def drive(example):
         make = getattr(example, factory)
         parameters = getattr(make, "jit_impl", make).signature.parameters
-        switches = {name: True for name, each in parameters.items() if each.default is inspect.Parameter.empty}
-        kernel = make(**switches | {name: _ARGUMENTS[name] for name in parameters if name in _ARGUMENTS} | arguments)
+        switches = {
+            name: True for name, each in parameters.items() if each.default is inspect.Parameter.empty
+        }
+        kernel = make(
+            **switches | {name: _ARGUMENTS[name] for name in parameters if name in _ARGUMENTS} | arguments
+        )
         buffers = [kernel.prim_func.buffer_map[each] for each in kernel.prim_func.params]
         given = {each.name: _random(each) for at, each in enumerate(buffers) if at not in kernel.out_idx}
         results = kernel(*given.values())
-        inputs = [_in_chunks(each) * (math.log(base) if name in _GATES else 1) for name, each in given.items()]
+        inputs = [
+            _in_chunks(each) * (math.log(base) if name in _GATES else 1) for name, each in given.items()
+        ]
         expected = reference(*inputs)
         pairs = zip(results, expected, strict=True) if isinstance(results, list) else [(results, expected)]
         for result, wanted in pairs:
             if wanted is not None:
                 result = _in_chunks(result[0] if result.shape[:3] == (1, 1, TOKENS) else result)
-                assert_near(torch.where(wanted.isnan(), 0, result), wanted.nan_to_num())  # NaN: it writes none
+                assert_near(
+                    torch.where(wanted.isnan(), 0, result), wanted.nan_to_num()
+                )  # NaN: it writes none
 
     return Recipe(drive, without=("fla", "FLA_KDA"))
 
@@ -179,6 +187,10 @@ def scores_within_sub_chunks(q, k, gate, beta):
 
 def scores_and_inverse(q, k, gate, beta, diagonal_blocks):
     steps = _sub_chunk_steps(q)
-    lower = torch.where(steps == 0, diagonal_blocks.tile(CHUNK // SUB_CHUNK), key_scores(k, beta, gate)).tril(-1)
+    lower = torch.where(steps == 0, diagonal_blocks.tile(CHUNK // SUB_CHUNK), key_scores(k, beta, gate)).tril(
+        -1
+    )
     inverse = torch.linalg.inv(torch.eye(CHUNK, device=q.device) + lower)
-    return torch.where(steps > 0, SCALE * _scores(q, k, gate), math.nan), torch.where(steps >= 0, inverse, math.nan)
+    return torch.where(steps > 0, SCALE * _scores(q, k, gate), math.nan), torch.where(
+        steps >= 0, inverse, math.nan
+    )

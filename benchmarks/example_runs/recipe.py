@@ -77,4 +77,6 @@ def assert_near(result: torch.Tensor, expected: torch.Tensor, tolerance: float =
     assert torch.equal(result[~finite], expected[~finite]), "The infinities differ."
     error, size = (result - expected)[finite], expected[finite]
     assert error.norm() <= tolerance * size.norm(), f"The relative error is {error.norm() / size.norm():.3g}."
-    assert error.abs().max() <= 2 * tolerance * size.abs().max(), f"An element is {error.abs().max():.3g} off."
+    assert error.abs().max() <= 2 * tolerance * size.abs().max(), (
+        f"An element is {error.abs().max():.3g} off."
+    )

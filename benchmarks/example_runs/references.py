@@ -62,7 +62,9 @@ def block_selected_attention(example):
     place = torch.arange(64, device="cuda")
     chosen = (place // 32 * (place % 2)).int()
     options = {"block_size": 32, "groups": 16, "selected_blocks": 1, "block_T": 128, "num_stages": 2}
-    result = example.tilelang_sparse_attention(q, k, v, chosen.view(1, 64, 1, 1), 64, True, threads=32, **options)
+    result = example.tilelang_sparse_attention(
+        q, k, v, chosen.view(1, 64, 1, 1), 64, True, threads=32, **options
+    )
     seen = (place // 32 == chosen[:, None]) & (place <= place[:, None])
     assert_near(result, attention(*(each.transpose(1, 2) for each in (q, k, v)), seen).transpose(1, 2))
 
@@ -70,7 +72,10 @@ def block_selected_attention(example):
 def vertical_and_slash_attention(example):
     """Each tile of queries sees its own tile of keys, and those after the first see a few early columns too."""
     q, k, v = (randn(1, 1, 256, 64) for _ in range(3))
-    place, tiles = torch.arange(256, device="cuda"), torch.arange(4, dtype=torch.int32, device="cuda").view(1, 1, 4)
+    place, tiles = (
+        torch.arange(256, device="cuda"),
+        torch.arange(4, dtype=torch.int32, device="cuda").view(1, 1, 4),
+    )
     offsets, columns = (64 * tiles)[..., None].repeat(1, 1, 1, 4), (3 * place[:16]).int().repeat(1, 1, 4, 1)
     kernel = example._tl_vs_sparse_flashattn(1, 1, 256, 64, 16, 4)
     result = kernel(q, k, v, torch.ones_like(tiles), offsets, 16 * tiles.sign(), columns)

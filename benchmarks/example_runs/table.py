@@ -21,7 +21,9 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     "analyze": {
         "example_conv_analyze": Recipe(references.convolution),
         "example_gemm_analyze": Recipe(
-            references.product(lambda example, _: lambda a, b: example.kernel(a, b, 128, 128, 32, 3, 128, True), 1024)
+            references.product(
+                lambda example, _: lambda a, b: example.kernel(a, b, 128, 128, 32, 3, 128, True), 1024
+            )
         ),
     },
     "attention_sink": {
@@ -43,7 +45,9 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_sparse_gqa_decode_varlen_indice": SPARSE_DECODE,
         "example_tilelang_sparse_gqa_decode_varlen_mask": SPARSE_DECODE,
     },
-    "blocksparse_gemm": {"example_blocksparse_gemm": script("--m 256 --n 256 --k 256").comparing("main", "c ref_c")},
+    "blocksparse_gemm": {
+        "example_blocksparse_gemm": script("--m 256 --n 256 --k 256").comparing("main", "c ref_c")
+    },
     "cast": {
         "example_group_per_split_token_cast_to_fp8": call("main", 256, 256, 2, 8, [128, 128]),
         "example_per_token_cast_to_fp8": call("main", 64, 256).but(without=("example_triton_cast_to_fp8",)),
@@ -84,8 +88,12 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "sparse_mla_fwd_fp8": call("test_sparse_mla_fwd_fp8", **SPARSE_MLA).comparing(
             "test_sparse_mla_fwd_fp8", "tl_out ref_out", tolerance=0.06
         ),
-        "sparse_mla_fwd_pipelined": call("test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200),
-        "sparse_mla_fwd_seesaw": call("test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200),
+        "sparse_mla_fwd_pipelined": call(
+            "test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200
+        ),
+        "sparse_mla_fwd_seesaw": call(
+            "test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200
+        ),
         "topk_selector": Recipe(references.top_indices),
     },
     "deepseek_v4": {
@@ -136,7 +144,14 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_gqa_decode_varlen_logits": call(
             "test_varlen_decode_main",
             Namespace(
-                batch_size=2, q_heads=8, kv_heads=2, k_seqlen=512, head_size=64, block_size=128, dtype="", test_sink=True
+                batch_size=2,
+                q_heads=8,
+                kv_heads=2,
+                k_seqlen=512,
+                head_size=64,
+                block_size=128,
+                dtype="",
+                test_sink=True,
             ),
         ).but(unwritten=True),
         "example_mha_inference": call("main", 1, 1, 128, 512, 64),
@@ -147,12 +162,15 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_chunk_delta_h": chunked("tilelang_chunk_gated_delta_rule_fwd_h", steps.states),
         "example_chunk_o": chunked("tilelang_chunk_fwd_o", steps.output),
         # With gates, this kernel's formulas are not the gradient's.
-        "example_chunk_o_bwd": chunked("tilelang_chunk_o_bwd_dqkwg", steps.ungated_output_backward, use_g=False).but(
-            unwritten=True
-        ),
+        "example_chunk_o_bwd": chunked(
+            "tilelang_chunk_o_bwd_dqkwg", steps.ungated_output_backward, use_g=False
+        ).but(unwritten=True),
         "example_chunk_scaled_dot_kkt": chunked("tilelang_chunk_scaled_dot_kkt_fwd", steps.key_scores),
         "example_cumsum": chunked(
-            "tilelang_chunk_local_cumsum_scalar", steps.running_sums, input_dtype="float32", output_dtype="float32"
+            "tilelang_chunk_local_cumsum_scalar",
+            steps.running_sums,
+            input_dtype="float32",
+            output_dtype="float32",
         ),
         "example_wy_fast": chunked("tilelang_recompute_w_u_fwd", steps.corrected),
         "example_wy_fast_bwd_split": chunked("tilelang_wy_fast_bwd", steps.corrected_backward),
@@ -177,7 +195,8 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     "gemm_int4": {"example_tilelang_gemm_int4": call("check_int4_gemm_correctness", 256, 256, 256)},
     "gemm_sp": {"example_gemm_sp": CUBE, "sparse_utils": Recipe(references.two_of_four)},
     "gemm_splitk": dict.fromkeys(
-        ("example_tilelang_gemm_splitk", "example_tilelang_gemm_splitk_vectorize_atomicadd"), script(sizes={1024: 256})
+        ("example_tilelang_gemm_splitk", "example_tilelang_gemm_splitk_vectorize_atomicadd"),
+        script(sizes={1024: 256}),
     ),
     "gemv": {"example_gemv": call("main", do_bench=False).but(argv="--n 256 --k 256")},
     "grouped_gemm": {
@@ -198,7 +217,9 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
             input_dtype="float32",
             output_dtype="float32",
         ),
-        "chunk_delta_bwd": kda("tilelang_chunk_gated_delta_rule_bwd_dhu", steps.states_backward_of_decayed_keys),
+        "chunk_delta_bwd": kda(
+            "tilelang_chunk_gated_delta_rule_bwd_dhu", steps.states_backward_of_decayed_keys
+        ),
         "chunk_delta_h_fwd": kda("tilelang_chunk_gated_delta_rule_fwd_h", steps.states_of_decayed_keys),
         "chunk_inter_solve_fused": kda("tilelang_chunk_kda_fwd_inter_fused", steps.scores_and_inverse).but(
             unwritten=True

@@ -55,7 +55,10 @@ def test_a_wrong_kernel_fails_its_test(tmp_path):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("a.py -m slow --allow-unwritten -h --a -- x", (False, False, "a.py -m slow --allow-unwritten -h --a -- x")),
+        (
+            "a.py -m slow --allow-unwritten -h --a -- x",
+            (False, False, "a.py -m slow --allow-unwritten -h --a -- x"),
+        ),
         ("--allow-unwritten -m pytest -m slow -- -x", (True, True, "pytest -m slow -- -x")),
     ],
 )
@@ -65,7 +68,9 @@ def test_what_follows_the_script_is_its_own(words, expected):
     assert (given.allow_unwritten, given.module is not None, theirs) == expected
 
 
-@pytest.mark.parametrize(("words", "said"), [([], "Give a script"), (["-m"], "Give a script"), (["no.py"], "no file")])
+@pytest.mark.parametrize(
+    ("words", "said"), [([], "Give a script"), (["-m"], "Give a script"), (["no.py"], "no file")]
+)
 def test_a_missing_script_is_named(words, said, capsys):
     assert main(["simulate", *words]) == 2
     assert said in capsys.readouterr().err

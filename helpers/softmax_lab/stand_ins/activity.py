@@ -14,7 +14,9 @@ class Activity:
     def summary(self) -> str:
         if self.launches:
             count = "1 kernel launch" if self.launches == 1 else f"{self.launches:,} kernel launches"
-            lines = [f"Simulated {count} on the CPU" + f", and stopped {self.stopped}" * bool(self.stopped) + "."]
+            lines = [
+                f"Simulated {count} on the CPU" + f", and stopped {self.stopped}" * bool(self.stopped) + "."
+            ]
         else:
             lines = ["This process launched no TileLang kernel, so it checked none."]
         lines += dict.fromkeys(self.tuned)

@@ -55,7 +55,9 @@ class SimulatedKernel:
         effects = self._effects(args)
         on_gpu = [is_on_gpu(each) for each in args if isinstance(each, torch.Tensor)]
         for warning in [*effects.warnings, *[_CPU_TENSOR] * (not all(on_gpu))]:
-            warnings.warn_explicit(f"{self.built.name}: {warning}", UserWarning, "softmax-lab", 0, registry=_WARNED)
+            warnings.warn_explicit(
+                f"{self.built.name}: {warning}", UserWarning, "softmax-lab", 0, registry=_WARNED
+            )
         for position, after in effects.written.items():
             args[position].data.copy_(after)  # autograd does not see a kernel's stores
         outputs = [each.clone() for each in effects.outputs]
@@ -76,8 +78,12 @@ class SimulatedKernel:
         layout = _digest(args, with_floats=False)  # they decide no address that the search for races follows
         effects = Launch(call.traced, call.args, self.arch, layout not in self._without_races).simulate()
         self._without_races.add(layout)
-        places = {id(each): position for position, each in enumerate(args)}  # the call leaves out those that are None
-        return replace(effects, written={places[id(call.args[at])]: each for at, each in effects.written.items()})
+        places = {
+            id(each): position for position, each in enumerate(args)
+        }  # the call leaves out those that are None
+        return replace(
+            effects, written={places[id(call.args[at])]: each for at, each in effects.written.items()}
+        )
 
 
 def _digest(args: tuple[Any, ...], with_floats: bool = True) -> bytes:

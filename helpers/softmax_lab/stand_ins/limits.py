@@ -27,7 +27,11 @@ def require_little_work(program: ir.Program, inputs: Sequence[Any]) -> None:
     known: dict[Any, int] = {}
     for parameter, value in zip(program.inputs, inputs, strict=True):
         if isinstance(parameter, ir.Allocation):
-            known |= {size: n for size, n in zip(parameter.shape, value.shape, strict=True) if isinstance(size, ir.Var)}
+            known |= {
+                size: n
+                for size, n in zip(parameter.shape, value.shape, strict=True)
+                if isinstance(size, ir.Var)
+            }
         elif isinstance(value, int):
             known[parameter] = value
     for launch in (each for each in ir.walk(program.body) if isinstance(each, ir.Launch)):

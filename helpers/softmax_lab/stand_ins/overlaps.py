@@ -41,7 +41,9 @@ def with_aliases_merged(program: ir.Program, args: tuple[Any, ...]) -> tuple[ir.
         if one not in stored and other not in stored:
             continue
         if not is_same:
-            raise ir.Unsupported(f"a store to memory that {one.name} and {other.name} share in different views")
+            raise ir.Unsupported(
+                f"a store to memory that {one.name} and {other.name} share in different views"
+            )
         merged.setdefault(other, merged.get(one, one))
     positions = [position for position, each in enumerate(program.inputs) if each not in merged]
     if not merged:

@@ -77,7 +77,9 @@ def names_gpu(device: Any) -> bool:
     """Raises, as CUDA does, for a second card."""
     named = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
     if named.type == "cuda" and named.index:
-        raise RuntimeError(f"CUDA error: invalid device ordinal. The simulator has one GPU, cuda:0, and no {named}.")
+        raise RuntimeError(
+            f"CUDA error: invalid device ordinal. The simulator has one GPU, cuda:0, and no {named}."
+        )
     return named.type == "cuda"
 
 
@@ -99,7 +101,9 @@ def _to(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
     return _moved(tensor, _device_of(tensor) if device is None else device, *args, **kwargs)
 
 
-def _cuda(tensor: torch.Tensor, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> torch.Tensor:
+def _cuda(
+    tensor: torch.Tensor, device: Any = None, non_blocking: bool = False, **kwargs: Any
+) -> torch.Tensor:
     return _moved(tensor, GPU if device is None else device, **kwargs)
 
 
@@ -146,7 +150,9 @@ def _made_on(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     return result
 
 
-def _summed_in_float32(function: Any, args: tuple[Any, ...], dtype: torch.dtype, kwargs: dict[str, Any]) -> Any:
+def _summed_in_float32(
+    function: Any, args: tuple[Any, ...], dtype: torch.dtype, kwargs: dict[str, Any]
+) -> Any:
     """As a GPU sums a 16-bit product. Many CPUs are also a hundred times faster so."""
     return function(*_pytree.tree_map_only(torch.Tensor, _T.float, args), **kwargs).to(dtype)
 

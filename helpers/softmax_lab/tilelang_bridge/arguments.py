@@ -1,6 +1,5 @@
 """What a compiled kernel checks at its call, so that the simulator refuses the same inputs."""
 
-import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -38,24 +37,6 @@ def input_parameters(function: Any) -> list[Any]:
     outputs = outputs_of(function)
     given = [each for position, each in enumerate(function.params) if position not in outputs]
     return [function.buffer_map.get(each, each) for each in given]
-
-
-def strided_inputs(function: Any) -> list[Any]:
-    """The input tensors that are declared with other strides than those of rows one after another."""
-    from tilelang import tvm
-
-    def is_dense(buffer: Any) -> bool:
-        sizes = [int(size) if is_ir(size, "IntImm") else size for size in buffer.shape]
-        for axis, stride in enumerate(buffer.strides):
-            usual = math.prod(sizes[axis + 1 :])
-            if is_ir(stride, "IntImm") and isinstance(usual, int):
-                if int(stride) != usual:
-                    return False
-            elif not tvm.arith.Analyzer().can_prove(stride == usual):
-                return False
-        return True
-
-    return [each for each in input_parameters(function) if is_ir(each, "Buffer") and not is_dense(each)]
 
 
 def span(shape: Sequence[int], strides: Sequence[int]) -> int:

@@ -11,7 +11,7 @@ import torch
 
 from ..thread_program.program import Space, TensorMap, ThreadLaunch
 from . import compiling
-from .arguments import input_parameters, run_time_numbers, span, strided_inputs, with_gaps
+from .arguments import input_parameters, run_time_numbers, span, with_gaps
 from .source_lines import SourceLines, nodes
 from .thread_translating import ThreadTranslator
 from .thread_values import ThreadValues
@@ -26,7 +26,7 @@ _artifacts: dict[str, Any] = {}
 class Lowered:
     source: str
     launches: tuple[ThreadLaunch, ...]
-    shapes: dict[str, tuple[int, ...]]  # of the global tensors that have no gaps, by name
+    shapes: dict[str, tuple[int, ...]]  # of the global tensors whose rows lie one after another, by name
     integers: dict[str, np.ndarray]  # the integer inputs that have values, flat
 
 
@@ -36,8 +36,9 @@ def lowered(traced: Traced, args: tuple[Any, ...], arch: str) -> Lowered:
     numbers, integers = _arguments(traced, traced.inputs(args))
     sizes = ThreadValues(numbers)
     buffers = [*function.buffer_map.values(), *_workspaces(function)]
-    strided = set(strided_inputs(function))
-    shapes = {str(each.name): tuple(map(sizes.number, each.shape)) for each in buffers if each not in strided}
+    shapes = {
+        str(each.name): tuple(map(sizes.number, each.shape)) for each in buffers if _is_dense(each, sizes)
+    }
     spaces = {str(each.name): Space(str(each.name), "global", _bytes(each, sizes)) for each in buffers}
     kernels = {str(name.name_hint): each for name, each in artifact.device_mod.functions.items()}
     lines = SourceLines(function)
@@ -79,6 +80,11 @@ def _arguments(traced: Traced, inputs: Sequence[Any]) -> tuple[dict[str, int], d
         if isinstance(value, torch.Tensor) and not value.is_meta and not value.is_floating_point()
     }
     return numbers, integers
+
+
+def _is_dense(buffer: Any, sizes: ThreadValues) -> bool:
+    shape = [sizes.number(each) for each in buffer.shape]
+    return all(sizes.number(each) == math.prod(shape[axis + 1 :]) for axis, each in enumerate(buffer.strides))
 
 
 def _bytes(buffer: Any, sizes: ThreadValues) -> int:

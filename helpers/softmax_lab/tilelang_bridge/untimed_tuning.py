@@ -28,8 +28,13 @@ def tune_untimed(unmeasured: Callable[[], float], announce: Callable[[str], None
             kernel = tuner._ensure_jit_functions()[0]()
             return AutotuneResult(libcode=kernel.get_kernel_source(), func=kernel.prim_func, kernel=kernel)
         kernel, config = _first_usable(tuner, configs[:MOST_TRIALS])
-        announce(f"In place of tuning {tuner.fn.__name__}, its first usable configuration was taken: {config}.")
-        times = {"latency": unmeasured(), "ref_latency": unmeasured() if tuner.profile_args.ref_prog else None}
+        announce(
+            f"In place of tuning {tuner.fn.__name__}, its first usable configuration was taken: {config}."
+        )
+        times = {
+            "latency": unmeasured(),
+            "ref_latency": unmeasured() if tuner.profile_args.ref_prog else None,
+        }
         kernel.update_tuner_result(config=config, **times)
         return AutotuneResult(
             config=config, libcode=kernel.get_kernel_source(), func=kernel.prim_func, kernel=kernel, **times
@@ -43,7 +48,9 @@ def _first_usable(tuner: Any, configs: list[dict[str, Any]]) -> tuple[Any, dict[
 
     compile_config, failures = tuner._ensure_jit_functions()[0], []
     for config in configs:
-        arguments = {_PASS_CONFIGS_KEY if name == "pass_configs" else name: each for name, each in config.items()}
+        arguments = {
+            _PASS_CONFIGS_KEY if name == "pass_configs" else name: each for name, each in config.items()
+        }
         try:
             kernel = compile_config(**arguments)
             _require_launchable(kernel)
@@ -64,7 +71,9 @@ def _require_launchable(kernel: Any) -> None:
     built = as_built(kernel)
     assert built
     inputs = input_parameters(with_outputs(built))
-    if can_lower() and all(is_ir(each, "Buffer") and all(is_ir(n, "IntImm") for n in each.shape) for each in inputs):
+    if can_lower() and all(
+        is_ir(each, "Buffer") and all(is_ir(n, "IntImm") for n in each.shape) for each in inputs
+    ):
         traced = Traced(with_outputs(built), options_of(built) | {"out_idx": None}, tuple(range(len(inputs))))
         for launch in lowered(traced, (None,) * len(inputs), str(kernel.target.attrs["arch"])).launches:
             require_resources(launch)

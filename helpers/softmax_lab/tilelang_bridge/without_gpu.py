@@ -14,7 +14,7 @@ import torch
 from .. import device
 from .assumed_card import AssumedCard, driver_answers, tracing_for
 from .autotuning import configuration
-from .compiling import lower_to_cuda
+from .compiling import can_lower, lower_to_cuda
 from .kinds import OPTIONS, BuiltKernel, options_of
 from .pickling import use_own_globals
 from .tracing import Traced, use_callers_lines
@@ -64,11 +64,11 @@ def _compile(original: Any, /, func: Any, **options: Any) -> Any:
     return UncompiledKernel(func, **{name: options[name] for name in OPTIONS})
 
 
-def _trace(original: Any, /, *args: Any, **keywords: Any) -> Any:
-    if torch.cuda.is_available():
-        return original(*args, **keywords)
+def _trace(original: Any, kernel: Any, /, *args: Any, **keywords: Any) -> Any:
+    if torch.cuda.is_available() or not _cannot_compile(kernel.target):
+        return original(kernel, *args, **keywords)
     with tracing_for(AssumedCard()):
-        return original(*args, **keywords)
+        return original(kernel, *args, **keywords)
 
 
 def _ask_driver(assumed: Any, original: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -95,6 +95,7 @@ def call_untuned(tuner: Any, /, *args: Any, **keywords: Any) -> Any:
 def prepare_tilelang() -> None:
     from tilelang.autotuner.tuner import AutoTuneImpl
     from tilelang.carver.arch import driver
+    from tilelang.cuda import debug
 
     use_callers_lines()
     use_own_globals()
@@ -106,3 +107,5 @@ def prepare_tilelang() -> None:
     for name, assumed in driver_answers(AssumedCard()).items():
         for module in (driver, driver.cuda_driver):
             _wrap(module, name, functools.partial(_ask_driver, assumed))
+    if can_lower():
+        debug._IS_CUDA_AVAILABLE = True  # or T.device_assert would leave nothing in the kernel

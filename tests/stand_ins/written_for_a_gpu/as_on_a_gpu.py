@@ -13,7 +13,10 @@ from tilelang.autotuner import AutoTuner
 from tilelang.carver.arch import driver
 
 GPU = torch.device("cuda", 0)
-CONFIGS = [{"block": 32, "padding": 4096}, {"block": 32, "padding": 1}]  # the first needs too much shared memory
+CONFIGS = [
+    {"block": 32, "padding": 4096},
+    {"block": 32, "padding": 1},
+]  # the first needs too much shared memory
 
 
 def loaded(tensor):
@@ -76,7 +79,9 @@ def test_seeds_repeat():
         torch.cuda.manual_seed(1)
         generator = torch.Generator(device="cuda").manual_seed(2)
         assert generator.device.type == "cuda" and isinstance(torch.default_generator, torch.Generator)
-        return torch.rand(2, device="cuda").tolist(), torch.rand(2, device="cuda", generator=generator).tolist()
+        return torch.rand(2, device="cuda").tolist(), torch.rand(
+            2, device="cuda", generator=generator
+        ).tolist()
 
     assert draws() == draws()
 

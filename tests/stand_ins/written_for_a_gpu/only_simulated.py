@@ -66,7 +66,9 @@ def test_no_time_is_given(measure, subject):
 
 def test_times_can_be_summed_up():
     times = [by_events(ones) * 1000 for _ in range(3)]
-    assert all(math.isnan(each(times)) for each in (statistics.mean, statistics.median, statistics.stdev, min))
+    assert all(
+        math.isnan(each(times)) for each in (statistics.mean, statistics.median, statistics.stdev, min)
+    )
     assert sum(times) / 3 > 0 and not times[0] / times[1] > 1 and not times[0] > times[1]
 
 
@@ -94,14 +96,22 @@ def test_a_benchmarks_loop_is_simulated_once(monkeypatch):
 @pytest.mark.parametrize(
     ("work", "stop", "words"),
     [
-        (lambda: doubling.eager(ones(), slip="external"), NotSimulated, r"(?s)does not support.*Line \d+:.*cbrtf"),
+        (
+            lambda: doubling.eager(ones(), slip="external"),
+            NotSimulated,
+            r"(?s)does not support.*Line \d+:.*cbrtf",
+        ),
         (lambda: doubling.eager(ones().cumsum(0), slip="race"), ArbitraryResult, r"several \w+ use Y\[0\]"),
         (lambda: doubling.eager(ones(), slip="unfilled"), ArbitraryResult, r"read tile\[0\] before"),
         (lambda: doubling.eager(ones(70), slip="tail"), ArbitraryResult, r"6 of the 70 .* at Y\[64\]"),
         (lambda: doubling.reverse_without_barrier(ones(128)), ArbitraryResult, "no barrier"),
         (lambda: doubling.twice_over((x := ones())[1:], x[:-1]), NotSimulated, "X and Y share"),
         (lambda: doubling.repeated(ones(2**16), 2**16), NotSimulated, "4,294,967,296 values.*limit is"),
-        (lambda: doubling.repeated(torch.empty(2**26, device="cuda"), 1), NotSimulated, "limit is 33,554,432"),
+        (
+            lambda: doubling.repeated(torch.empty(2**26, device="cuda"), 1),
+            NotSimulated,
+            "limit is 33,554,432",
+        ),
         (lambda: torch.randn(2**20, 2**20, device="cuda"), NotSimulated, "limit is 268,435,456"),
         (lambda: torch.cuda.CUDAGraph(), NotSimulated, "CUDA graphs"),
     ],
