@@ -85,6 +85,15 @@ def through_pointers():
     return double
 
 
+@tilelang.jit
+def eager_pointers(X: T.ptr, Y: T.ptr, n: int, dtype: T.dtype):
+    X = T.make_tensor(X, (n,), dtype)
+    Y = T.make_tensor(Y, (n,), dtype)
+    with T.Kernel(1, threads=32):
+        for i in T.Parallel(n):
+            Y[i] = X[i] * 2
+
+
 @tilelang.jit(out_idx=[-1])
 def optional_bias(n, has_bias):
     @T.prim_func
@@ -142,6 +151,13 @@ def differences(Offsets):
     with T.Kernel(n, threads=32) as b:
         Out[b] = Offsets[b + 1] - Offsets[b]
     return Out
+
+
+@T.prim_func
+def only_small(X: T.Tensor((64,), T.float32)):
+    with T.Kernel(64, threads=32) as b:
+        T.device_assert(X[b] < 63, "too large")
+        X[b] = 0
 
 
 ASKING = {
