@@ -8,18 +8,9 @@ _OTHER_VENDORS = {"AMD": r"(^|[/_])(amd|cdna\d*)([/_.]|$)", "Huawei Ascend": r"^
 _BROKEN_ON_PURPOSE = "autodd/"
 
 
-def _called(node: ast.AST) -> set[str]:
-    calls = (each.func for each in ast.walk(node) if isinstance(each, ast.Call))
-    return {each.attr for each in calls if isinstance(each, ast.Attribute)}
-
-
 def defines_kernel(node: ast.AST) -> bool:
-    return bool(_called(node) & {"Kernel", "ClusterKernel"})
-
-
-def needs_blackwell(path: Path) -> bool:
-    """Whether it uses tensor memory or block-scaled products, which do not compile for the simulator's H100."""
-    return bool(_called(ast.parse(path.read_bytes())) & {"alloc_tmem", "mma_gemm_blockscaled"})
+    calls = (each.func for each in ast.walk(node) if isinstance(each, ast.Call))
+    return any(isinstance(each, ast.Attribute) and each.attr in ("Kernel", "ClusterKernel") for each in calls)
 
 
 def reason_to_leave_out(examples: Path, name: str) -> str | None:

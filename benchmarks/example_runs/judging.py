@@ -17,18 +17,17 @@ import tilelang
 import torch
 
 from softmax_lab.errors import InvalidLaunch
-from softmax_lab.stand_ins import kernels, launches
-from softmax_lab.stand_ins.stopping import ALLOW_UNWRITTEN_VARIABLE, SimulationStopped
+from softmax_lab.stand_ins import installing, kernels, launches
+from softmax_lab.stand_ins.settings import ALLOW_UNWRITTEN_VARIABLE
+from softmax_lab.stand_ins.stopping import SimulationStopped
 
 from .absent_packages import stand_in_for
-from .finding import needs_blackwell
 from .recipe import Recipe
 
 CPU_SECONDS = 90
 RIGHT, REFUSED, WRONG = "right", "refused", "wrong"
 NOT_COMPARED, MISSING_PACKAGE, TIMED_OUT, FAILED = "not compared", "missing package", "timed out", "failed"
-NEEDS_BLACKWELL = "needs Blackwell"
-OUTCOMES = (RIGHT, REFUSED, WRONG, NEEDS_BLACKWELL, NOT_COMPARED, MISSING_PACKAGE, TIMED_OUT, FAILED)
+OUTCOMES = (RIGHT, REFUSED, WRONG, NOT_COMPARED, MISSING_PACKAGE, TIMED_OUT, FAILED)
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,6 @@ class Verdict:
 
 def judge(checkout: Path, name: str, recipe: Recipe, show: bool) -> Verdict:
     """`show` lets the example's own output and traceback through."""
-    if needs_blackwell(checkout / "examples" / name):
-        return Verdict(NEEDS_BLACKWELL)
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder:
@@ -70,6 +67,7 @@ def _in_child(checkout: Path, name: str, recipe: Recipe, folder: str, show: bool
     sys.dont_write_bytecode = True
     sys.path = [str(example.parent), *sys.path, str(checkout)]
     stand_in_for(recipe.without)
+    installing.show_card(recipe.arch)
     if recipe.unwritten:
         os.environ[ALLOW_UNWRITTEN_VARIABLE] = "1"
     verdict = _verdict(example, checkout / recipe.through if recipe.through else example, recipe)

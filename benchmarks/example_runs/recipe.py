@@ -24,6 +24,7 @@ class Recipe:
     afterwards: tuple[str, Callable[[Any], Any]] | None = None
     unwritten: bool = False  # it leaves part of an output unwritten on purpose
     without: tuple[str, ...] = ()  # packages that it imports for a rival or a helper; see `absent_packages`
+    arch: str = "sm_90"
     through: str | None = None  # another file of the checkout, which calls its kernels
 
     def but(self, **changes: Any) -> "Recipe":

@@ -115,3 +115,12 @@ def packed_product(example):
     x, packed = randn(1, 1024), torch.randint(0, 127, (128, 512), dtype=torch.int8, device="cuda")
     kernel(x, packed, result := x.new_zeros(1, 128))
     assert_near(result, x.float() @ torch.stack([packed & 15, packed >> 4], -1).flatten(1).float().T)
+
+
+def attention_gradients(kept):
+    """The example makes them, and compares nothing."""
+    q, k, v = (each.detach().float().requires_grad_() for each in (kept.Q, kept.K, kept.V))
+    result = attention(*(each.transpose(1, 2) for each in (q, k, v))).transpose(1, 2)
+    result.backward(kept.dO.float())
+    for ours, expected in zip((kept.O, kept._, kept.dK, kept.dV), (result, q.grad, k.grad, v.grad), strict=True):
+        assert_near(ours, expected)

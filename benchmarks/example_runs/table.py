@@ -8,6 +8,7 @@ from . import references
 from .chunked_references import chunked
 from .recipe import Recipe, assert_near, call, script
 
+MNK = "--m 256 --n 256 --k 256"
 CUBE = call("main", 256, 256, 256)
 MLA = call("main", 1, 64, 1, 8192, 512, 64)  # its tolerance is for the small outputs of a long cache
 SPARSE_MLA = {"S": 8, "SKV": 64, "H": 64, "topk": 64}
@@ -46,7 +47,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_sparse_gqa_decode_varlen_mask": SPARSE_DECODE,
     },
     "blocksparse_gemm": {
-        "example_blocksparse_gemm": script("--m 256 --n 256 --k 256").comparing("main", "c ref_c")
+        "example_blocksparse_gemm": script(MNK).comparing("main", "c ref_c")
     },
     "cast": {
         "example_group_per_split_token_cast_to_fp8": call("main", 256, 256, 2, 8, [128, 128]),
@@ -104,6 +105,8 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_dequant_gemm_fine_grained": call(
             "run_gemm", 256, 256, 256, "float16", "float16", "float16", 128, 128, 32
         ),
+        "example_dequant_gemm_bf16_fp4_hopper": call("main", fast_dequant=False),
+        "example_dequant_gemm_bf16_mxfp4_hopper": call("main", fast_dequant=False),
         "example_dequant_gemm_w4a8": call("main"),
         "example_dequant_gemv_fp16xint4": Recipe(references.packed_product),
     },
@@ -117,7 +120,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "indexer_bwd": call("test_kernel", S=128)
         .but(sizes={1023: 64})
         .comparing("test_kernel", "dq ref_dq", "dw ref_dw", "dk ref_dk", tolerance=0.03),
-        "indexer_topk_reducesum": call("test_kernel", S=128, H=16).comparing(
+        "indexer_topk_reducesum": call("test_kernel", S=64, H=16, topk=32).comparing(
             "test_kernel", "topk_score ref_topk_score", tolerance=0.03
         ),
         "sparse_mla_bwd": call("test_sparse_mla_bwd", S=32, H=16, topk=32),
@@ -193,6 +196,11 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_gemm_fp8_2xAcc": script(sizes={1024: 128, 8192: 512}),
     },
     "gemm_int4": {"example_tilelang_gemm_int4": call("check_int4_gemm_correctness", 256, 256, 256)},
+    "gemm_sm120": {
+        "sm120_nvfp4_blockscaled_gemm": Recipe(
+            lambda example: example.run_tilelang(example.parse_args()), f"{MNK} --verify", arch="sm_120"
+        )
+    },
     "gemm_sp": {"example_gemm_sp": CUBE, "sparse_utils": Recipe(references.two_of_four)},
     "gemm_splitk": dict.fromkeys(
         ("example_tilelang_gemm_splitk", "example_tilelang_gemm_splitk_vectorize_atomicadd"),
@@ -264,7 +272,32 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     },
 }
 
-RECIPES = {
+_FOR_BLACKWELL: dict[str, Recipe] = {
+    "aws/flash_attention": script("--heads 1 --seq_len 512"),
+    "aws/gemm": script("--m 1024 --n 2048 --k 128"),
+    "blockscaled_gemm_sm100/gemm_mxfp8_blockscaled_1d1d": script(sizes={8192: 512}).comparing("main", "c ref_c"),
+    "blockscaled_gemm_sm100/grouped_gemm_mxfp8_blockscaled_1d1d": script(
+        "--batch-sizes 256,256 --N 256 --K 512 --no-bench"
+    ),
+    "deepseek_v4/fp8_fp4_gemm_1d1d_sm100": call("check_correctness", K=256),
+    **{
+        f"flash_attention_sm100/{kind}_bwd_bshd": call("main", 1, 1, 128).but(
+            afterwards=("main", references.attention_gradients)
+        )
+        for kind in ("gqa", "mha")
+    },
+    **{f"flash_attention_sm100/{kind}_fwd_bshd": call("main", 1, 1) for kind in ("gqa", "mha")},
+    "gemm_fp8/example_tilelang_gemm_fp8_sm100": Recipe(
+        lambda example: assert_near(example.c, example.ref_c), sizes={4096: 256, 8192: 128}
+    ),
+    "gemm_tcgen05/gemm_tcgen5mma": script(sizes={4096: 256, 8192: 256}),
+    **{
+        f"gemm_tcgen05/gemm_tcgen5mma_ws{kind}": script(MNK)
+        for kind in ("", "_clc", "_persistent", "_persistent_streamk")
+    },
+}
+
+RECIPES = {f"{name}.py": recipe.but(arch="sm_100") for name, recipe in _FOR_BLACKWELL.items()} | {
     f"{folder}/{stem}.py".removeprefix("./"): recipe
     for folder, recipes in _BY_FOLDER.items()
     for stem, recipe in recipes.items()

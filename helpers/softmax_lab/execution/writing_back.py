@@ -24,7 +24,7 @@ def differs(before: torch.Tensor, after: torch.Tensor) -> bool:
     return bool(before.numel()) and not torch.equal(_bytes(before), _bytes(after))
 
 
-def _overlap(one: torch.Tensor, other: torch.Tensor) -> bool:
+def share_a_byte(one: torch.Tensor, other: torch.Tensor) -> bool:
     storage = one.untyped_storage()
     if storage.data_ptr() != other.untyped_storage().data_ptr():
         return False
@@ -47,7 +47,7 @@ def write_back(tensors: list[torch.Tensor], written: list[Written]) -> None:
                 f"The kernel writes {each.name}, an expanded tensor, whose elements share their memory. Pass a copy "
                 "made with .contiguous()."
             )
-        if any(_overlap(tensor, other) for other in others):
+        if any(share_a_byte(tensor, other) for other in others):
             print(
                 f"Warning: the kernel writes {each.name}, which shares memory with another argument. Here each had "
                 "its own copy. In a direct call, a read may see what another thread has written."

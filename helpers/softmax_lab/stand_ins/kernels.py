@@ -58,6 +58,8 @@ class SimulatedKernel:
             warnings.warn_explicit(
                 f"{self.built.name}: {warning}", UserWarning, "softmax-lab", 0, registry=_WARNED
             )
+        for line in effects.printed:
+            print(line)
         for position, after in effects.written.items():
             args[position].data.copy_(after)  # autograd does not see a kernel's stores
         outputs = [each.clone() for each in effects.outputs]

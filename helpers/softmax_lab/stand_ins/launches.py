@@ -16,7 +16,8 @@ from ..simulator.simulate import simulate_program
 from ..simulator.undefined import cautions
 from . import limits
 from .overlaps import with_aliases_merged
-from .stopping import ALLOW_UNWRITTEN_VARIABLE, ArbitraryResult
+from .settings import ALLOW_UNWRITTEN_VARIABLE
+from .stopping import ArbitraryResult
 from .tensors import spoil
 
 
@@ -25,6 +26,7 @@ class Effects:
     outputs: list[torch.Tensor]
     written: dict[int, torch.Tensor]  # the arguments that it stored to, by position
     warnings: list[str]
+    printed: list[str]
 
     @property
     def nbytes(self) -> int:
@@ -54,7 +56,7 @@ class Launch:
         tensors = [position for position in positions if isinstance(self.args[position], torch.Tensor)]
         given = zip(tensors, simulation.input_names, simulation.inputs_after, strict=True)
         written = {position: after for position, name, after in given if simulation.writes[name].any()}
-        return Effects(outputs, written, warnings)
+        return Effects(outputs, written, warnings, simulation.printed)
 
     def _fatal_hazard(self, program: ir.Program, simulation: Simulation) -> Hazard | None:
         if hazard := next((each for each in simulation.hazards if each.makes_result_arbitrary), None):

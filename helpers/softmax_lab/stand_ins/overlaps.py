@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from ..execution.writing_back import share_a_byte
 from ..simulator import program as ir
 
 
@@ -15,21 +16,8 @@ def overlaps(args: tuple[Any, ...]) -> list[tuple[int, int, bool]]:
     return [
         (first, second, is_same)
         for (first, a), (second, b) in itertools.combinations(tensors, 2)
-        if a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
-        and ((is_same := a.dtype == b.dtype and a.is_set_to(b)) or _share_a_byte(a, b))
+        if ((is_same := a.dtype == b.dtype and a.is_set_to(b)) or share_a_byte(a, b))
     ]
-
-
-def _share_a_byte(a: torch.Tensor, b: torch.Tensor) -> bool:
-    used = torch.zeros(a.untyped_storage().nbytes(), dtype=torch.bool)
-
-    def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
-        size = tensor.itemsize
-        strides = (*(each * size for each in tensor.stride()), 1)
-        return used.as_strided((*tensor.shape, size), strides, int(tensor.storage_offset()) * size)
-
-    bytes_of(a).fill_(True)
-    return bool(bytes_of(b).any())
 
 
 def with_aliases_merged(program: ir.Program, args: tuple[Any, ...]) -> tuple[ir.Program, list[int]]:

@@ -3,8 +3,6 @@
 from ..errors import RunFailed
 from ..simulator.program import Line
 
-ALLOW_UNWRITTEN_VARIABLE = "SOFTMAX_LAB_ALLOW_UNWRITTEN"
-
 
 class SimulationStopped(BaseException):
     """The simulator cannot say what a GPU would give.

@@ -92,7 +92,7 @@ def _uncompiled(model: Any = None, **options: Any) -> Any:
     return _uncompiled if model is None else model
 
 
-def _functions(card: AssumedCard) -> dict[str, Any]:
+def _functions() -> dict[str, Any]:
     idle = ("init", "synchronize", "empty_cache", "set_stream", "ipc_collect", "_sleep", "seed", "seed_all")
     resets = ("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_accumulated_memory_stats")
     amounts = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
@@ -110,11 +110,6 @@ def _functions(card: AssumedCard) -> dict[str, Any]:
         "current_device": _giving(0),
         "set_device": _set_device,
         "is_current_stream_capturing": _giving(False),
-        "get_device_properties": _giving(card),
-        "get_device_name": _giving(card.name),
-        "get_device_capability": _giving((card.major, card.minor)),
-        "get_arch_list": _giving([f"sm_{card.major}{card.minor}"]),
-        "mem_get_info": _giving((card.total_memory, card.total_memory)),
         "memory_stats": _giving(defaultdict(int)),
         "initial_seed": torch.initial_seed,
         "get_rng_state": lambda device=None: torch.get_rng_state(),
@@ -122,8 +117,18 @@ def _functions(card: AssumedCard) -> dict[str, Any]:
     }
 
 
-def install(card: AssumedCard) -> None:
-    vars(torch.cuda).update(_functions(card))
+def show_card(card: AssumedCard) -> None:
+    vars(torch.cuda).update(
+        get_device_properties=_giving(card),
+        get_device_name=_giving(card.name),
+        get_device_capability=_giving((card.major, card.minor)),
+        get_arch_list=_giving([f"sm_{card.major}{card.minor}"]),
+        mem_get_info=_giving((card.total_memory, card.total_memory)),
+    )
+
+
+def install() -> None:
+    vars(torch.cuda).update(_functions())
     vars(torch.cuda.nvtx).update(
         dict.fromkeys(("range_push", "range_pop", "range_start", "range_end", "mark"), _giving(0))
     )

@@ -12,7 +12,8 @@ import torch
 from tilelang.profiler import do_bench
 
 from softmax_lab.stand_ins import launches
-from softmax_lab.stand_ins.stopping import ALLOW_UNWRITTEN_VARIABLE, ArbitraryResult, NotSimulated
+from softmax_lab.stand_ins.settings import ALLOW_UNWRITTEN_VARIABLE
+from softmax_lab.stand_ins.stopping import ArbitraryResult, NotSimulated
 
 
 def ones(n=64):
