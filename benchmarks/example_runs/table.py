@@ -274,8 +274,8 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
 
 _FOR_BLACKWELL: dict[str, Recipe] = {
     "aws/flash_attention": script("--heads 1 --seq_len 512"),
-    "aws/gemm": script("--m 1024 --n 2048 --k 128"),
-    "blockscaled_gemm_sm100/gemm_mxfp8_blockscaled_1d1d": script(sizes={8192: 512}).comparing("main", "c ref_c"),
+    "aws/gemm": script("--m 128 --n 4096 --k 128"),
+    "blockscaled_gemm_sm100/gemm_mxfp8_blockscaled_1d1d": script("--no-persistent", sizes={8192: 512}).comparing("main", "c ref_c"),
     "blockscaled_gemm_sm100/grouped_gemm_mxfp8_blockscaled_1d1d": script(
         "--batch-sizes 256,256 --N 256 --K 512 --no-bench"
     ),
@@ -291,10 +291,10 @@ _FOR_BLACKWELL: dict[str, Recipe] = {
         lambda example: assert_near(example.c, example.ref_c), sizes={4096: 256, 8192: 128}
     ),
     "gemm_tcgen05/gemm_tcgen5mma": script(sizes={4096: 256, 8192: 256}),
-    **{
-        f"gemm_tcgen05/gemm_tcgen5mma_ws{kind}": script(MNK)
-        for kind in ("", "_clc", "_persistent", "_persistent_streamk")
-    },
+    "gemm_tcgen05/gemm_tcgen5mma_ws": script(MNK),
+    "gemm_tcgen05/gemm_tcgen5mma_ws_clc": script("--m 256 --n 512 --k 256 --group_size 1"),
+    "gemm_tcgen05/gemm_tcgen5mma_ws_persistent": script("--m 256 --n 512 --k 256 --group_size 1"),
+    "gemm_tcgen05/gemm_tcgen5mma_ws_persistent_streamk": script(MNK),
 }
 
 RECIPES = {f"{name}.py": recipe.but(arch="sm_100") for name, recipe in _FOR_BLACKWELL.items()} | {
