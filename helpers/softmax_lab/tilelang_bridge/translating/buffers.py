@@ -20,7 +20,7 @@ _SCOPES: dict[str, Any] = {
     **dict.fromkeys(("local.fragment", "local.reducer"), "fragment"),
     **dict.fromkeys(("local", "local.var"), "thread"),
 }
-_RENAMED_TYPES = {"custom[tfloat32]": "tfloat32", "custom[float4_e2m1_unpacked]8": "float4_e2m1fn"}
+_RENAMED_TYPES = {"custom[tfloat32]": "tfloat32", "custom[float4_e2m1_unpacked]": "float4_e2m1fn"}
 
 
 def callee(call: Any) -> str:
@@ -44,6 +44,7 @@ class Buffers(ABC):
         self.variables: dict[Any, ir.Expr] = {}
         self.allocations: dict[Any, ir.Allocation] = {}
         self.views: dict[Any, ir.Buffer] = {}
+        self.pointers: dict[Any, ir.Load] = {}  # those that have a name
         self.laid_out: set[ir.Allocation] = set()  # the global tensors with a layout
         self.line = ir.Line(0)
         self.analyzer = tvm.arith.Analyzer()  # knows the range of each loop variable
@@ -154,6 +155,8 @@ class Buffers(ABC):
         return ir.Load(buffer, tuple(indices), tuple(unguarded))
 
     def pointee(self, pointer: Any) -> ir.Load:
+        if pointer in self.pointers:
+            return self.pointers[pointer]
         if kind_of(pointer) == "Call" and callee(pointer) in ("access_ptr", "address_of"):
             return self.load(pointer.args[0])
         if kind_of(pointer) == "Call" and callee(pointer) == "tvm_access_ptr":

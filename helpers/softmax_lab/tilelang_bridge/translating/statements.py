@@ -1,6 +1,7 @@
 """A kernel's statements, loops and launches."""
 
 import contextlib
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -24,7 +25,7 @@ EFFECTS = {
     **instructions.EFFECTS,
     **debugging.EFFECTS,
 }
-_HINTS = {"threadblock_swizzle_pattern", "tl.min_blocks_per_sm", "warp_specialize", "pragma_import_c"}
+_HINTS = {"threadblock_swizzle_pattern", "tl.min_blocks_per_sm", "warp_specialize", "pragma_import_c", "tl.ws_pipeline_depth", "tl.ws_op_id"}
 _THREAD_AXES = ("threadIdx.x", "threadIdx.y", "threadIdx.z")
 _PARALLEL, _THREAD_BINDING = 1, 4
 
@@ -85,6 +86,11 @@ class Translator(Values):
                 return self.body(node.body)
             case "DeclBuffer":
                 return ()
+            case "Bind" if node.var.dtype == "handle":
+                place = self.pointee(node.value)
+                names = tuple(ir.Let(line, ir.Var(str(node.var.name), each.dtype), each) for each in place.indices)
+                self.pointers[node.var] = replace(place, indices=tuple(each.var for each in names))
+                return names
             case "Bind" if node.var.dtype.lanes > 1:
                 lanes = self.named_lanes(node.value, str(node.var.name))
                 self.vectors[node.var] = [each.var for each in lanes]
