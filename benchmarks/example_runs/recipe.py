@@ -24,6 +24,7 @@ class Recipe:
     afterwards: tuple[str, Callable[[Any], Any]] | None = None
     unwritten: bool = False  # it leaves part of an output unwritten on purpose
     without: tuple[str, ...] = ()  # packages that it imports for a rival or a helper; see `absent_packages`
+    arch: str = "sm_90"
     through: str | None = None  # another file of the checkout, which calls its kernels
 
     def but(self, **changes: Any) -> "Recipe":
@@ -77,4 +78,6 @@ def assert_near(result: torch.Tensor, expected: torch.Tensor, tolerance: float =
     assert torch.equal(result[~finite], expected[~finite]), "The infinities differ."
     error, size = (result - expected)[finite], expected[finite]
     assert error.norm() <= tolerance * size.norm(), f"The relative error is {error.norm() / size.norm():.3g}."
-    assert error.abs().max() <= 2 * tolerance * size.abs().max(), f"An element is {error.abs().max():.3g} off."
+    assert error.abs().max() <= 2 * tolerance * size.abs().max(), (
+        f"An element is {error.abs().max():.3g} off."
+    )

@@ -6,6 +6,7 @@ from .calls import KernelCall, TracedCall
 from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
 from .kinds import BuiltKernel, holds_kernel, is_kernel, plain_function
 from .lowering import Lowered, lowered
+from .options import adds_barriers
 from .pickling import redecorator
 from .python_names import NameUse, name_uses
 from .resizing import tiles_resized, trace_resized, with_threads
@@ -13,30 +14,31 @@ from .tracing import Traced, as_data, from_data, trace
 from .translating import to_program
 
 __all__ = [
-    "AssumedCard",
-    "assuming",
-    "KernelCall",
-    "TracedCall",
-    "BuiltKernel",
-    "holds_kernel",
-    "tiles_resized",
     "ArgumentError",
+    "AssumedCard",
+    "BuiltKernel",
     "CompileError",
     "EmptyKernel",
+    "KernelCall",
     "Lowered",
     "Misdeclared",
     "NameUse",
     "Traced",
+    "TracedCall",
+    "adds_barriers",
     "as_data",
+    "assuming",
     "can_lower",
     "compile_for_gpu",
     "from_data",
+    "holds_kernel",
     "is_kernel",
     "lower_to_cuda",
     "lowered",
     "name_uses",
     "plain_function",
     "redecorator",
+    "tiles_resized",
     "to_program",
     "trace",
     "trace_resized",
