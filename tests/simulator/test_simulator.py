@@ -80,8 +80,8 @@ def slip(A, which):
                 running += A[0, j]
         if which == "everyone":
             shared[0] += 1
-        if which == "random":
-            T.rng_init(0)
+        if which == "external":
+            T.call_extern("int32", "clock")
         for i in T.Parallel(N):
             B[i] = total[i] + shared[i + (1 if which == "shared" else 0)] + running + block + A[i + N, 0]
     return B
@@ -134,9 +134,9 @@ def test_a_load_that_a_row_shares_counts_once_whether_or_not_the_tile_is_full(co
 
 
 def test_a_missing_construct_is_named():
-    with pytest.raises(Unsupported, match="T.rng_init") as raised:
-        simulate(slip, torch.randn(16, 256), "random")
-    assert raised.value.line.text == "T.rng_init(0)"
+    with pytest.raises(Unsupported, match="the external function clock") as raised:
+        simulate(slip, torch.randn(16, 256), "external")
+    assert raised.value.line.text == 'T.call_extern("int32", "clock")'
 
 
 def test_a_huge_fragment_is_refused():

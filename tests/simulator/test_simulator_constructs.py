@@ -102,6 +102,11 @@ def test_a_barrier_that_counts_too_many_is_a_deadlock():
     assert raised.value.line.text.startswith("T.mbarrier_wait_parity(full")
 
 
+def test_bytes_that_never_come_are_a_deadlock():
+    with pytest.raises(Deadlock, match=f"expects {128 * 64} more bytes"):
+        variant("bulk_copy-right", "bytes")
+
+
 def test_a_tile_that_tilelang_shares_among_absent_threads_is_refused():
     with pytest.raises(Unsupported, match="shares among 128 threads"):
         variant("tiles_in_teams-False", True)
@@ -176,7 +181,7 @@ def test_a_hazard_is_followed_through_a_construct(which, kind, line):
     [
         ("misaligned", "A GPU would stop this kernel.*from no multiple of 2"),
         ("assertion", "A GPU would stop this kernel.*fails its assertion: too large"),
-        ("choice", "does not support an atomic in .* one side of a choice"),
+        ("choice", "does not support an atomic .* in one side of a choice"),
         ("fp8 sum", "does not support arithmetic in float8_e4m3fn"),
     ],
 )

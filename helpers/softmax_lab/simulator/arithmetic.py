@@ -9,6 +9,7 @@ import torch
 from .fast_math import flushed
 from .fusing import multiply_add
 from .number_types import as_tf32, bits_of, numpy_type
+from .philox import philox
 
 
 def constant(value: float, dtype: str) -> Any:
@@ -80,6 +81,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "round": np.rint,
     "round_ties_away_from_zero": _round_half_away,
     "erf": lambda x: torch.erf(torch.from_numpy(np.array(x, np.float64))).numpy(),
+    "philox": philox,
     "popcount": _popcount,
     "clz": _leading_zeros,
     "ffs": lambda x: np.where(x == 0, 0, _popcount(x ^ (x - 1))),

@@ -22,7 +22,7 @@ class Barriers:
         self.machine, self.ordering = machine, ordering
         blocks, threads = machine.memory.block.size, machine.thread.size
         self.counts = np.tile(machine.launch.barriers, (blocks, 1))
-        self.arrived, self.phases = np.zeros_like(self.counts), np.zeros_like(self.counts)
+        self.arrived, self.phases, self.missing_bytes = (np.zeros_like(self.counts) for _ in range(3))
         self.waiting = np.zeros((blocks, threads), bool)
         self.slots = np.zeros((blocks, threads), np.int64)  # of the waiting threads
         self.waits_at = np.zeros((blocks, threads), np.int32)  # a place in `lines`
@@ -34,15 +34,9 @@ class Barriers:
             self._hold(lanes, slots, arrival.line)
         if arrival.by_tensor_core:
             lanes = lanes & (np.arange(lanes.shape[1]) == lanes.argmax(axis=1)[:, None])
-        own = lanes.nonzero()[0]
         if arrival.count is not None:
-            self.counts[own, slots[lanes]] = by_thread(arrival.count)[lanes]
-        ranks = [by_thread(rank)[lanes] for rank in arrival.ranks]
-        if any(((each < 0) | (each >= self.machine.cluster_blocks.shape[1])).any() for each in ranks):
-            raise ir.SimulationError(
-                "This barrier belongs to a block that its cluster does not have.", arrival.line
-            )
-        for blocks in [self.machine.cluster_blocks[own, each] for each in ranks] or [own]:
+            self.counts[lanes.nonzero()[0], slots[lanes]] = by_thread(arrival.count)[lanes]
+        for blocks in self._owners(arrival, lanes, by_thread):
             np.add.at(self.arrived, (blocks, slots[lanes]), 1)
         self.ordering.arrive(lanes, slots, arrival.by_tensor_core)
         if (self.arrived > self.counts).any():
@@ -51,7 +45,27 @@ class Barriers:
                 "which leaves its phase to chance",
                 arrival.line,
             )
-        if (ended := (self.arrived == self.counts) & (self.counts > 0)).any():
+        self._end_phases()
+
+    def expect_bytes(self, news: ir.ExpectBytes, lanes: np.ndarray, by_thread: ByThread) -> None:
+        for blocks in self._owners(news, lanes, by_thread):
+            np.add.at(self.missing_bytes, (blocks, by_thread(news.slot)[lanes]), by_thread(news.size)[lanes])
+        self._end_phases()
+
+    def _owners(
+        self, use: ir.Arrive | ir.ExpectBytes, lanes: np.ndarray, by_thread: ByThread
+    ) -> list[np.ndarray]:
+        """For each barrier that the lanes address, its block."""
+        own, clusters = lanes.nonzero()[0], self.machine.cluster_blocks
+        ranks = [by_thread(rank)[lanes] for rank in use.ranks]
+        if any(((each < 0) | (each >= clusters.shape[1])).any() for each in ranks):
+            raise ir.SimulationError(
+                "This barrier belongs to a block that its cluster does not have.", use.line
+            )
+        return [clusters[own, each] for each in ranks] or [own]
+
+    def _end_phases(self) -> None:
+        if (ended := (self.arrived == self.counts) & (self.counts > 0) & (self.missing_bytes == 0)).any():
             self.arrived[ended] = 0
             self.phases += ended
             self.ordering.end_phases(ended)
@@ -77,8 +91,16 @@ class Barriers:
             return
         block, thread = np.argwhere(self.waiting)[0]
         slot, line = self.slots[block, thread], self.lines[self.waits_at[block, thread]]
+        arrived, count, missing = (
+            each[block, slot] for each in (self.arrived, self.counts, self.missing_bytes)
+        )
+        state = (
+            f"has had {arrived} of its {count} arrivals"
+            if arrived < count
+            else f"expects {missing} more bytes"
+        )
         raise Deadlock(
-            f"This kernel would never end. At line {line}, thread {thread} waits for a barrier that has had "
-            f"{self.arrived[block, slot]} of its {self.counts[block, slot]} arrivals, and no thread is left to arrive.",
+            f"This kernel would never end. At line {line}, thread {thread} waits for a barrier that {state}, and "
+            "every other thread has ended or waits too.",
             line,
         )

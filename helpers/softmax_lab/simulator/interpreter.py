@@ -29,7 +29,6 @@ from .warps import Exchange
 __all__ = ["Interpreter", "Options", "Watcher"]
 
 _LANES_PER_STATEMENT = 4096  # so many lanes take about as long as starting a statement does
-_SIGNALS = "orders threads by an atomic. In such a kernel, races between blocks are not looked for"
 
 
 class Interpreter(Executor):
@@ -116,9 +115,9 @@ class Interpreter(Executor):
         if any(isinstance(node, ir.Barrier) for node in nodes):
             for hazard in hand_overs.early_reads(launch):
                 memory.log.note(hazard)
-        memory.blocks_signal = launch.signal is not None
-        if launch.signal is not None:
-            memory.log.note(Undefined("undefined", "", (), launch.signal, 1, deed=_SIGNALS, is_caution=True))
+        memory.blocks_signal = launch.blocks_signal
+        for line, deed in launch.cautions:
+            memory.log.note(Undefined("undefined", "", (), line, 1, deed=deed, is_caution=True))
         self.in_flight = InFlight(self)
         if launch.scheduled:
             Scheduler(self).run()

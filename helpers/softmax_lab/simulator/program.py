@@ -276,6 +276,15 @@ class Arrive(Statement):
 
 
 @dataclass(frozen=True, eq=False)
+class ExpectBytes(Statement):
+    """An mbarrier's phase lasts until they have come, which a negative size reports. Bulk copies count their own."""
+
+    slot: Expr
+    size: Expr
+    ranks: tuple[Expr, ...] = ()  # as for an `Arrive`
+
+
+@dataclass(frozen=True, eq=False)
 class Wait(Statement):
     slot: Expr
     parity: Expr
@@ -330,7 +339,8 @@ class Launch(Statement):
     fast_math: bool = False
     barriers: tuple[int, ...] = ()  # how many arrivals each counts; 0 for a named one
     scheduled: bool = False  # its threads wait for each other in ways that lockstep cannot follow
-    signal: Line | None = None  # of an atomic with a memory order, by which blocks may hand data on
+    blocks_signal: bool = False  # by atomics with a memory order, so that they may hand data on
+    cautions: tuple[tuple[Line, str], ...] = ()  # what is not followed. Each sentence goes on from "Line 12 "
 
 
 @dataclass(frozen=True, eq=False)

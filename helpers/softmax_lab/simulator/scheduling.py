@@ -16,7 +16,7 @@ from .executor import Executor
 from .ordering import Ordering
 from .record import Marks, merge
 
-_SYNCHRONISING = ir.Collective | ir.Arrive | ir.Wait | ir.ClusterSync
+_SYNCHRONISING = ir.Collective | ir.Arrive | ir.ExpectBytes | ir.Wait | ir.ClusterSync
 _THROUGH_BARRIERS = ("bulk_copy", "tensor_core")
 
 
@@ -181,6 +181,8 @@ class Scheduler:
         match statement:
             case ir.Arrive():
                 self.barriers.arrive(statement, lanes, self._by_thread)
+            case ir.ExpectBytes():
+                self.barriers.expect_bytes(statement, lanes, self._by_thread)
             case ir.Wait():
                 self.barriers.wait(statement, lanes, self._by_thread)
             case ir.Meet():

@@ -70,8 +70,10 @@ def bulk_copy(A, which):
     with T.Kernel(1, threads=128):
         tile, arrived = T.alloc_shared((32, 64), T.float32), T.alloc_barrier(128)
         T.tma_copy(A[0:32, 0:64], tile, barrier=arrived)
+        if which == "bytes":
+            T.mbarrier_expect_tx(arrived, 64)
         T.mbarrier_arrive(arrived)
-        if which == "right":
+        if which != "no wait":
             T.mbarrier_wait_parity(arrived, 0)
         T.copy(tile, B)
     return B

@@ -147,3 +147,17 @@ def dequantized(A):
             nibble = (T.cast(A[i // 2], T.uint32) >> T.cast(i % 2 * 4, T.uint32)) & 15
             B[i] = T.reinterpret(T.cast(nibble | 0x6400, T.uint16), T.float16) - T.float16(1032)
     return B
+
+
+@case(normal(256), 256, gives=lambda x, _: as_tf32(as_tf32(x) ** 2))
+@case(normal(256), 64, gives=lambda x, _: as_tf32(as_tf32(x) ** 2), tolerance=2**-11)
+@tilelang.jit
+def squared_in_tf32(A, threads):
+    A: T.Tensor((256,), T.float32)
+    B = T.empty((256,), T.float32)
+    with T.Kernel(1, threads=threads):
+        narrow = T.alloc_fragment((256,), T.tfloat32)
+        T.copy(A, narrow)
+        for i in T.Parallel(256):
+            B[i] = narrow[i] * narrow[i]
+    return B

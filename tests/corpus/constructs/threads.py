@@ -160,3 +160,45 @@ def printed(A):
                 T.print(A[b, i] < 2, "step")
         T.copy(tile, B[b, :])
     return B
+
+
+# The published answer of Philox 4x32-10 for a counter and a key of 0.
+FIRST_RANDOM_NUMBERS = torch.tensor([0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8])
+
+
+@case(torch.zeros(2, dtype=torch.int64), gives=lambda _: FIRST_RANDOM_NUMBERS)
+@tilelang.jit
+def random_numbers(Start):
+    Start: T.Tensor((2,), T.int64)
+    B = T.empty((4,), T.int64)
+    with T.Kernel(1, threads=2):
+        t = T.get_thread_binding()
+        T.rng_init(Start[0], Start[1], 2 * t)
+        for k in T.serial(2):
+            B[2 * t + k] = T.rng_rand()
+    return B
+
+
+def philox(seed, sequence, offset):
+    """In Python's own integers, a number at a time."""
+    (key_high, key_low), (b, a), (d, c) = (divmod(each, 2**32) for each in (seed, offset // 4, sequence))
+    for _ in range(10):
+        (high_a, low_a), (high_c, low_c) = divmod(0xD2511F53 * a, 2**32), divmod(0xCD9E8D57 * c, 2**32)
+        a, b, c, d = high_c ^ b ^ key_low, low_c, high_a ^ d ^ key_high, low_a
+        key_low, key_high = (key_low + 0x9E3779B9) % 2**32, (key_high + 0xBB67AE85) % 2**32
+    return (a, b, c, d)[offset % 4]
+
+
+@case(
+    torch.tensor([2**40 + 7, 2**33 + 5]),
+    gives=lambda start: torch.tensor([philox(*start.tolist(), 6 + k) for k in range(8)]),
+)
+@tilelang.jit
+def random_numbers_in_a_tile(Start):
+    Start: T.Tensor((2,), T.int64)
+    B = T.empty((8,), T.int64)
+    with T.Kernel(1, threads=1):
+        T.rng_init(Start[0], Start[1], 6)
+        for k in T.Parallel(8):
+            B[k] = T.rng_rand()
+    return B

@@ -13,11 +13,13 @@ from .values import Values
 
 _KINDS = {"add": "sum", "max": "max", "min": "min", "or": "bitor"}
 _ON_ELEMENTS = re.compile(r"atomic_(add|max|min|or)(?:x(\d))?(_ret)?_elem_op")
+_SIGNALS = "orders threads by an atomic. In such a kernel, races between blocks are not looked for"
 _COMBINERS = {"Add": "sum", "Max": "max", "Min": "min"}
 
 
 def _note_signal(translator: Values) -> None:
-    translator.launch_state.signal = translator.launch_state.signal or translator.line
+    translator.launch_state.blocks_signal = True
+    translator.launch_state.cautions.setdefault(_SIGNALS, translator.line)
 
 
 def _updates(translator: Values, call: Any) -> ir.Body:

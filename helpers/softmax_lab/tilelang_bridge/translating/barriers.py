@@ -16,6 +16,10 @@ sync_warp prefetch_l2 no_set_max_nreg set_max_nreg annotate_producer_reg_dealloc
 fence_proxy_async tma_store_arrive tma_store_wait warpgroup_fence_operand warpgroup_arrive pdl_trigger pdl_sync
 tcgen05_before_thread_sync tcgen05_after_thread_sync deallocate_tmem
 """
+_ANSWER_BYTES = 16
+_NEVER_CANCELS = (
+    "tries to take over another block's work. Here that always fails, so what would follow is not tried"
+)
 
 
 def slot_of(translator: Values, barrier: Any) -> ir.Expr:
@@ -81,6 +85,22 @@ def _arrive_after_copies(translator: Values, call: Any) -> ir.Body:
     return (ir.Commit(line, "async_copy"), ir.Await(line, "async_copy", 0), *_arrive(translator, call))
 
 
+def _expect_bytes(translator: Values, call: Any) -> ir.Body:
+    slot, line = slot_of(translator, call.args[0]), translator.line
+    arrival = (ir.Arrive(line, slot),) if "arrive" in callee(call) else ()
+    return (ir.ExpectBytes(line, slot, translator.expr(call.args[1])), *arrival)
+
+
+def _try_to_cancel(translator: Values, call: Any) -> ir.Body:
+    """Blackwell lets a block take over one that has not started. Here all have started, as they may have there."""
+    state = translator.launch_state
+    state.cautions.setdefault(_NEVER_CANCELS, translator.line)
+    ranks = tuple(map(ir.Const, range(math.prod(state.cluster)))) if "multicast" in callee(call) else ()
+    return (
+        ir.ExpectBytes(translator.line, slot_of(translator, call.args[1]), ir.Const(-_ANSWER_BYTES), ranks),
+    )
+
+
 def _wait(translator: Values, call: Any) -> ir.Body:
     return (ir.Wait(translator.line, slot_of(translator, call.args[0]), translator.expr(call.args[1])),)
 
@@ -105,6 +125,8 @@ EFFECTS: dict[str, Callable[[Values, Any], ir.Body]] = {
         tensor_core_arrival(translator, call.args[0], bool(call.annotations.get("use_2cta"))),
     ),
     "ptx_cp_async_barrier_noinc": _arrive_after_copies,
+    **dict.fromkeys(("mbarrier_expect_tx", "ptx_arrive_barrier_expect_tx"), _expect_bytes),
+    **dict.fromkeys(("clc_try_cancel", "clc_try_cancel_multicast"), _try_to_cancel),
     "mbarrier_wait_parity": _wait,
     "ptx_commit_group": lambda translator, call: (ir.Commit(translator.line, "async_copy"),),
     "ptx_wait_group": _await("async_copy"),

@@ -61,5 +61,7 @@ def assumption(translator: Values, condition: Any) -> ir.Statement:
 EFFECTS = {
     **dict.fromkeys(("debug_print_var", "debug_print_buffer_value", "debug_print_msg"), _print),
     **dict.fromkeys(("device_assert", "device_assert_with_msg"), _assert),
+    # The marks for NVIDIA's profiler.
+    **{f"TL_IKET_EVENT{kind}": lambda translator, call: () for kind in ("", "_PAYLOAD_U32", "_PAYLOAD_F32")},
     "assume": lambda translator, call: (assumption(translator, call.args[0]),),
 }

@@ -29,8 +29,10 @@ class LaunchState:
         self.barriers = [0] * NAMED_BARRIERS
         self.slots: dict[Any, range] = {}  # by a barrier buffer's data
         self.scheduled = self.meets = self.starts_products = False
-        self.signal: ir.Line | None = None
-        self.atomic_loads = self.parallel_depth = 0
+        self.blocks_signal = False
+        self.cautions: dict[str, ir.Line] = {}
+        self.generators: list[ir.Allocation] = []  # of random numbers
+        self.atomic_loads = self.draws = self.parallel_depth = 0
         self.team = range(threads[0])
         self._by_thread = set(thread_vars[:1])  # the names that are made from threadIdx.x
         self._formulas: dict[Any, Any] = {}  # theirs

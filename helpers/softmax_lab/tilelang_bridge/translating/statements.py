@@ -11,7 +11,7 @@ from .. import cuda_names
 from ..compiling import CompileError, can_lower, lower_to_cuda, parallel_loop_layouts
 from ..thread_values import kind_of
 from ..tracing import Traced, output_positions
-from . import atomics, barriers, debugging, instructions, products, tiles
+from . import atomics, barriers, debugging, instructions, products, random_numbers, tiles
 from .buffers import callee
 from .launch_state import LaunchState
 from .layouts import GlobalLayout, require_in_every_launch
@@ -24,8 +24,16 @@ EFFECTS = {
     **barriers.EFFECTS,
     **instructions.EFFECTS,
     **debugging.EFFECTS,
+    **random_numbers.EFFECTS,
 }
-_HINTS = {"threadblock_swizzle_pattern", "tl.min_blocks_per_sm", "warp_specialize", "pragma_import_c", "tl.ws_pipeline_depth", "tl.ws_op_id"}
+_HINTS = {
+    "threadblock_swizzle_pattern",
+    "tl.min_blocks_per_sm",
+    "warp_specialize",
+    "pragma_import_c",
+    "tl.ws_pipeline_depth",
+    "tl.ws_op_id",
+}
 _THREAD_AXES = ("threadIdx.x", "threadIdx.y", "threadIdx.z")
 _PARALLEL, _THREAD_BINDING = 1, 4
 
@@ -37,6 +45,9 @@ class Translator(Values):
 
     def atomic_value(self, call: Any) -> list[ir.Expr]:
         return atomics.value_of(self, call)
+
+    def random_number(self) -> ir.Expr:
+        return random_numbers.draw(self)
 
     def program(self) -> ir.Program:
         function = self.traced.function
@@ -88,7 +99,9 @@ class Translator(Values):
                 return ()
             case "Bind" if node.var.dtype == "handle":
                 place = self.pointee(node.value)
-                names = tuple(ir.Let(line, ir.Var(str(node.var.name), each.dtype), each) for each in place.indices)
+                names = tuple(
+                    ir.Let(line, ir.Var(str(node.var.name), each.dtype), each) for each in place.indices
+                )
                 self.pointers[node.var] = replace(place, indices=tuple(each.var for each in names))
                 return names
             case "Bind" if node.var.dtype.lanes > 1:
@@ -194,10 +207,14 @@ class Translator(Values):
         variables, extents = tuple(map(self.loop_var, nest)), self.exprs(each.extent for each in nest)
         if kind == _THREAD_BINDING:
             return self.launch(nest[-1].body, variables, extents, line)
-        state = self.launch_state
+        state, draws = self.launch_state, self.launch_state.draws
         state.parallel_depth += 1
         body = self.body(nest[-1].body)
         state.parallel_depth -= 1
+        if state.draws > draws:  # its one thread draws them in order
+            for var, extent in zip(variables[::-1], extents[::-1], strict=True):
+                body = (ir.Serial(line, var, ir.Const(0, var.dtype), extent, body),)
+            return body[0]
         return ir.Parallel(
             line, variables, extents, body, cache(lambda: self.thread_of(nest, line)), team=state.team
         )
@@ -251,13 +268,14 @@ class Translator(Values):
             state.thread_vars,
             state.threads,
             state.cluster,
-            allocations,
+            (*allocations, *state.generators),
             tuple(self.copies.safe_values.items()),
             ir.without(body, ir.Meet) if state.meets and not state.scheduled else body,
             self.semantics.fast_math,
             tuple(state.barriers),
             state.scheduled,
-            state.signal,
+            state.blocks_signal,
+            tuple((line, deed) for deed, line in state.cautions.items()),
         )
 
     @cached_property

@@ -42,11 +42,16 @@ class Values(Buffers):
         self.undefined: set[ir.Var] = set()  # used in a launch before anything gave them a value
         self.lane: int | None = None
         self.vectors: dict[Any, list[ir.Expr]] = {}
-        self.hoisted: list[ir.Statement] = []  # the atomics whose values this statement uses
+        self.hoisted: list[
+            ir.Statement
+        ] = []  # what has to run for this statement's values: atomics, and draws
         self.previous_values: dict[Any, list[ir.Expr]] = {}  # theirs, by call and by lane
 
     @abstractmethod
     def atomic_value(self, call: Any) -> list[ir.Expr]: ...
+
+    @abstractmethod
+    def random_number(self) -> ir.Expr: ...
 
     def store(
         self, place: ir.Load, value: ir.Expr, atomic: str | None = None, previous: ir.Var | None = None
@@ -76,16 +81,24 @@ class Values(Buffers):
         return result
 
     def unconditional(self, translate: Callable[[Any], Result], node: Any) -> Result:
-        """For what may not be evaluated, or more than once: an atomic cannot be moved out of it."""
+        """For what may not be evaluated, or more than once: nothing can be hoisted out of it."""
         before, result = len(self.hoisted), translate(node)
         if len(self.hoisted) > before:
-            raise self.refuse("an atomic in a loop's head, or in one side of a choice between values")
+            raise self.refuse(
+                "an atomic or a random number in a loop's head, or in one side of a choice between values"
+            )
         return result
 
     def operation(self, name: str, args: tuple[ir.Expr, ...], node: Any, is_fast: bool = False) -> ir.Op:
+        node_type = self.dtype(node)
+        if name not in _ON_ANY_TYPE and args[0].dtype == node_type == "tfloat32":
+            wide = tuple(self.checks.operation("cast", (each,), "float32") for each in args)
+            return self.checks.operation(
+                "cast", (self.checks.operation(name, wide, "float32", is_fast),), node_type
+            )
         if name not in _ON_ANY_TYPE:
             self.require_arithmetic(args[0].dtype)
-        return self.checks.operation(name, args, self.dtype(node), is_fast)
+        return self.checks.operation(name, args, node_type, is_fast)
 
     def require_arithmetic(self, dtype: str) -> None:
         """The narrow types are for storing and for T.gemm."""
@@ -177,6 +190,12 @@ class Values(Buffers):
             if node not in self.previous_values:
                 self.previous_values[node] = self.atomic_value(node)
             return self.previous_values[node][self.own_lane(node)]
+        if name == "rng_rand":
+            if node not in self.previous_values:
+                self.previous_values[node] = [self.random_number()]
+            return self.previous_values[node][0]
+        if name.startswith("clc_"):
+            return ir.Const(0, self.dtype(node))  # no block is ever cancelled; see `barriers`
         if name in threads.VALUES:
             return threads.VALUES[name](self.launch_state, self.expr, node, self.dtype(node))
         if (
