@@ -14,10 +14,10 @@ def _width(dtype: str) -> int:
     return bit_width(numpy_type(dtype))
 
 
-def with_one_type_each(program: ir.Program, views: list[ir.Buffer]) -> ir.Program:
-    """`views` are those that have another type than their allocation."""
+def with_one_type_each(program: ir.Program) -> ir.Program:
+    uses = (node for node in ir.walk(program.body) if isinstance(node, ir.Load | ir.Store | ir.Region))
     kept: dict[ir.Allocation, ir.Allocation] = {}
-    for view in views:
+    for view in (each.buffer for each in uses if each.buffer.viewed_as):
         whole = view.allocation
         if _width(view.dtype) < _width(kept.setdefault(whole, whole).dtype):
             parts = ir.Const(_width(whole.dtype) // _width(view.dtype))

@@ -39,7 +39,8 @@ def lowered(traced: Traced, args: tuple[Any, ...], arch: str) -> Lowered:
     shapes = {
         str(each.name): tuple(map(sizes.number, each.shape)) for each in buffers if _is_dense(each, sizes)
     }
-    spaces = {str(each.name): Space(str(each.name), "global", _bytes(each, sizes)) for each in buffers}
+    # By the pointer's name, which is that of the last view if there is one.
+    spaces = {str(each.data.name): Space(str(each.name), "global", _bytes(each, sizes)) for each in buffers}
     kernels = {str(name.name_hint): each for name, each in artifact.device_mod.functions.items()}
     lines = SourceLines(function)
     tensor_maps: dict[str, TensorMap] = {}
@@ -75,7 +76,7 @@ def _arguments(traced: Traced, inputs: Sequence[Any]) -> tuple[dict[str, int], d
     """By name: the `T.dynamic` sizes and strides, and the integer arguments; the integer tensors."""
     numbers = {str(each.name): value for each, value in run_time_numbers(traced.function, inputs).items()}
     integers = {
-        str(buffer.name): with_gaps(value).cpu().numpy().astype(np.int64)
+        str(buffer.data.name): with_gaps(value).cpu().numpy().astype(np.int64)
         for buffer, value in zip(input_parameters(traced.function), inputs, strict=True)
         if isinstance(value, torch.Tensor) and not value.is_meta and not value.is_floating_point()
     }

@@ -202,3 +202,17 @@ def random_numbers_in_a_tile(Start):
         for k in T.Parallel(8):
             B[k] = T.rng_rand()
     return B
+
+
+@case(normal(64, 2), gives=lambda x: x.flip(1))
+@tilelang.jit
+def fragment_of_each_thread(A):
+    A: T.Tensor((64, 2), T.float32)
+    B = T.empty((64, 2), T.float32)
+    with T.Kernel(1, threads=64):
+        t, pair = T.get_thread_binding(), T.alloc_fragment((2,), T.float32)
+        for k in T.serial(2):
+            pair[k] = A[t, k]
+        for k in T.serial(2):
+            B[t, k] = pair[1 - k]
+    return B

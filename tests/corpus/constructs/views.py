@@ -132,3 +132,18 @@ def own_array_as_words(A):
         for j in T.unroll(4):
             B[t, j] = words[j] >> 16
     return B
+
+
+@case(normal(4, 8, 64), gives=lambda x: x.view(32, 64))
+@tilelang.jit
+def bulk_copy_of_a_view(A):
+    A: T.Tensor((4, 8, 64), T.float32)
+    B = T.empty((32, 64), T.float32)
+    with T.Kernel(2, threads=128) as b:
+        rows, tile = T.reshape(A, (32, 64)), T.alloc_shared((32, 32), T.float32)
+        arrived = T.alloc_barrier(128)
+        T.tma_copy(rows[:, b * 32 : b * 32 + 32], tile, barrier=arrived)
+        T.mbarrier_arrive(arrived)
+        T.mbarrier_wait_parity(arrived, 0)
+        T.copy(tile, B[0, b * 32])
+    return B

@@ -1,4 +1,4 @@
-"""T.annotate_layout on a global tensor, which moves its elements. On any other buffer it changes no result."""
+"""The layouts that change a result: one on a global tensor, and none at all on a fragment."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,6 +8,8 @@ from .buffers import Buffers, formula
 
 
 class GlobalLayout:
+    """T.annotate_layout moves the tensor's elements."""
+
     def __init__(self, translator: Buffers, tensor: ir.Allocation, layout: Any) -> None:
         if tensor.strides:
             raise translator.refuse(f"T.annotate_layout on {tensor.name}, which has its own strides")
@@ -55,3 +57,25 @@ def require_in_every_launch(body: ir.Body, tensors: set[ir.Allocation]) -> None:
             raise ir.Unsupported(
                 f"T.annotate_layout on {node.buffer.allocation.name} in only some of the launches that use it"
             )
+
+
+def with_own_fragments(launch: ir.Launch) -> ir.Launch:
+    """Of a fragment that no tile operation or T.Parallel loop shares out, each thread has a whole one of its own."""
+    nodes = list(ir.walk(launch.body))
+    shared_out = {
+        node.buffer.allocation
+        for node in ir.walk(tuple(each for each in nodes if isinstance(each, ir.Collective)))
+        if isinstance(node, ir.Load | ir.Store | ir.Region)
+    }
+    fragments = {each for each in launch.allocations if each.scope == "fragment"} - shared_out
+    if not fragments or not any(isinstance(node, ir.Var) and node in launch.thread_vars for node in nodes):
+        return launch
+    own = {each: replace(each, scope="thread") for each in fragments}
+
+    def change(node: Any) -> Any:
+        if isinstance(node, ir.Buffer):
+            return replace(node, allocation=change(node.allocation))
+        return own.get(node, node) if isinstance(node, ir.Allocation) else node
+
+    changed: ir.Launch = ir.rewrite(launch, change)
+    return changed

@@ -14,7 +14,7 @@ from ..tracing import Traced, output_positions
 from . import atomics, barriers, debugging, instructions, products, random_numbers, tiles
 from .buffers import callee
 from .launch_state import LaunchState
-from .layouts import GlobalLayout, require_in_every_launch
+from .layouts import GlobalLayout, require_in_every_launch, with_own_fragments
 from .values import Values
 
 EFFECTS = {
@@ -66,8 +66,7 @@ class Translator(Values):
         program = ir.Program(
             inputs, tuple(parameters[position] for position in outputs), body, tuple(self.workspaces)
         )
-        retyped = [each for each in self.views.values() if each.viewed_as]
-        return with_one_type_each(program, retyped) if retyped else program
+        return with_one_type_each(program) if any(each.viewed_as for each in self.views.values()) else program
 
     def body(self, node: Any) -> ir.Body:
         if node is None:
@@ -148,6 +147,8 @@ class Translator(Values):
         place = self.load(node)
         if place.buffer.allocation in self.launch_state.reducers:
             return (atomics.assignment_to_reducer(self, place, node.value),)
+        if place.buffer.allocation.scope == "fragment" and not self.launch_state.parallel_depth:
+            self.launch_state.assigns_to_fragment = True
         return (self.store(place, self.value(node.value)),)
 
     def while_loop(self, node: Any, line: ir.Line) -> ir.While:
@@ -206,7 +207,8 @@ class Translator(Values):
             nest.append(nest[-1].body)
         variables, extents = tuple(map(self.loop_var, nest)), self.exprs(each.extent for each in nest)
         if kind == _THREAD_BINDING:
-            return self.launch(nest[-1].body, variables, extents, line)
+            launch = self.launch(nest[-1].body, variables, extents, line)
+            return with_own_fragments(launch) if self.launch_state.assigns_to_fragment else launch
         state, draws = self.launch_state, self.launch_state.draws
         state.parallel_depth += 1
         body = self.body(nest[-1].body)
