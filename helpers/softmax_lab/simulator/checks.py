@@ -33,6 +33,8 @@ class Checks:
     def operation(self, name: str, args: tuple[Expr, ...], dtype: str, is_fast: bool = False) -> Op:
         if name in undefined.DIVISIONS and dtype in ("uint32", "uint64") and isinstance(args[1], Const):
             args = _unwrapped(args[0]), args[1]  # TileLang makes x + y // 4 of (4 * x + y) // 4
+        if name == "bitwise_and":
+            args = _masked(args[0], args[1]), _masked(args[1], args[0])
         if name == "cast" and dtype == "float8_e8m0fnu" != args[0].dtype:
             raise Unsupported("a conversion to float8_e8m0fnu")
         if name == "cast" and args[0].dtype == "tfloat32" != dtype:
@@ -89,6 +91,16 @@ def _unwrapped(expr: Expr) -> Expr:
     if isinstance(expr, Op) and expr.name in undefined.RING:
         return replace(expr, args=tuple(map(_unwrapped, expr.args)), checked=True)
     return expr
+
+
+def _masked(expr: Expr, mask: Expr) -> Expr:
+    """A short integer may overflow, if a mask then drops the bits that it has no room for."""
+    if not (isinstance(expr, Op) and isinstance(mask, Const)):
+        return expr
+    if expr.name == "cast" and "int" in expr.args[0].dtype:
+        return replace(expr, args=(_masked(expr.args[0], mask),))
+    bits = 8 * numpy_type(expr.dtype).itemsize
+    return _wrapping(expr) if bits < 32 and 0 <= mask.value < 2**bits else expr
 
 
 def _wrapping(expr: Expr) -> Expr:

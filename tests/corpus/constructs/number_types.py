@@ -161,3 +161,14 @@ def squared_in_tf32(A, threads):
         for i in T.Parallel(256):
             B[i] = narrow[i] * narrow[i]
     return B
+
+
+@case(normal(64, dtype=torch.float16), gives=lambda x: (~x.view(torch.int16).int() & 0xFFFF) >> 8)
+@tilelang.jit
+def inverted_bits(A):
+    A: T.Tensor((64,), T.float16)
+    B = T.empty((64,), T.int32)
+    with T.Kernel(1, threads=64):
+        t = T.get_thread_binding()
+        B[t] = (~T.reinterpret(A[t], T.uint16) & 0xFFFF) >> 8
+    return B
