@@ -42,8 +42,8 @@ def of_matmul(make=half, size=128, **settings):
     return lambda: verify(kernels.make_matmul, torch.matmul, size, size, size, **settings)(a, b)
 
 
-def of_row_max(slip=""):
-    return lambda: verify(kernels.row_max, lambda x: x.amax(1), normal(4, 256).abs(), 128, slip)
+def of_row_max(slip="", reference=lambda x: x.amax(1)):
+    return lambda: verify(kernels.row_max, reference, normal(4, 256).abs(), 128, slip)
 
 
 def of_formula(formula, reference, x=None):
@@ -80,7 +80,45 @@ def half_gelu(x):
     return x * T.cast(0.5, "float16") * (one + T.tanh(factor * (x + cubic * x * x * x)))
 
 
+def by_tile(x, scales):
+    return x * scales[(torch.arange(len(x)) // 64).clamp(max=len(scales) - 1)]
+
+
+def gradient_of_sigmoid(x, _y, g):
+    x = x.float().requires_grad_()
+    x.sigmoid().backward(g)
+    return x.grad
+
+
+def of_sigmoid_backward():
+    x, g = normal(2, 300)
+    return lambda: verify(kernels.sigmoid_backward, gradient_of_sigmoid, x, x.sigmoid(), g)
+
+
+def of_quantise(slip=""):
+    return lambda: verify(
+        kernels.quantise, lambda x: (20 * x).round().clamp(-127, 127).char(), normal(256), slip
+    )
+
+
+def of_padded_max(padding):
+    return lambda: verify(kernels.make_padded_max, lambda x: x.amax(1), 8, 256, padding)(normal(8, 256))
+
+
+def sum_on_cuda(x):
+    return x.to("cuda", torch.float32) @ torch.ones(x.shape[1], device="cuda")
+
+
 CALLS = {
+    "one_scale_a_tile": (lambda: verify(kernels.scale_by_tile, by_tile, normal(256), normal(4), 64), None),
+    "input_that_follows_from_another": (of_sigmoid_backward(), None),
+    "quantise_with_an_assumption": (of_quantise(), None),
+    "quantise_without_a_clamp": (of_quantise("no_clamp"), "unknown"),
+    "buffer_of_a_power_of_two": (of_padded_max(-torch.inf), None),
+    "buffer_padded_with_zeros": (of_padded_max(0.0), "zero_padding"),
+    "atomic_total": (lambda: verify(kernels.total, torch.sum, normal(1024), torch.zeros(1)), None),
+    "reference_that_names_cuda": (of_tree_sum(reference=sum_on_cuda), None),
+    "reference_that_holds_a_size": (of_tree_sum(reference=lambda x: 256 * x.mean(1)), None),
     "rms_norm": (of_rms_norm(), None),
     "rms_norm_in_bf16": (of_rms_norm(dtype=torch.bfloat16), None),
     "rms_norm_eps_outside_the_root": (of_rms_norm("eps"), "unknown"),
@@ -97,7 +135,7 @@ CALLS = {
     "matmul_in_tf32": (of_matmul(normal, dtype="float32"), None),
     "matmul_with_an_assertion": (of_matmul(slip="asserts"), None),
     "matmul_floor_division": (of_matmul(slip="floor"), "dropped_tail_columns"),
-    "matmul_right_only_if_square": (of_matmul(slip="square"), "wrong_size"),
+    "matmul_right_only_if_square": (of_matmul(slip="square"), "dropped_tail_rows"),
     "matmul_total_in_fp16": (of_matmul(total="float16"), "low_precision_sum"),
     "row_max": (of_row_max(), None),
     "row_max_padded_with_zeros": (of_row_max("padding"), "zero_padding"),

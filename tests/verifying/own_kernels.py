@@ -252,3 +252,70 @@ def attention(Q, K, V, scale: float, slip=""):
         for i, j in T.Parallel(64, D):
             Out[h, b * 64 + i, j] = out[i, j] / s[i]
     return Out
+
+
+@tilelang.jit
+def scale_by_tile(A, Scales, BLOCK: int):
+    """It needs one scale for each tile, and does not say so."""
+    N, P = T.const("N, P")
+    A: T.Tensor((N,), F32)
+    Scales: T.Tensor((P,), F32)
+    B = T.empty((N,), F32)
+    with T.Kernel(P, threads=64) as p:
+        for i in T.Parallel(BLOCK):
+            B[p * BLOCK + i] = A[p * BLOCK + i] * Scales[p]
+    return B
+
+
+@tilelang.jit
+def sigmoid_backward(X, Y, G):
+    """Y is the sigmoid of X."""
+    N = T.const("N")
+    X: T.Tensor((N,), F32)
+    Y: T.Tensor((N,), F32)
+    G: T.Tensor((N,), F32)
+    Out = T.empty((N,), F32)
+    with T.Kernel(T.ceildiv(N, 128), threads=128) as b:
+        for i in T.Parallel(128):
+            Out[b * 128 + i] = G[b * 128 + i] * Y[b * 128 + i] * T.sigmoid(-X[b * 128 + i])
+    return Out
+
+
+@tilelang.jit
+def quantise(A, slip=""):
+    N = T.dynamic("N")
+    A: T.Tensor((N,), F32)
+    Q = T.empty((N,), "int8")
+    with T.Kernel(N // 64, threads=64) as b:
+        T.assume(N % 64 == 0)
+        for i in T.Parallel(64):
+            level = T.round(A[b * 64 + i] * 20)
+            Q[b * 64 + i] = T.cast(level if slip == "no_clamp" else T.clamp(level, -127, 127), "int8")
+    return Q
+
+
+@tilelang.jit(out_idx=[1])
+def make_padded_max(N, M, padding):
+    width = 1 << (M - 1).bit_length()
+
+    @T.prim_func
+    def padded_max(A: T.Tensor((N, M), F32), B: T.Tensor((N,), F32)):
+        with T.Kernel(N, threads=128) as b:
+            x = T.alloc_fragment((width,), F32)
+            m = T.alloc_fragment((1,), F32)
+            for j in T.Parallel(width):
+                x[j] = T.if_then_else(j < M, A[b, j], padding)
+            T.reduce_max(x, m, dim=0)
+            B[b] = m[0]
+
+    return padded_max
+
+
+@tilelang.jit
+def total(A, Total):
+    N = T.const("N")
+    A: T.Tensor((N,), F32)
+    Total: T.Tensor((1,), F32)
+    with T.Kernel(T.ceildiv(N, 128), threads=128) as b:
+        for i in T.Parallel(128):
+            T.atomic_add(Total[0], A[b * 128 + i])

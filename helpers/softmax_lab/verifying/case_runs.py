@@ -3,7 +3,7 @@
 from .. import tilelang_bridge as bridge
 from ..checking.diagnosis.evidence import uses
 from ..checking.trial import Outcome
-from ..errors import CannotRun, TimedOut
+from ..errors import TimedOut
 from ..execution import generated_code, launching
 from ..simulator import program as ir
 from ..simulator.launch_sizes import LaunchRefused
@@ -24,7 +24,7 @@ def _excuse(outcome: Outcome, program: ir.Program) -> str | None:
     """Why a derived case is not held against the kernel."""
     case, error = case_of(outcome), outcome.error
     if error and not isinstance(error, TimedOut):
-        return refusal("the simulator" if isinstance(error, CannotRun) else "the kernel", error)
+        return refusal("the kernel", error)
     if isinstance(outcome.fault, ShapeFault) and case.has_harder_values:
         return "the reference's result has another shape there"
     undefined = {each.line for each in outcome.fatal_hazards if each.kind == "undefined"}
@@ -55,12 +55,20 @@ class CaseRuns:
             return
         if any(map(_has_a_race, self.outcomes[1:])) and self.smallest_failure(shrink=False):
             return  # confirming it again would cost a layout inference for each shape
+        if any(each.error for each in self.outcomes):
+            return  # an endless loop would only happen again
         if self._spent > _MOST_WORK:
             self.maker.rule_out(f"{case.name}, and later cases", "simulating this kernel takes long")
             return
         outcome = self.trial.attempt(case)
-        self._spent += outcome.simulation.work if outcome.simulation else 0
-        if reason := _excuse(outcome, self.trial.program(case.args)):
+        self._spent += (
+            outcome.simulation.work
+            if outcome.simulation
+            else _MOST_WORK / 2 * isinstance(outcome.error, TimedOut)
+        )
+        if isinstance(outcome.error, TimedOut) and case.size > self.outcomes[0].case.size:
+            self.maker.rule_out(case.name, "simulating it takes too long")
+        elif reason := _excuse(outcome, self.trial.program(case.args)):
             self.maker.rule_out(case.name, reason)
         else:
             self.outcomes.append(outcome)

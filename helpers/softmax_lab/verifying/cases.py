@@ -8,7 +8,7 @@ import torch
 
 from .. import steps
 from ..checking.small_cases import MOST_NUMBERS, literal
-from ..errors import RunFailed
+from ..errors import CannotRun
 from ..execution.explaining import explain
 from . import shapes
 from .example import Args, tensors_of, with_tensors
@@ -33,7 +33,8 @@ def dimensions(tensor: torch.Tensor) -> str:
 
 
 def refusal(who: str, error: BaseException) -> str:
-    failed = error if isinstance(error, RunFailed) else explain(error)
+    failed = explain(error)
+    who = "the simulator" if isinstance(failed, CannotRun) else who
     if failed.line:
         return f"{who} stops at line {failed.line}: `{failed.line.text}`"
     return f"{who} refuses it ({str(error).partition(chr(10))[0][:120].rstrip('.')})"
@@ -47,6 +48,7 @@ class CaseMaker:
         tensors, roles = tensors_of(trial.example.args), trial.roles
         is_alone = len(tensors) - len(roles.only_written) == 1
         self.examples = [ExampleValues(x, n in roles.written, is_alone) for n, x in enumerate(tensors)]
+        self.can_derive = True
         self.not_tried: dict[str, str] = {}  # by reason, the first thing that it ruled out
         self._args = cache(self._args_or_reason)
         name = f"your example ({self.described(trial.example.args)})"
@@ -75,7 +77,9 @@ class CaseMaker:
         return tiles.get((0, rank - 2)), tiles.get((0, rank - 1))
 
     def _args_or_reason(self, shape: Shape) -> Args | RuledOut:
-        changes = {place: n for size, n in zip(self.sizes, shape, strict=True) for place in size.places}
+        changes = dict(
+            each for size, n in zip(self.sizes, shape, strict=True) for each in size.changes(n).items()
+        )
         steps.step("trying other shapes")
         try:
             args = resized(self.trial, changes)

@@ -2,20 +2,20 @@
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import torch
 
-from ..checking.diagnosis.slips.coverage import Terms, terms_of, value_of
 from ..checking.diagnosis.slips.listing import Listing
 from ..simulator import program as ir
+from . import axis_walks as walks
+from .axis_walks import Axis
 from .example import Args, tensors_of, with_tensors
 from .pairing import tensor_inputs
 from .trial import KernelTrial
 
-Axis = tuple[int, int]  # which tensor, and which of its axes
 Place = Axis | str  # where a kernel reads a size from: an axis, or a setting of this name
+_FAR = 4096  # times the example's size: more than any one tile holds
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,16 @@ class FreeSize:
     example: int
     places: tuple[Place, ...]
     axes: frozenset[Axis]  # all that change with it
-    tile: int  # the longest stride along those axes
+    counters: frozenset[str]  # the loops and grids that do
+    tile: int
     sizes_a_buffer: bool  # of a block, so that TileLang can lay out only some values
-    may_grow: bool  # or else no loop, grid or buffer follows it, as when one tile holds a whole row
+    may_grow: bool = True  # or else nothing in the kernel follows it, as when one tile holds a whole row
+    per_group: dict[Place, int] = field(default_factory=dict)  # sizes that count its groups of so many
+
+    def changes(self, value: int) -> dict[Place, int]:
+        return dict.fromkeys(self.places, value) | {
+            place: -(-value // n) for place, n in self.per_group.items()
+        }
 
 
 def resized(trial: KernelTrial, changes: Mapping[Place, int]) -> Args:
@@ -42,131 +49,99 @@ def resized(trial: KernelTrial, changes: Mapping[Place, int]) -> Args:
     return example.fitted((*run_time, *(changes.get(name, old) for name, old in example.settings.items())))
 
 
-def _lengths(args: Args) -> dict[Axis, int]:
-    return {(n, axis): size for n, x in enumerate(tensors_of(args)) for axis, size in enumerate(x.shape)}
-
-
-def _extents(listing: Listing) -> list[int | None]:
-    return [value_of(each, listing) for each in listing.extents.values()]
-
-
-def _buffer_sizes(listing: Listing) -> list[Any]:
-    launches = (each for each in ir.walk(listing.program.body) if isinstance(each, ir.Launch))
-    return [(launch.threads, [each.shape for each in launch.allocations]) for launch in launches]
-
-
-def _indices(listing: Listing, axes: Collection[Axis]) -> list[Terms | None]:
-    """Each index along these axes. None for one that is no sum of counters, as in a gather."""
-    inputs = tensor_inputs(listing.program)
-    wanted = {(inputs[n], axis) for n, axis in axes}
-    return [
-        terms_of(index, listing.definitions)
-        for _, _, access in listing.accesses
-        for axis, index in enumerate(access.indices)
-        if (access.buffer.allocation, axis) in wanted
-    ]
-
-
-def _tile(listing: Listing, axes: Collection[Axis]) -> int:
-    strides = (abs(n) for terms in _indices(listing, axes) for var, n in (terms or {}).items() if var)
-    return max(strides, default=1)
-
-
-def _walks_one_tile(listing: Listing, axes: Collection[Axis]) -> bool:
-    """Whether no block takes a tile of its own along these axes, and no index comes from data."""
-    launches = (each for each in ir.walk(listing.program.body) if isinstance(each, ir.Launch))
-    blocks = {var for launch in launches for var in launch.block_vars}
-    indices = _indices(listing, axes)
-    return any(indices) and not any(blocks & terms.keys() for terms in indices if terms)
-
-
 class _Prober:
     def __init__(self, trial: KernelTrial) -> None:
-        self.trial, self.lengths = trial, _lengths(trial.example.args)
-        self.listing = trial.listing(trial.example.args)
+        self.trial, self.listing = trial, trial.listing(trial.example.args)
+        self.lengths, self.inputs = walks.lengths(self.listing), tensor_inputs(self.listing.program)
+        settings = [(name, n) for name, n in trial.example.settings.items() if type(n) is int and n > 0]
+        self.values: dict[Place, int] = dict([*self.lengths.items(), *settings])
+        self.found: list[FreeSize] = []
 
-    def listing_at(self, places: tuple[Place, ...], size: int) -> Listing | None:
+    def _is_open(self, place: Place) -> bool:
+        unexplained = self.lengths.keys() - {axis for size in self.found for axis in size.axes}
+        if isinstance(place, str):
+            is_taken = any(place in size.places for size in self.found)
+            return not is_taken and any(self.lengths[each] % self.values[place] == 0 for each in unexplained)
+        # A factory's kernel reads only its `T.dynamic` sizes from a tensor.
+        is_dynamic = isinstance(self.inputs[place[0]].shape[place[1]], ir.Var)
+        return place in unexplained and (is_dynamic or not self.trial.example.call.factory)
+
+    def candidates(self) -> Iterator[tuple[Place, ...]]:
+        yield from ((place,) for place in self.values if self._is_open(place))
+        # An assertion may hold two sizes equal, so that neither can change alone.
+        for a, b in itertools.combinations(self.values, 2):
+            if (
+                self.values[a] == self.values[b]
+                and type(a) is type(b)
+                and self._is_open(a)
+                and self._is_open(b)
+            ):
+                yield a, b
+
+    def _listing_at(self, places: tuple[Place, ...], size: int) -> Listing | None:
         try:
             return self.trial.listing(resized(self.trial, dict.fromkeys(places, size)))
         except Exception:
             return None
 
-    def probe(self, places: tuple[Place, ...], old: int) -> FreeSize | None:
+    def probe(self, places: tuple[Place, ...]) -> None:
+        first, old = places[0], self.values[places[0]]
         for new in filter(None, (2 * old, old // 2)):
-            if listing := self.listing_at(places, new):
+            if listing := self._listing_at(places, new):
                 break
         else:
-            return None
-        lengths = _lengths(listing.case.args)
+            return
+        lengths = walks.lengths(listing)
         axes = frozenset(axis for axis, length in lengths.items() if length != self.lengths[axis])
         # A stride, a halo or a group's size changes shapes too, but the reference could not follow it.
-        if not any(lengths[axis] * old == self.lengths[axis] * new for axis in axes):
-            return None
-        if not all(place in axes for place in places if not isinstance(place, str)):
-            return None
-        sizes_a_buffer = _buffer_sizes(listing) != _buffer_sizes(self.listing)
-        tiles = _tile(self.listing, axes), _tile(listing, axes)
-        grows = (
-            sizes_a_buffer
-            or not _walks_one_tile(listing, axes)
-            or self._loops_differ(listing)
-            or self._loops_differ(self.listing_at(places, 4096 * old))
-        )
-        return FreeSize(self._name(places[0]), old, places, axes, min(tiles), sizes_a_buffer, grows)
+        in_proportion = any(lengths[axis] * old == self.lengths[axis] * new for axis in axes)
+        if in_proportion and all(place in axes for place in places if not isinstance(place, str)):
+            size = FreeSize(
+                first if isinstance(first, str) else f"axis {first[1]} of {self.inputs[first[0]].name}",
+                old,
+                places,
+                axes,
+                frozenset(walks.changed_counters(self.listing, listing)),
+                min(walks.tile(self.listing, axes), walks.tile(listing, axes)),
+                walks.buffer_sizes(listing) != walks.buffer_sizes(self.listing),
+            )
+            self.found.append(size)
 
-    def _loops_differ(self, other: Listing | None) -> bool:
-        if other is None:
-            return False
-        has_while = any(isinstance(each, ir.While) for each in ir.walk(other.program.body))
-        return has_while or None in _extents(other) or _extents(other) != _extents(self.listing)
+    def may_grow(self, size: FreeSize) -> bool:
+        listing = self.listing
+        # An axis that is walked by another size's loop is a slip, and no limit.
+        moving = {name for each in self.found for name in each.counters}
+        if size.counters or size.sizes_a_buffer or walks.counters(listing, size.axes) & moving:
+            return True
+        if walks.is_gathered(listing, size.axes) or walks.has_open_ended_loop(listing):
+            return True
+        far = self._listing_at(size.places, _FAR * size.example)
+        return far is not None and bool(walks.changed_counters(listing, far))
 
-    def _name(self, place: Place) -> str:
-        if isinstance(place, str):
-            return place
-        return f"axis {place[1]} of {tensor_inputs(self.listing.program)[place[0]].name}"
+    def group_size(self, whole: FreeSize, count: FreeSize) -> int | None:
+        """If `count` is the number of groups in `whole`, as for a scale or a maximum that each tile has."""
+        own = walks.counters(self.listing, count.axes) | count.counters
+        if count.tile > 1 or not own & walks.counters(self.listing, whole.axes):
+            return None
+        groups = (each for each in (whole.tile, *walks.divisors(self.listing, count.axes)) if each > 1)
+        return next((each for each in groups if -(-whole.example // each) == count.example), None)
 
 
 def free_sizes(trial: KernelTrial) -> list[FreeSize]:
-    prober, found = _Prober(trial), list[FreeSize]()
-    settings = {
-        name: value for name, value in trial.example.settings.items() if type(value) is int and value > 0
-    }
-    values: dict[Place, int] = dict([*prober.lengths.items(), *settings.items()])
-
-    def unexplained() -> set[Axis]:
-        return prober.lengths.keys() - {axis for size in found for axis in size.axes}
-
-    def is_open(place: Place) -> bool:
-        if isinstance(place, str):
-            is_taken = any(place in size.places for size in found)
-            return not is_taken and any(prober.lengths[each] % values[place] == 0 for each in unexplained())
-        # A factory's kernel reads only its `T.dynamic` sizes from a tensor.
-        return place in unexplained() and (place in dynamic or not trial.example.call.factory)
-
-    dynamic = {
-        (n, axis)
-        for n, tensor in enumerate(tensor_inputs(prober.listing.program))
-        for axis, size in enumerate(tensor.shape)
-        if isinstance(size, ir.Var)
-    }
-
-    def groups() -> Iterator[tuple[Place, ...]]:
-        yield from ((place,) for place in values if is_open(place))
-        # An assertion may hold two sizes equal, so that neither can change alone.
-        for a, b in itertools.combinations(values, 2):
-            if values[a] == values[b] and type(a) is type(b) and is_open(a) and is_open(b):
-                yield a, b
-
-    for places in groups():
-        if size := prober.probe(places, values[places[0]]):
-            found.append(size)
-    return found
+    prober = _Prober(trial)
+    for places in prober.candidates():
+        prober.probe(places)
+    sizes = {size.name: replace(size, may_grow=prober.may_grow(size)) for size in prober.found}
+    for whole, count in itertools.permutations(prober.found, 2):
+        if {whole.name, count.name} <= sizes.keys() and (group := prober.group_size(whole, count)):
+            whole = sizes[whole.name]
+            per_group = whole.per_group | dict.fromkeys(sizes.pop(count.name).places, group)
+            sizes[whole.name] = replace(whole, axes=whole.axes | count.axes, per_group=per_group)
+    return list(sizes.values())
 
 
 def fixed_axes(trial: KernelTrial, sizes: Collection[FreeSize]) -> list[str]:
-    names, free = [each.name for each in tensor_inputs(trial.program(trial.example.args))], set[Axis]()
-    free.update(*(size.axes for size in sizes))
-    lengths = _lengths(trial.example.args).items()
-    return [
-        f"axis {axis} of {names[n]}" for (n, axis), length in lengths if (n, axis) not in free and length > 1
-    ]
+    listing = trial.listing(trial.example.args)
+    inputs, free = tensor_inputs(listing.program), {axis for size in sizes for axis in size.axes}
+    fixed = (axis for axis, length in walks.lengths(listing).items() if axis not in free and length > 1)
+    return [f"axis {axis} of {inputs[n].name}" for n, axis in fixed]

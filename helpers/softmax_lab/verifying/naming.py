@@ -12,7 +12,7 @@ from ..checking.diagnosis.python_names import constant_under_if
 from ..checking.examination import evidence_alone
 from ..checking.report import Finding
 from ..checking.softmax_cases import HALVES
-from ..checking.tile_map import RIGHT
+from ..checking.tile_map import OUTSIDE, RIGHT
 from ..checking.trial import Outcome
 from ..simulator import program as ir
 from .narrow_sums import narrow_sum
@@ -187,8 +187,9 @@ def _only_near_zero(evidence: Evidence) -> Finding | None:
 
 
 def _with_a_telling_picture(finding: Finding) -> Finding:
-    """One in which nothing is right shows nothing."""
-    tells = finding.picture and any(RIGHT in row for row in finding.picture.spots)
+    """One in which nothing is right shows nothing, and reads outside a tensor mislead unless they are the cause."""
+    shown = {spot for row in finding.picture.spots for spot in row} if finding.picture else set()
+    tells = RIGHT in shown and (OUTSIDE not in shown or finding.mistake == "zero_padding")
     return finding if tells else replace(finding, picture=None)
 
 

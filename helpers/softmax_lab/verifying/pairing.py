@@ -26,10 +26,9 @@ def tensor_inputs(program: ir.Program) -> list[ir.Allocation]:
 
 
 def stored_to(node: object) -> ir.Allocation | None:
-    if isinstance(node, ir.Store):
-        return node.buffer.allocation
-    target = getattr(node, "target", None)
-    return target.buffer.allocation if isinstance(target, ir.Region) else None
+    if isinstance(node, ir.TileOperation):
+        return node.target.buffer.allocation
+    return node.buffer.allocation if isinstance(node, ir.Store) else None
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,20 @@ class Roles:
     count: int
     written: frozenset[int]
     only_written: frozenset[int]
+    only_read: frozenset[int]
 
     @classmethod
     def of(cls, program: ir.Program) -> "Roles":
         nodes, inputs = list(ir.walk(program.body)), tensor_inputs(program)
         stored = set(map(stored_to, nodes))
-        read = {node.buffer.allocation for node in nodes if isinstance(node, ir.Load)}
+        targets = {id(node.target) for node in nodes if isinstance(node, ir.TileOperation)}
+        sources = (
+            node for node in nodes if isinstance(node, ir.Load | ir.Region) and id(node) not in targets
+        )
+        read = {node.buffer.allocation for node in sources}
         written = frozenset(position for position, each in enumerate(inputs) if each in stored)
-        return cls(len(inputs), written, frozenset(each for each in written if inputs[each] not in read))
+        loaded = frozenset(position for position, each in enumerate(inputs) if each in read)
+        return cls(len(inputs), written, written - loaded, loaded - written)
 
     @property
     def choices(self) -> list[list[int]]:

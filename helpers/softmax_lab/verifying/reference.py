@@ -145,14 +145,16 @@ class Reference:
         keywords = {name: settings[name] for name in self._asked_for(len(self.given))}
         torch.set_default_dtype(torch.float64 if wide else torch.float32)
         try:
-            with torch.no_grad(), _Watch(wide) as watch:
+            with _Watch(wide) as watch:
                 result = self.function(*(copies[each] for each in self.given), **keywords)
         finally:
             torch.set_default_dtype(torch.float32)
         if watch.left_domain:
             raise OutsideDomain("it converts a value to an integer type that cannot hold it")
         returned = tuple(_as_tensor(each) for each in tree_leaves(result) if each is not None)
-        return ReferenceRun(returned, tuple(copies), watch.numbers, watch.overflowed)
+        return ReferenceRun(
+            returned, tuple(each.detach() for each in copies), watch.numbers, watch.overflowed
+        )
 
 
 def _as_tensor(value: Any) -> torch.Tensor:

@@ -65,13 +65,12 @@ def ragged(sizes: Sequence[FreeSize]) -> Shape:
 
 
 def aligned(sizes: Sequence[FreeSize]) -> Shape:
-    """Ragged, but in multiples of 16 bytes, for which TileLang uses vectors and bulk copies."""
-    return _each(
-        sizes, lambda size, n: 2 * size.tile + 8 * (1 + n % 2) if size.tile > 8 else 2 + n % 2 * 2 * size.tile
-    )
+    """Ragged in multiples of 16 bytes, as vectors and bulk copies need. Earlier sizes have more tiles."""
+    return _each(sizes, lambda size, n: (3 - n % 3) * size.tile + (8 if size.tile > 8 else 1))
 
 
 def whole(sizes: Sequence[FreeSize]) -> Shape:
+    """Later sizes have more tiles."""
     return _each(sizes, lambda size, n: (2 + n % 3) * size.tile)
 
 

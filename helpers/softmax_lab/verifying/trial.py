@@ -10,14 +10,15 @@ from .. import steps
 from .. import tilelang_bridge as bridge
 from ..checking import compare
 from ..checking.contract import Case, Exercise, Tolerance
+from ..checking.diagnosis.row_sources import disturbed
 from ..checking.diagnosis.slips.listing import Listing
 from ..checking.trial import AnswerTrial, Outcome
 from ..execution import launching
-from ..simulator.program import Program
+from ..simulator.program import Program, While, walk
 from ..simulator.record import Simulation
 from . import widening
 from .example import Args, Example, tensors_of
-from .pairing import Pair, Roles, pairs, same_shape
+from .pairing import Pair, Roles, pairs, same_shape, tensor_inputs
 from .reference import Reference
 from .tolerance import FP32, Expectation, Precision, typical_size, working_precision
 from .values import ORDINARY, Values
@@ -25,6 +26,7 @@ from .values import ORDINARY, Values
 # A kernel whose formula is right in float64 may round so many times worse than the tolerance allows.
 SLACK = 8
 _REFERENCE_SECONDS = 60
+_MOST_WORK_WITH_A_WHILE = 40_000  # in the simulator's units: an endless loop is stopped in a few seconds
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,32 @@ class KernelTrial(AnswerTrial):
             )
         return self._expectations[id(case.args)][1]
 
+    def ignored_by_reference(self, case: Case) -> list[str]:
+        """The inputs that only the kernel uses. They follow from the others in a way that cannot be told."""
+        settings, usual = self.example.settings_of(case.args), self.expectation(case).run
+
+        def ignores(position: int, other: torch.Tensor) -> bool:
+            tensors = [
+                *case.tensors[:position],
+                other.to(case.tensors[position].dtype),
+                *case.tensors[position + 1 :],
+            ]
+            try:
+                run = self.reference.in_float64(tensors, settings)
+            except Exception:
+                return False
+            skipped = len(run.returned) + position
+            both = enumerate(zip(run.values, usual.values, strict=True))
+            return all(launching.same_bits(a.double(), b.double()) for n, (a, b) in both if n != skipped)
+
+        inputs, ignored = tensor_inputs(self.program(case.args)), []
+        for position in sorted(self.roles.only_read) if len(self.roles.only_read) > 1 else ():
+            x = case.tensors[position].double()
+            others = (disturbed(x, ...), -1 - x, torch.zeros_like(x), x.flatten().flip(0).reshape(x.shape))
+            if all(ignores(position, other) for other in others):
+                ignored.append(inputs[position].name)
+        return ignored
+
     def has_a_result(self, case: Case) -> bool:
         """Whether the reference is as finite as on the example, with room to spare in the types of the results."""
         assert self._usual
@@ -149,6 +177,8 @@ class KernelTrial(AnswerTrial):
         return True
 
     def attempt(self, case: Case, program: Program | None = None, **options: Any) -> Outcome:
+        if any(isinstance(node, While) for node in walk(self.program(case.args).body)):
+            options.setdefault("most_work", _MOST_WORK_WITH_A_WHILE)
         outcome = super().attempt(case, program, **options)
         if (run := outcome.simulation) and outcome.wrong is not None:
             lenient = self.with_hazards(self.judged(case, run.result, run.inputs_after, SLACK), run)

@@ -17,7 +17,7 @@ from ..execution import generated_code, launching
 from ..execution.explaining import explain
 from . import notes, shapes
 from .case_runs import CaseRuns
-from .cases import MOST_FOR_A_CASE, MOST_FOR_THE_EXAMPLE, CaseMaker
+from .cases import MOST_FOR_A_CASE, MOST_FOR_THE_EXAMPLE, CaseMaker, listed
 from .free_sizes import free_sizes
 from .naming import named, unnamed
 from .narrow_sums import narrow_sum
@@ -32,7 +32,8 @@ def _report(name: str, status: Status, summary: str, finding: Finding | None, *r
 
 
 def report_of_error(name: str, error: RunFailed, evidence: str = "") -> Report:
-    finding = Finding(error.mistake, error.message, evidence, line=error.line, original=error.original)
+    question = "Is there a loop that never ends?" if error.mistake == "timeout" and error.line else ""
+    finding = Finding(error.mistake, error.message, evidence, question, error.line, error.original)
     if isinstance(error, CannotRun):
         return _report(name, "unchecked", "could not be verified", finding)
     return _report(name, "wrong", "did not give a result", finding)
@@ -78,6 +79,14 @@ def _first_case(maker: CaseMaker) -> DerivedCase:
         failed = explain(error)
         message = f"The reference did not run. It gets the kernel's tensors, in order. {failed.message}"
         raise CannotRun(message, failed.line, failed.original) from None
+    if ignored := maker.trial.ignored_by_reference(case):
+        reason = f"the kernel reads {listed(ignored)}, which the reference does not use"
+        if case is not maker.example:
+            raise CannotRun(
+                f"The example is too large to simulate, and no other can be derived, because {reason}."
+            )
+        maker.rule_out("any other input", reason)
+        maker.can_derive = False
     return case
 
 
@@ -100,14 +109,9 @@ class _Verification:
         return job
 
     def report(self) -> Report:
-        stages = (
-            self._of_shapes,
-            self._of_harder_values,
-            self._of_long_shapes,
-            self._of_narrow_sums,
-            self._of_the_cuda,
-            self._of_the_gpu,
-        )
+        derived = (self._of_shapes, self._of_harder_values, self._of_long_shapes)
+        values = derived if self.maker.can_derive else (self._of_failures,)
+        stages = (*values, self._of_narrow_sums, self._of_the_cuda, self._of_the_gpu)
         return next(filter(None, (stage() for stage in stages)), None) or self._of_a_pass()
 
     def _of_shapes(self) -> Report | None:
