@@ -12,6 +12,8 @@ from .number_types import as_tf32, bits_of, numpy_type
 
 
 def constant(value: float, dtype: str) -> Any:
+    if dtype == "tfloat32":
+        return OPERATIONS["to_tf32"](np.float32(value))
     kind = numpy_type(dtype)
     return kind.type(np.float32(value) if dtype.endswith("float16") else value)
 
@@ -165,7 +167,7 @@ def scan(values: np.ndarray, combine: np.ufunc, axis: int, reverse: bool) -> np.
     segments = [
         result[..., start : start + _SCAN_SEGMENT] for start in range(0, result.shape[-1], _SCAN_SEGMENT)
     ]
-    carry = -np.inf if combine is np.fmax and result.dtype.kind not in "iub" else None
+    carry: Any = -np.inf if combine is np.fmax and result.dtype.kind not in "iub" else None
     for segment in [each[..., ::-1] for each in segments[::-1]] if reverse else segments:
         for distance in (1, 2, 4, 8, 16):
             segment[..., distance:] = combine(segment[..., distance:], segment[..., :-distance])
