@@ -62,7 +62,9 @@ def block_selected_attention(example):
     place = torch.arange(64, device="cuda")
     chosen = (place // 32 * (place % 2)).int()
     options = {"block_size": 32, "groups": 16, "selected_blocks": 1, "block_T": 128, "num_stages": 2}
-    result = example.tilelang_sparse_attention(q, k, v, chosen.view(1, 64, 1, 1), 64, True, threads=32, **options)
+    result = example.tilelang_sparse_attention(
+        q, k, v, chosen.view(1, 64, 1, 1), 64, True, threads=32, **options
+    )
     seen = (place // 32 == chosen[:, None]) & (place <= place[:, None])
     assert_near(result, attention(*(each.transpose(1, 2) for each in (q, k, v)), seen).transpose(1, 2))
 
@@ -70,7 +72,10 @@ def block_selected_attention(example):
 def vertical_and_slash_attention(example):
     """Each tile of queries sees its own tile of keys, and those after the first see a few early columns too."""
     q, k, v = (randn(1, 1, 256, 64) for _ in range(3))
-    place, tiles = torch.arange(256, device="cuda"), torch.arange(4, dtype=torch.int32, device="cuda").view(1, 1, 4)
+    place, tiles = (
+        torch.arange(256, device="cuda"),
+        torch.arange(4, dtype=torch.int32, device="cuda").view(1, 1, 4),
+    )
     offsets, columns = (64 * tiles)[..., None].repeat(1, 1, 1, 4), (3 * place[:16]).int().repeat(1, 1, 4, 1)
     kernel = example._tl_vs_sparse_flashattn(1, 1, 256, 64, 16, 4)
     result = kernel(q, k, v, torch.ones_like(tiles), offsets, 16 * tiles.sign(), columns)
@@ -110,3 +115,12 @@ def packed_product(example):
     x, packed = randn(1, 1024), torch.randint(0, 127, (128, 512), dtype=torch.int8, device="cuda")
     kernel(x, packed, result := x.new_zeros(1, 128))
     assert_near(result, x.float() @ torch.stack([packed & 15, packed >> 4], -1).flatten(1).float().T)
+
+
+def attention_gradients(kept):
+    """The example makes them, and compares nothing."""
+    q, k, v = (each.detach().float().requires_grad_() for each in (kept.Q, kept.K, kept.V))
+    result = attention(*(each.transpose(1, 2) for each in (q, k, v))).transpose(1, 2)
+    result.backward(kept.dO.float())
+    for ours, expected in zip((kept.O, kept._, kept.dK, kept.dV), (result, q.grad, k.grad, v.grad), strict=True):
+        assert_near(ours, expected)

@@ -8,6 +8,7 @@ from . import references
 from .chunked_references import chunked
 from .recipe import Recipe, assert_near, call, script
 
+MNK = "--m 256 --n 256 --k 256"
 CUBE = call("main", 256, 256, 256)
 MLA = call("main", 1, 64, 1, 8192, 512, 64)  # its tolerance is for the small outputs of a long cache
 SPARSE_MLA = {"S": 8, "SKV": 64, "H": 64, "topk": 64}
@@ -21,7 +22,9 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     "analyze": {
         "example_conv_analyze": Recipe(references.convolution),
         "example_gemm_analyze": Recipe(
-            references.product(lambda example, _: lambda a, b: example.kernel(a, b, 128, 128, 32, 3, 128, True), 1024)
+            references.product(
+                lambda example, _: lambda a, b: example.kernel(a, b, 128, 128, 32, 3, 128, True), 1024
+            )
         ),
     },
     "attention_sink": {
@@ -43,7 +46,9 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_sparse_gqa_decode_varlen_indice": SPARSE_DECODE,
         "example_tilelang_sparse_gqa_decode_varlen_mask": SPARSE_DECODE,
     },
-    "blocksparse_gemm": {"example_blocksparse_gemm": script("--m 256 --n 256 --k 256").comparing("main", "c ref_c")},
+    "blocksparse_gemm": {
+        "example_blocksparse_gemm": script(MNK).comparing("main", "c ref_c")
+    },
     "cast": {
         "example_group_per_split_token_cast_to_fp8": call("main", 256, 256, 2, 8, [128, 128]),
         "example_per_token_cast_to_fp8": call("main", 64, 256).but(without=("example_triton_cast_to_fp8",)),
@@ -84,8 +89,12 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "sparse_mla_fwd_fp8": call("test_sparse_mla_fwd_fp8", **SPARSE_MLA).comparing(
             "test_sparse_mla_fwd_fp8", "tl_out ref_out", tolerance=0.06
         ),
-        "sparse_mla_fwd_pipelined": call("test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200),
-        "sparse_mla_fwd_seesaw": call("test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200),
+        "sparse_mla_fwd_pipelined": call(
+            "test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200
+        ),
+        "sparse_mla_fwd_seesaw": call(
+            "test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200
+        ),
         "topk_selector": Recipe(references.top_indices),
     },
     "deepseek_v4": {
@@ -96,6 +105,8 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_dequant_gemm_fine_grained": call(
             "run_gemm", 256, 256, 256, "float16", "float16", "float16", 128, 128, 32
         ),
+        "example_dequant_gemm_bf16_fp4_hopper": call("main", fast_dequant=False),
+        "example_dequant_gemm_bf16_mxfp4_hopper": call("main", fast_dequant=False),
         "example_dequant_gemm_w4a8": call("main"),
         "example_dequant_gemv_fp16xint4": Recipe(references.packed_product),
     },
@@ -109,7 +120,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "indexer_bwd": call("test_kernel", S=128)
         .but(sizes={1023: 64})
         .comparing("test_kernel", "dq ref_dq", "dw ref_dw", "dk ref_dk", tolerance=0.03),
-        "indexer_topk_reducesum": call("test_kernel", S=128, H=16).comparing(
+        "indexer_topk_reducesum": call("test_kernel", S=64, H=16, topk=32).comparing(
             "test_kernel", "topk_score ref_topk_score", tolerance=0.03
         ),
         "sparse_mla_bwd": call("test_sparse_mla_bwd", S=32, H=16, topk=32),
@@ -136,7 +147,14 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_gqa_decode_varlen_logits": call(
             "test_varlen_decode_main",
             Namespace(
-                batch_size=2, q_heads=8, kv_heads=2, k_seqlen=512, head_size=64, block_size=128, dtype="", test_sink=True
+                batch_size=2,
+                q_heads=8,
+                kv_heads=2,
+                k_seqlen=512,
+                head_size=64,
+                block_size=128,
+                dtype="",
+                test_sink=True,
             ),
         ).but(unwritten=True),
         "example_mha_inference": call("main", 1, 1, 128, 512, 64),
@@ -147,12 +165,15 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_chunk_delta_h": chunked("tilelang_chunk_gated_delta_rule_fwd_h", steps.states),
         "example_chunk_o": chunked("tilelang_chunk_fwd_o", steps.output),
         # With gates, this kernel's formulas are not the gradient's.
-        "example_chunk_o_bwd": chunked("tilelang_chunk_o_bwd_dqkwg", steps.ungated_output_backward, use_g=False).but(
-            unwritten=True
-        ),
+        "example_chunk_o_bwd": chunked(
+            "tilelang_chunk_o_bwd_dqkwg", steps.ungated_output_backward, use_g=False
+        ).but(unwritten=True),
         "example_chunk_scaled_dot_kkt": chunked("tilelang_chunk_scaled_dot_kkt_fwd", steps.key_scores),
         "example_cumsum": chunked(
-            "tilelang_chunk_local_cumsum_scalar", steps.running_sums, input_dtype="float32", output_dtype="float32"
+            "tilelang_chunk_local_cumsum_scalar",
+            steps.running_sums,
+            input_dtype="float32",
+            output_dtype="float32",
         ),
         "example_wy_fast": chunked("tilelang_recompute_w_u_fwd", steps.corrected),
         "example_wy_fast_bwd_split": chunked("tilelang_wy_fast_bwd", steps.corrected_backward),
@@ -175,9 +196,15 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_gemm_fp8_2xAcc": script(sizes={1024: 128, 8192: 512}),
     },
     "gemm_int4": {"example_tilelang_gemm_int4": call("check_int4_gemm_correctness", 256, 256, 256)},
+    "gemm_sm120": {
+        "sm120_nvfp4_blockscaled_gemm": Recipe(
+            lambda example: example.run_tilelang(example.parse_args()), f"{MNK} --verify", arch="sm_120"
+        )
+    },
     "gemm_sp": {"example_gemm_sp": CUBE, "sparse_utils": Recipe(references.two_of_four)},
     "gemm_splitk": dict.fromkeys(
-        ("example_tilelang_gemm_splitk", "example_tilelang_gemm_splitk_vectorize_atomicadd"), script(sizes={1024: 256})
+        ("example_tilelang_gemm_splitk", "example_tilelang_gemm_splitk_vectorize_atomicadd"),
+        script(sizes={1024: 256}),
     ),
     "gemv": {"example_gemv": call("main", do_bench=False).but(argv="--n 256 --k 256")},
     "grouped_gemm": {
@@ -198,7 +225,9 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
             input_dtype="float32",
             output_dtype="float32",
         ),
-        "chunk_delta_bwd": kda("tilelang_chunk_gated_delta_rule_bwd_dhu", steps.states_backward_of_decayed_keys),
+        "chunk_delta_bwd": kda(
+            "tilelang_chunk_gated_delta_rule_bwd_dhu", steps.states_backward_of_decayed_keys
+        ),
         "chunk_delta_h_fwd": kda("tilelang_chunk_gated_delta_rule_fwd_h", steps.states_of_decayed_keys),
         "chunk_inter_solve_fused": kda("tilelang_chunk_kda_fwd_inter_fused", steps.scores_and_inverse).but(
             unwritten=True
@@ -243,7 +272,32 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     },
 }
 
-RECIPES = {
+_FOR_BLACKWELL: dict[str, Recipe] = {
+    "aws/flash_attention": script("--heads 1 --seq_len 512"),
+    "aws/gemm": script("--m 1024 --n 2048 --k 128"),
+    "blockscaled_gemm_sm100/gemm_mxfp8_blockscaled_1d1d": script(sizes={8192: 512}).comparing("main", "c ref_c"),
+    "blockscaled_gemm_sm100/grouped_gemm_mxfp8_blockscaled_1d1d": script(
+        "--batch-sizes 256,256 --N 256 --K 512 --no-bench"
+    ),
+    "deepseek_v4/fp8_fp4_gemm_1d1d_sm100": call("check_correctness", K=256),
+    **{
+        f"flash_attention_sm100/{kind}_bwd_bshd": call("main", 1, 1, 128).but(
+            afterwards=("main", references.attention_gradients)
+        )
+        for kind in ("gqa", "mha")
+    },
+    **{f"flash_attention_sm100/{kind}_fwd_bshd": call("main", 1, 1) for kind in ("gqa", "mha")},
+    "gemm_fp8/example_tilelang_gemm_fp8_sm100": Recipe(
+        lambda example: assert_near(example.c, example.ref_c), sizes={4096: 256, 8192: 128}
+    ),
+    "gemm_tcgen05/gemm_tcgen5mma": script(sizes={4096: 256, 8192: 256}),
+    **{
+        f"gemm_tcgen05/gemm_tcgen5mma_ws{kind}": script(MNK)
+        for kind in ("", "_clc", "_persistent", "_persistent_streamk")
+    },
+}
+
+RECIPES = {f"{name}.py": recipe.but(arch="sm_100") for name, recipe in _FOR_BLACKWELL.items()} | {
     f"{folder}/{stem}.py".removeprefix("./"): recipe
     for folder, recipes in _BY_FOLDER.items()
     for stem, recipe in recipes.items()
