@@ -122,6 +122,7 @@ CALLS = {
     "rms_norm": (of_rms_norm(), None),
     "rms_norm_in_bf16": (of_rms_norm(dtype=torch.bfloat16), None),
     "rms_norm_eps_outside_the_root": (of_rms_norm("eps"), "unknown"),
+    "rms_norm_eps_outside_in_bf16": (of_rms_norm("eps", torch.bfloat16), "unknown"),
     "rms_norm_without_a_clear": (of_rms_norm("no_clear"), "uninitialised_read"),
     "rms_norm_floor_division": (of_rms_norm("floor"), "dropped_tail_columns"),
     "rms_norm_padded_count": (of_rms_norm("padded_count"), "zero_padding"),

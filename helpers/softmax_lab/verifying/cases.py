@@ -106,10 +106,12 @@ class CaseMaker:
         name = inputs if is_plain else f"{inputs}, with {values.name}"
         case = DerivedCase(name, args, tiles=self._tiles(), shape=shape, values=values)
         try:
-            numbers = self.trial.expectation(case).run.numbers
+            run = self.trial.expectation(case).run
         except Exception as error:
             raise RuledOut(refusal("the reference", error)) from None
-        if reason := number_of_an_old_size(self.trial.example, self.sizes, case, numbers):
+        if not all(each.numel() for each in run.returned):
+            raise RuledOut("the result would be empty")
+        if reason := number_of_an_old_size(self.trial.example, self.sizes, case, run.numbers):
             raise RuledOut(reason)
         return case
 

@@ -117,7 +117,7 @@ def _divides_by_padded_length(evidence: Evidence, outcome: Outcome, stray: Hazar
             return False
         last = node.args[-1]
         number = last.value if isinstance(last, ir.Const) else value_of(last, listing)
-        return bool(number) and any(
+        return number is not None and any(
             math.isclose(number, n if node.name == "div" else 1 / n, rel_tol=1e-6) for n in padded
         )
 

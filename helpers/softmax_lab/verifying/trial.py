@@ -25,6 +25,7 @@ from .values import ORDINARY, Values
 
 # A kernel whose formula is right in float64 may round so many times worse than the tolerance allows.
 SLACK = 8
+_ON_LONG_AXES = 1e-3  # the least relative tolerance, since errors grow with a position or a count
 _REFERENCE_SECONDS = 60
 _MOST_WORK_WITH_A_WHILE = 40_000  # in the simulator's units: an endless loop is stopped in a few seconds
 
@@ -61,6 +62,10 @@ def _flat(result: Any, inputs_after: Sequence[torch.Tensor]) -> list[torch.Tenso
         *(() if result is None else result if isinstance(result, tuple | list) else [result]),
         *inputs_after,
     ]
+
+
+def longest_axis(args: Args) -> int:
+    return max((length for x in tensors_of(args) for length in x.shape), default=1)
 
 
 def _one_or_all(values: Sequence[torch.Tensor]) -> Any:
@@ -227,14 +232,17 @@ class KernelTrial(AnswerTrial):
             )
             self._result_types = [got[pair.in_kernel].dtype for pair in self.results]
             self._usual, self._usual_sizes[:] = expectation, map(typical_size, right)
+        precision = precision or self.precision
+        if longest_axis(case.args) > max(4 * longest_axis(self.example.args), 512):
+            precision = replace(precision, relative=max(precision.relative, _ON_LONG_AXES))
         outcome = Outcome(case, _one_or_all([got[pair.in_kernel] for pair in self.results]))
         for pair in self.pairs:
             value, expected = got[pair.in_kernel], right[pair.in_reference]
             if not same_shape(value, expected):
                 shapes = f"{pair.name} has shape {tuple(value.shape)}, not {tuple(expected.shape)}."
                 return replace(outcome, fault=ShapeFault(shapes))
-        expected = [right[pair.in_reference].reshape(got[pair.in_kernel].shape) for pair in self.results]
-        outcome = replace(outcome, expected=_one_or_all(expected))
+        results = [right[pair.in_reference].reshape(got[pair.in_kernel].shape) for pair in self.results]
+        outcome = replace(outcome, expected=_one_or_all(results))
         for pair in self.pairs:
             value, expected = got[pair.in_kernel], right[pair.in_reference].reshape(got[pair.in_kernel].shape)
             position = pair.in_reference - len(expectation.run.returned)
@@ -243,9 +251,7 @@ class KernelTrial(AnswerTrial):
                     fault = ChangedInput(f"the result is right, but {pair.name} was changed.")
                     fault.tensor = pair.name
                     return replace(outcome, fault=fault)
-            elif (
-                wrong := expectation.wrong(value, pair.in_reference, precision or self.precision, slack)
-            ).any():
+            elif (wrong := expectation.wrong(value, pair.in_reference, precision, slack)).any():
                 return replace(
                     outcome, fault=compare.first_wrong(pair.name, value, expected, wrong), wrong=wrong
                 )

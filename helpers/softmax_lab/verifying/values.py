@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import torch
 
@@ -77,7 +78,8 @@ class Recipe:
     change: Change | None = None
     strengths: tuple[float, ...] = (1,)
     is_extreme: bool = True
-    only_first: bool = False  # a product of two negative tensors is positive
+    # Two negative factors cancel, and small weights would hide what small data does. "one" is one of the largest.
+    tensors: Literal["all", "largest", "one"] = "all"
     cancels: bool = False  # its values are large and nearly equal
     is_small: bool = False
 
@@ -99,21 +101,21 @@ HARDER = (
     Recipe("values of both signs", lambda _, normal, __: normal, is_extreme=False),
     NEGATIVE,
     Recipe("values of about {:g} in size", _scaled, (100, 30, 10, 3)),
-    Recipe("values of about {:g} in size", _scaled, (1e-3,), is_small=True),
+    Recipe("values of about {:g} in size", _scaled, (1e-3,), tensors="largest", is_small=True),
     Recipe(
         "values near {:g}",
         lambda _, normal, by: by + normal,
         (3000, 300, 100, 30, 10),
-        only_first=True,
+        tensors="one",
         cancels=True,
     ),
     Recipe(
         "values below {:g}",
         lambda _, normal, by: by * (1 + normal.abs() / 8),
         (-2e4, -1000, -200, -20),
-        only_first=True,
+        tensors="one",
     ),
-    Recipe("a first row of zeros", _first_row_zero, only_first=True, is_small=True),
+    Recipe("a first row of zeros", _first_row_zero, tensors="one", is_small=True),
     LAST_INDICES,
 )
 
@@ -136,7 +138,10 @@ class Values:
             return [n for n, each in enumerate(examples) if each.indices and not each.is_written]
         free = [n for n, each in enumerate(examples) if each.is_free and n not in outputs]
         free = [n for n in free if examples[n].has_both_signs or not self.keeps_signs]
-        return [] if self.recipe.change is None else free[:1] if self.recipe.only_first else free
+        if self.recipe.tensors != "all":
+            most = max((examples[n].tensor.numel() for n in free), default=0)
+            free = [n for n in free if examples[n].tensor.numel() == most]
+        return [] if self.recipe.change is None else free[:1] if self.recipe.tensors == "one" else free
 
     def tensors(
         self, examples: Sequence[ExampleValues], outputs: Collection[int], shapes: Sequence[Sequence[int]]

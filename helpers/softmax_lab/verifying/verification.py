@@ -21,7 +21,7 @@ from .cases import MOST_FOR_A_CASE, MOST_FOR_THE_EXAMPLE, CaseMaker, listed
 from .free_sizes import free_sizes
 from .naming import named, unnamed
 from .narrow_sums import narrow_sum
-from .trial import DerivedCase, KernelTrial, case_of
+from .trial import DerivedCase, KernelTrial, case_of, longest_axis
 from .values import HARDER, NEGATIVE, Values
 
 _MOST_WORK_OF_ANY_CASE = 150_000  # more would pass the simulator's limit of time
@@ -163,14 +163,14 @@ class _Verification:
         return report
 
     def _of_narrow_sums(self) -> Report | None:
-        def longest_axis(outcome: Outcome) -> int:
-            return max(length for x in outcome.case.tensors for length in (1, *x.shape))
-
         ordinary = [
             each for each in self.runs.outcomes if not case_of(each).is_extreme and each.case.size >= 256
         ]
-        finding = narrow_sum(self.trial, sorted(ordinary, key=longest_axis, reverse=True)[:4])
-        return finding and _report(self.name, "wrong", "not exact enough (simulated on the CPU)", finding)
+        finding = narrow_sum(
+            self.trial, sorted(ordinary, key=lambda each: longest_axis(each.case.args), reverse=True)[:4]
+        )
+        summary = "not exact enough (simulated on the CPU)"
+        return _report(self.name, "wrong", summary, finding) if finding else None
 
     def _wants_its_cuda(self, case: DerivedCase) -> bool:
         """Whether this shape could show a missing barrier that the example does not, or will run on a GPU."""
