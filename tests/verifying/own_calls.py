@@ -136,7 +136,7 @@ CALLS = {
     "matmul_in_tf32": (of_matmul(normal, dtype="float32"), None),
     "matmul_with_an_assertion": (of_matmul(slip="asserts"), None),
     "matmul_floor_division": (of_matmul(slip="floor"), "dropped_tail_columns"),
-    "matmul_right_only_if_square": (of_matmul(slip="square"), "dropped_tail_rows"),
+    "matmul_right_only_if_square": (of_matmul(slip="square"), "wrong_size"),
     "matmul_total_in_fp16": (of_matmul(total="float16"), "low_precision_sum"),
     "row_max": (of_row_max(), None),
     "row_max_padded_with_zeros": (of_row_max("padding"), "zero_padding"),
