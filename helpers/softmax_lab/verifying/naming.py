@@ -1,194 +1,27 @@
-"""Names the mistake of a kernel that no exercise describes. What an exercise would probe for is tried on its IR."""
+"""Names the mistake of a kernel that no exercise describes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-import torch
-
-from ..checking.diagnosis import accesses, kernels, repairs
-from ..checking.diagnosis.evidence import Evidence, uses
+from ..checking.diagnosis import accesses, kernels
+from ..checking.diagnosis.evidence import Evidence
 from ..checking.diagnosis.python_names import constant_under_if
 from ..checking.examination import evidence_alone
 from ..checking.report import Finding
-from ..checking.softmax_cases import HALVES
-from ..checking.tile_map import RIGHT
+from ..checking.tile_map import OUTSIDE, RIGHT
 from ..checking.trial import Outcome
-from ..simulator import program as ir
+from . import probes
 from .narrow_sums import narrow_sum
-from .pairing import stored_to
-from .trial import ChangedInput, KernelTrial, ShapeFault, case_of
-from .widening import half_sums
+from .trial import KernelTrial
+from .wording import WORDING, for_any_kernel
 
-# In place of the course's wording, which speaks of scores and weights.
-_WORDING = {
-    "no_max_shift": (
-        "An exponential overflowed, or all of a sum's exponentials became 0.",
-        "How large can this exponent get, and how small? Can the formula be written so that none is above 0?",
-    ),
-    "zero_padding": (
-        "Places past the end of a tensor were counted as 0.",
-        "What does a 0 there do to each later step? Which value, or which mask, would leave the result as it is?",
-    ),
-    "finite_sentinel": (
-        "A running value starts from a finite number, and some inputs lie beyond it.",
-        "What should it be before the first element? Which value does every number beat?",
-    ),
-    "cancellation": (
-        "Digits were lost, or a value overflowed, on the way to a result that its type can hold.",
-        "The same kernel is right in float64. Which step makes large values, or subtracts two that are nearly equal?",
-    ),
-    "dropped_tail_rows": (
-        "The last, partly filled tile belongs to no block.",
-        "If a length is not a multiple of the tile size, how many blocks does it need? What does `//` give?",
-    ),
-    "changed_in_place": (
-        "The kernel changed an input, and the reference does not.",
-        "The caller may still need that tensor. Where else could this value go?",
-    ),
-}
 _SEARCH_BUDGET = 4_000  # less than an exercise's, since deriving the cases takes time too
-_EXPONENTIALS = ("exp", "exp2")
-
-
-def _finding(mistake: str, outcome: Outcome, line: ir.Line | None, observed: str = "") -> Finding:
-    headline, question = _WORDING[mistake]
-    return Finding(mistake, headline, f"{outcome.sentence} {observed}".strip(), question, line)
-
-
-def _of_the_call(evidence: Evidence) -> Finding | None:
-    """A result of the wrong shape, or a changed input."""
-    for outcome in evidence.failures:
-        program = evidence.trial.program(outcome.case.args)
-        if isinstance(fault := outcome.fault, ShapeFault):
-            line = program.outputs[0].line if len(program.outputs) == 1 else None
-            return evidence.finding("wrong_size", line=line, shown_by=outcome)
-        if isinstance(fault, ChangedInput):
-            stores = (
-                node for node in ir.walk(program.body) if getattr(stored_to(node), "name", "") == fault.tensor
-            )
-            return _finding("changed_in_place", outcome, next(stores).line)
-    return None
-
-
-def _only_on_extremes(evidence: Evidence) -> bool:
-    return all(case_of(each).is_extreme for each in evidence.failures)
-
-
-def _is_finite(outcome: Outcome) -> bool:
-    results = outcome.result if isinstance(outcome.result, tuple) else (outcome.result,)
-    return all(isinstance(each, torch.Tensor) and each.double().isfinite().all() for each in results)
-
-
-def _clamped(node: Any) -> Any:
-    if not (isinstance(node, ir.Op) and node.name in _EXPONENTIALS):
-        return node
-    low, high = (ir.Const(each, node.dtype) for each in (-5.0, 5.0))
-    return replace(
-        node, args=(ir.Op("min", (ir.Op("max", (node.args[0], low), node.dtype), high), node.dtype),)
-    )
-
-
-def _unshifted_exponential(evidence: Evidence) -> Finding | None:
-    """The result is finite once the exponents are held to a range, and the kernel takes no maximum to shift by."""
-    outcome = next((each for each in evidence.failures if each.simulation and not _is_finite(each)), None)
-    if outcome is None or not _only_on_extremes(evidence):
-        return None
-    statements = list(evidence.statements(outcome.case.args))
-    takes_a_maximum = any(uses(each, "max") or "max" in getattr(each, "kind", "") for each in statements)
-    line = next((each.line for each in statements if uses(each, *_EXPONENTIALS)), None)
-    if line is None or takes_a_maximum:
-        return None
-    clamped = ir.rewrite(evidence.trial.program(outcome.case.args), _clamped)
-    is_finite = _is_finite(evidence.trial.attempt(outcome.case, clamped))
-    return _finding("no_max_shift", outcome, line) if is_finite else None
-
-
-def _finite_start(evidence: Evidence) -> Finding | None:
-    if (line := repairs.mended_line(evidence, repairs.minus_infinity_instead)) is None:
-        return None
-    fills_padding = any(each.line == line and uses(each, "select") for each in evidence.statements()) or any(
-        isinstance(each, ir.If) and any(inner.line == line for inner in (*each.then, *each.otherwise))
-        for each in evidence.statements()
-    )
-    return _finding("zero_padding" if fills_padding else "finite_sentinel", evidence.failures[0], line)
-
-
-def _padding_reaches_the_result(evidence: Evidence) -> Finding | None:
-    """It fails only where a read outside a tensor counts, and passes on several whole tiles."""
-
-    def stray_read(outcome: Outcome) -> Any:
-        hazards = outcome.simulation.hazards if outcome.simulation else []
-        return next(
-            (each for each in hazards if each.kind == "out_of_bounds_read" and each.reaches_output), None
-        )
-
-    passes_without = any(each.passed and not stray_read(each) for each in evidence.outcomes)
-    if not passes_without or not all(map(stray_read, evidence.failures)) or _only_on_extremes(evidence):
-        return None
-    hazard = stray_read(evidence.failures[0])
-    return _finding("zero_padding", evidence.failures[0], hazard.line, f"{hazard} A GPU gives 0 there.")
-
-
-def _uncovered_tail(evidence: Evidence) -> Finding | None:
-    """Asked once a count that was rounded down has turned out to be the slip."""
-    for outcome in evidence.failures:
-        run = outcome.simulation
-        for unwritten in run.unwritten().values() if run and run.blocks else ():
-            in_every_row = unwritten.ndim > 1 and len(unwritten) > 1 and unwritten.any(axis=-1).all()
-            mistake = "dropped_tail_columns" if in_every_row else "dropped_tail_rows"
-            return evidence.finding(mistake, shown_by=outcome)
-    return None
-
-
-def _narrow_step(statement: Any) -> bool:
-    """Whether it computes in 16 bits, or keeps a value of its own in them."""
-    target, value = stored_to(statement), getattr(statement, "value", None)
-    operations = [each for each in ir.walk(value) if isinstance(each, ir.Op)]
-    is_kept = target is not None and target.dtype in HALVES and target.scope != "global" and bool(operations)
-    return is_kept or any(each.dtype in HALVES and each.name not in ("cast", "select") for each in operations)
-
-
-def _lost_in_rounding(evidence: Evidence) -> Finding | None:
-    trial, outcome = evidence.trial, evidence.failures[0]
-    assert isinstance(trial, KernelTrial)
-    if outcome.fatal_hazards or not outcome.simulation or not trial.is_right_in("float64", outcome.case):
-        return None
-    if trial.is_right_in("float32", outcome.case):
-        sums = half_sums(trial.program(outcome.case.args))
-        line = next((each.line for each in sums), None) or evidence.only_line(_narrow_step, outcome.case.args)
-        observed = "With fp32 in place of its 16-bit types, the kernel passes this case."
-        return evidence.finding("low_precision_sum" if sums else "wrong_dtype", observed, line, outcome)
-    found = _finding("cancellation", outcome, unnamed(trial, outcome).line)
-    values = case_of(outcome).values
-    return found if values and values.recipe.cancels else replace(found, mistake="unknown")
-
-
-def _only_near_zero(evidence: Evidence) -> Finding | None:
-    """No name, since an epsilon can be missing, misplaced or of another size."""
-    if not all((values := case_of(each).values) and values.recipe.is_small for each in evidence.failures):
-        return None
-    program = evidence.trial.program(evidence.failures[0].case.args)
-    scalars = [each for each in program.inputs if isinstance(each, ir.Var) and "float" in each.dtype]
-
-    def has_an_epsilon(statement: Any) -> bool:
-        nodes = ir.walk(getattr(statement, "value", None))
-        return any(
-            each in scalars or (isinstance(each, ir.Const) and 0 < each.value <= 1e-3) for each in nodes
-        )
-
-    return Finding(
-        "unknown",
-        "The kernel is wrong only where its input is near 0.",
-        evidence.failures[0].sentence,
-        "A small constant, such as an epsilon, matters only there. Where does the reference add one, and of what size?",
-        evidence.only_line(has_an_epsilon),
-    )
 
 
 def _with_a_telling_picture(finding: Finding) -> Finding:
-    """One in which nothing is right shows nothing."""
-    tells = finding.picture and any(RIGHT in row for row in finding.picture.spots)
+    """One in which nothing is right shows nothing, and reads outside a tensor mislead unless they are the cause."""
+    shown = {spot for row in finding.picture.spots for spot in row} if finding.picture else set()
+    tells = RIGHT in shown and (OUTSIDE not in shown or finding.mistake == "zero_padding")
     return finding if tells else replace(finding, picture=None)
 
 
@@ -201,19 +34,24 @@ def named(trial: KernelTrial, outcomes: Sequence[Outcome]) -> Finding:
     """`outcomes` begin with the failure to show."""
     evidence = Evidence(trial, outcomes)
     certain = (
-        _of_the_call,
+        probes.of_the_call,
         accesses.scan_in_parallel,
         constant_under_if,
         lambda _: narrow_sum(trial, evidence.failures[:2]),
-        _unshifted_exponential,
+        probes.unshifted_exponential,
     )
-    probes = (_uncovered_tail, _finite_start, _lost_in_rounding, _padding_reaches_the_result, _only_near_zero)
+    others = (
+        probes.uncovered_tail,
+        probes.finite_start,
+        probes.lost_in_rounding,
+        probes.padding_reaches_the_result,
+        probes.only_near_zero,
+    )
     finding = next(filter(None, (detector(evidence) for detector in certain)), None)
-    finding = finding or kernels.by_repair_or_record(evidence, probes, _SEARCH_BUDGET)
+    finding = finding or kernels.by_repair_or_record(evidence, others, _SEARCH_BUDGET)
     if finding is None:
         return unnamed(trial, evidence.failures[0])
     # Another variable can happen to be 0 in the padding, and so stand in for a mask.
-    if finding.mistake == "wrong_variable" and _padding_reaches_the_result(evidence):
-        finding = replace(finding, mistake="zero_padding")
-    headline, question = _WORDING.get(finding.mistake, (finding.headline, finding.question))
-    return _with_a_telling_picture(replace(finding, headline=headline, question=question))
+    if finding.mistake == "wrong_variable" and probes.padding_reaches_the_result(evidence):
+        finding = replace(finding, mistake="zero_padding", headline=WORDING["zero_padding"][0])
+    return _with_a_telling_picture(for_any_kernel(finding))
