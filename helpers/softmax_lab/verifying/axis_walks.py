@@ -70,3 +70,13 @@ def tile(listing: Listing, axes: Collection[Axis]) -> int:
     """The longest stride."""
     sums = (terms_of(index, listing.definitions) or {} for index in _indices(listing, axes))
     return max((abs(stride) for terms in sums for var, stride in terms.items() if var), default=1)
+
+
+def reach(listing: Listing, axes: Collection[Axis]) -> int:
+    """How far along the axes its indices get."""
+    sums = (terms_of(index, listing.definitions) or {} for index in _indices(listing, axes))
+
+    def span(var: ir.Var | None, stride: int) -> int:
+        return stride * ((value_of(listing.extents.get(var), listing) or 1) - 1) if var else stride
+
+    return 1 + max((sum(span(*term) for term in terms.items()) for terms in sums), default=0)

@@ -12,7 +12,7 @@ from ..errors import CannotRun
 from ..execution.explaining import explain
 from . import shapes
 from .example import Args, tensors_of, with_tensors
-from .free_sizes import FreeSize, resized
+from .free_sizes import FreeSize, filled, resized
 from .held_numbers import number_of_an_old_size
 from .indices import NoValidValues
 from .pairing import tensor_inputs
@@ -78,7 +78,7 @@ class CaseMaker:
 
     def _args_or_reason(self, shape: Shape) -> Args | RuledOut:
         changes = dict(
-            each for size, n in zip(self.sizes, shape, strict=True) for each in size.changes(n).items()
+            each for size, n in zip(self.sizes, shape, strict=True) for each in filled(size.places, n).items()
         )
         steps.step("trying other shapes")
         try:
@@ -148,11 +148,12 @@ class CaseMaker:
             if each == base[position]:
                 return
             yield shapes.with_size(base, position, each)
-            # The reference may need two sizes to be equal that the kernel declares apart.
-            yield tuple(
-                each if other.example == size.example else n
-                for other, n in zip(self.sizes, base, strict=True)
-            )
+            # The reference may need a size to stay equal to another, or half of it, that the kernel declares apart.
+            for ratios in ((1,), (0.5, 1, 2)):
+                yield tuple(
+                    max(int(each * ratio), 1) if (ratio := other.example / size.example) in ratios else n
+                    for other, n in zip(self.sizes, base, strict=True)
+                )
 
     def cut_down(self, shape: Shape, most_work: float, positions: Iterable[int] | None = None) -> Shape:
         """With the sizes that have the most tiles halved, until it is cheap enough or none can be."""

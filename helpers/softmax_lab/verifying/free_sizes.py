@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -15,6 +15,7 @@ from .pairing import tensor_inputs
 from .trial import KernelTrial
 
 Place = Axis | str  # where a kernel reads a size from: an axis, or a setting of this name
+Places = dict[Place, int]  # each holds the size, or its number of groups of so many
 _FAR = 4096  # times the example's size: more than any one tile holds
 
 
@@ -22,18 +23,16 @@ _FAR = 4096  # times the example's size: more than any one tile holds
 class FreeSize:
     name: str
     example: int
-    places: tuple[Place, ...]
+    places: Places
     axes: frozenset[Axis]  # all that change with it
     counters: frozenset[str]  # the loops and grids that do
     tile: int
     sizes_a_buffer: bool  # of a block, so that TileLang can lay out only some values
     may_grow: bool = True  # or else nothing in the kernel follows it, as when one tile holds a whole row
-    per_group: dict[Place, int] = field(default_factory=dict)  # sizes that count its groups of so many
 
-    def changes(self, value: int) -> dict[Place, int]:
-        return dict.fromkeys(self.places, value) | {
-            place: -(-value // n) for place, n in self.per_group.items()
-        }
+
+def filled(places: Places, value: int) -> dict[Place, int]:
+    return {place: -(-value // group) for place, group in places.items()}
 
 
 def resized(trial: KernelTrial, changes: Mapping[Place, int]) -> Args:
@@ -66,26 +65,23 @@ class _Prober:
         is_dynamic = isinstance(self.inputs[place[0]].shape[place[1]], ir.Var)
         return place in unexplained and (is_dynamic or not self.trial.example.call.factory)
 
-    def candidates(self) -> Iterator[tuple[Place, ...]]:
-        yield from ((place,) for place in self.values if self._is_open(place))
-        # An assertion may hold two sizes equal, so that neither can change alone.
-        for a, b in itertools.combinations(self.values, 2):
-            if (
-                self.values[a] == self.values[b]
-                and type(a) is type(b)
-                and self._is_open(a)
-                and self._is_open(b)
-            ):
-                yield a, b
+    def candidates(self) -> Iterator[Places]:
+        yield from ({place: 1} for place in self.values if self._is_open(place))
+        # An assertion may tie two sizes, so that neither can change alone.
+        for a, b in itertools.permutations(self.values, 2):
+            group, rest = divmod(self.values[a], self.values[b])
+            if not rest and type(a) is type(b) and self._is_open(a) and self._is_open(b):
+                yield {a: 1, b: group}
 
-    def _listing_at(self, places: tuple[Place, ...], size: int) -> Listing | None:
+    def _listing_at(self, places: Places, size: int) -> Listing | None:
         try:
-            return self.trial.listing(resized(self.trial, dict.fromkeys(places, size)))
+            return self.trial.listing(resized(self.trial, filled(places, size)))
         except Exception:
             return None
 
-    def probe(self, places: tuple[Place, ...]) -> None:
-        first, old = places[0], self.values[places[0]]
+    def probe(self, places: Places) -> None:
+        first = next(iter(places))
+        old = self.values[first]
         for new in filter(None, (2 * old, old // 2)):
             if listing := self._listing_at(places, new):
                 break
@@ -135,8 +131,8 @@ def free_sizes(trial: KernelTrial) -> list[FreeSize]:
     for whole, count in itertools.permutations(prober.found, 2):
         if {whole.name, count.name} <= sizes.keys() and (group := prober.group_size(whole, count)):
             whole = sizes[whole.name]
-            per_group = whole.per_group | dict.fromkeys(sizes.pop(count.name).places, group)
-            sizes[whole.name] = replace(whole, axes=whole.axes | count.axes, per_group=per_group)
+            places = whole.places | {place: n * group for place, n in sizes.pop(count.name).places.items()}
+            sizes[whole.name] = replace(whole, places=places, axes=whole.axes | count.axes)
     return list(sizes.values())
 
 

@@ -53,5 +53,6 @@ def named(trial: KernelTrial, outcomes: Sequence[Outcome]) -> Finding:
         return unnamed(trial, evidence.failures[0])
     # Another variable can happen to be 0 in the padding, and so stand in for a mask.
     if finding.mistake == "wrong_variable" and probes.padding_reaches_the_result(evidence):
-        finding = replace(finding, mistake="zero_padding", headline=WORDING["zero_padding"][0])
+        headline, question = WORDING["zero_padding"]
+        finding = replace(finding, mistake="zero_padding", headline=headline, question=question)
     return _with_a_telling_picture(for_any_kernel(finding))

@@ -20,17 +20,16 @@ def of_a_failure(maker: CaseMaker, outcomes: Sequence[Outcome]) -> Iterator[str]
     if any(case.has_harder_values for case in failing):
         yield "If the kernel is not meant for such values, rule them out with an `assert` in the reference."
     elif len(failing) < len(outcomes):
-        yield "If the kernel is not meant for such shapes, rule them out with an `assert` inside `with T.Kernel`."
+        yield "If the kernel is not meant for such shapes, rule them out with an `assert` just above `with T.Kernel`."
 
 
 def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: bool) -> Iterator[str]:
     trial, cases = maker.trial, list(map(case_of, outcomes))
     yield from filter(None, [trial.example.note])
     if maker.names:
-        shapes = dict.fromkeys(
-            dimensions(case.tensors[0]) for case in sorted(cases, key=lambda each: each.size)
-        )
-        yield f"Shapes of {maker.names[0]}: {', '.join(shapes)}."
+        shown = max(range(len(maker.names)), key=lambda n: maker.example.tensors[n].numel())
+        tensors = sorted((case.tensors[shown] for case in cases), key=lambda each: each.numel())
+        yield f"Shapes of {maker.names[shown]}: {', '.join(dict.fromkeys(map(dimensions, tensors)))}."
     values = dict.fromkeys(case.values.name for case in cases if case.values)
     if values:
         yield f"Inputs: {listed(list(values))}."

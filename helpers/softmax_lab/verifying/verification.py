@@ -21,6 +21,7 @@ from .cases import MOST_FOR_A_CASE, MOST_FOR_THE_EXAMPLE, CaseMaker, listed
 from .free_sizes import free_sizes
 from .naming import named, unnamed
 from .narrow_sums import narrow_sum
+from .one_tile import missing_loop
 from .trial import DerivedCase, KernelTrial, case_of, longest_axis
 from .values import HARDER, NEGATIVE, Values
 
@@ -117,6 +118,8 @@ class _Verification:
     def _of_shapes(self) -> Report | None:
         for seed, shape in enumerate(dict.fromkeys(shapes.shapes_to_try(self.maker.sizes, self.base))):
             self.runs.run(self.maker.nearest(shape, self.base, Values(seed=seed)))
+        if all(each.passed for each in self.runs.outcomes):
+            self.runs.outcomes += filter(None, [missing_loop(self.maker, self.base)])
         return self._of_failures()
 
     def _of_harder_values(self) -> Report | None:
