@@ -1,6 +1,7 @@
 """A kernel's statements, loops and launches."""
 
 import contextlib
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,10 +11,10 @@ from .. import cuda_names
 from ..compiling import CompileError, can_lower, lower_to_cuda, parallel_loop_layouts
 from ..thread_values import kind_of
 from ..tracing import Traced, output_positions
-from . import atomics, barriers, debugging, instructions, products, tiles
+from . import atomics, barriers, debugging, instructions, products, random_numbers, tiles
 from .buffers import callee
 from .launch_state import LaunchState
-from .layouts import GlobalLayout, require_in_every_launch
+from .layouts import GlobalLayout, require_in_every_launch, with_own_fragments
 from .values import Values
 
 EFFECTS = {
@@ -23,8 +24,16 @@ EFFECTS = {
     **barriers.EFFECTS,
     **instructions.EFFECTS,
     **debugging.EFFECTS,
+    **random_numbers.EFFECTS,
 }
-_HINTS = {"threadblock_swizzle_pattern", "tl.min_blocks_per_sm", "warp_specialize", "pragma_import_c"}
+_HINTS = {
+    "threadblock_swizzle_pattern",
+    "tl.min_blocks_per_sm",
+    "warp_specialize",
+    "pragma_import_c",
+    "tl.ws_pipeline_depth",
+    "tl.ws_op_id",
+}
 _THREAD_AXES = ("threadIdx.x", "threadIdx.y", "threadIdx.z")
 _PARALLEL, _THREAD_BINDING = 1, 4
 
@@ -36,6 +45,9 @@ class Translator(Values):
 
     def atomic_value(self, call: Any) -> list[ir.Expr]:
         return atomics.value_of(self, call)
+
+    def random_number(self) -> ir.Expr:
+        return random_numbers.draw(self)
 
     def program(self) -> ir.Program:
         function = self.traced.function
@@ -54,8 +66,7 @@ class Translator(Values):
         program = ir.Program(
             inputs, tuple(parameters[position] for position in outputs), body, tuple(self.workspaces)
         )
-        retyped = [each for each in self.views.values() if each.viewed_as]
-        return with_one_type_each(program, retyped) if retyped else program
+        return with_one_type_each(program) if any(each.viewed_as for each in self.views.values()) else program
 
     def body(self, node: Any) -> ir.Body:
         if node is None:
@@ -85,6 +96,13 @@ class Translator(Values):
                 return self.body(node.body)
             case "DeclBuffer":
                 return ()
+            case "Bind" if node.var.dtype == "handle":
+                place = self.pointee(node.value)
+                names = tuple(
+                    ir.Let(line, ir.Var(str(node.var.name), each.dtype), each) for each in place.indices
+                )
+                self.pointers[node.var] = replace(place, indices=tuple(each.var for each in names))
+                return names
             case "Bind" if node.var.dtype.lanes > 1:
                 lanes = self.named_lanes(node.value, str(node.var.name))
                 self.vectors[node.var] = [each.var for each in lanes]
@@ -129,6 +147,8 @@ class Translator(Values):
         place = self.load(node)
         if place.buffer.allocation in self.launch_state.reducers:
             return (atomics.assignment_to_reducer(self, place, node.value),)
+        if place.buffer.allocation.scope == "fragment" and not self.launch_state.parallel_depth:
+            self.launch_state.assigns_to_fragment = True
         return (self.store(place, self.value(node.value)),)
 
     def while_loop(self, node: Any, line: ir.Line) -> ir.While:
@@ -187,11 +207,16 @@ class Translator(Values):
             nest.append(nest[-1].body)
         variables, extents = tuple(map(self.loop_var, nest)), self.exprs(each.extent for each in nest)
         if kind == _THREAD_BINDING:
-            return self.launch(nest[-1].body, variables, extents, line)
-        state = self.launch_state
+            launch = self.launch(nest[-1].body, variables, extents, line)
+            return with_own_fragments(launch) if self.launch_state.assigns_to_fragment else launch
+        state, draws = self.launch_state, self.launch_state.draws
         state.parallel_depth += 1
         body = self.body(nest[-1].body)
         state.parallel_depth -= 1
+        if state.draws > draws:  # its one thread draws them in order
+            for var, extent in zip(variables[::-1], extents[::-1], strict=True):
+                body = (ir.Serial(line, var, ir.Const(0, var.dtype), extent, body),)
+            return body[0]
         return ir.Parallel(
             line, variables, extents, body, cache(lambda: self.thread_of(nest, line)), team=state.team
         )
@@ -245,13 +270,14 @@ class Translator(Values):
             state.thread_vars,
             state.threads,
             state.cluster,
-            allocations,
+            (*allocations, *state.generators),
             tuple(self.copies.safe_values.items()),
             ir.without(body, ir.Meet) if state.meets and not state.scheduled else body,
             self.semantics.fast_math,
             tuple(state.barriers),
             state.scheduled,
-            state.signal,
+            state.blocks_signal,
+            tuple((line, deed) for deed, line in state.cautions.items()),
         )
 
     @cached_property
