@@ -147,3 +147,21 @@ def bulk_copy_of_a_view(A):
         T.mbarrier_wait_parity(arrived, 0)
         T.copy(tile, B[0, b * 32])
     return B
+
+
+@case(normal(64, 64, dtype=torch.float16), "shared", gives=lambda x, _: x.view(torch.int32))
+@case(normal(64, 64, dtype=torch.float16), "fragment", gives=lambda x, _: x.view(torch.int32))
+@tilelang.jit
+def words_of_a_tile_with_a_layout(A, scope):
+    A: T.Tensor((64, 64), T.float16)
+    B = T.empty((64, 32), T.int32)
+    with T.Kernel(1, threads=128):
+        tile = getattr(T, f"alloc_{scope}")((64, 64), T.float16)
+        if scope == "shared":
+            T.annotate_layout({tile: tilelang.layout.make_swizzled_layout(tile)})
+        words = T.view(tile, (64, 32), T.int32)
+        T.copy(A, tile)
+        T.sync_threads()
+        for i, j in T.Parallel(64, 32):
+            B[i, j] = words[i, j]
+    return B

@@ -171,15 +171,13 @@ class Buffers(ABC):
     def run_from(self, first: ir.Load, count: int) -> list[ir.Load]:
         """So many elements that lie one after another. Only the first is guarded, which does for whole rows of runs."""
         row = first.buffer.shape[-1]
-        self.require_dense(first.buffer, "a pointer into")
+        whole = first.buffer.allocation
+        if first.buffer.strides or whole.strides or whole in self.laid_out or whole.scope == "fragment":
+            raise self.refuse(f"a pointer to several elements of {whole.name}, which need not lie side by side")
         if not (isinstance(row, ir.Const) and row.value % count == 0):
             first = flattened(first)
         *outer, last = first.indices
         return [replace(first, indices=(*outer, formula("add", last, place))) for place in range(count)]
-
-    def require_dense(self, buffer: ir.Buffer, use: str) -> None:
-        if buffer.strides or buffer.allocation.strides or buffer.allocation in self.laid_out:
-            raise self.refuse(f"{use} {buffer.allocation.name}, which has its own strides or layout")
 
     def aligned(self, first: ir.Load, count: int) -> ir.Require:
         rest = formula("floormod", flattened(first).indices[0], count)
