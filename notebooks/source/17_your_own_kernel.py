@@ -10,11 +10,13 @@
 # that carry a kernel into a project. You need lessons 00 to 06 and 15, and no GPU.
 
 # %% setup=true
+from contextlib import suppress
+
 import tilelang
 import tilelang.language as T
 import torch
 
-from softmax_lab import check, hint, load_answer, profile, run, solution, verify
+from softmax_lab import CheckFailed, check, hint, load_answer, profile, run, solution, verify
 from softmax_lab.lessons.your_own_kernel import draw_errors, draw_method
 
 EPS = 1e-5
@@ -101,10 +103,11 @@ torch.allclose(run(tl_draft, ROWS, WEIGHTS, 16, 256), rms_norm(ROWS, WEIGHTS), r
 # example it makes harder ones: awkward shapes, and large, tiny and negative values. The reference gets the
 # tensors among the arguments, in float64. It also looks for races, and for outputs that nothing wrote.
 #
-# This cell is meant to fail.
+# A kernel that fails raises `CheckFailed`, as in a check. Here `suppress` hides the red line.
 
-# %% tags=["raises-exception"] slide="subslide"
-verify(tl_draft, rms_norm, ROWS, WEIGHTS, 16, 256)
+# %% slide="subslide"
+with suppress(CheckFailed):
+    verify(tl_draft, rms_norm, ROWS, WEIGHTS, 16, 256)
 
 # %% [markdown] slide="subslide"
 # `verify` shrinks a failure, so that you can work it out by hand. Its line is a place to start: the line to mend

@@ -24,7 +24,8 @@ def test_every_argument_and_every_axis_varies(exercise):
             continue
         for axis in range(min(value.ndim for value in values)):
             lengths = {value.shape[axis] for value in values}
-            assert len(lengths) > 1 or lengths == {1}, f"axis {axis} of {name}"
+            is_fixed = lengths == {1} or (exercise.id, axis) == ("warp_max_kernel", 1)  # a warp's lanes
+            assert len(lengths) > 1 or is_fixed, f"axis {axis} of {name}"
 
 
 def sizes(exercise, case):

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ...checking.diagnosis.evidence import Detector, Evidence, Model, slip, updates_itself, uses
+from ...checking.diagnosis.precision import rounded_early
 from ...checking.examination import first_nan
 from ...checking.report import Finding
 from ...simulator import program as ir
@@ -144,7 +145,7 @@ def _swiglu_that_overflows(g: torch.Tensor, u: torch.Tensor) -> torch.Tensor:
     return power / (1 + power) * g * u
 
 
-OF_SWIGLU = (_slip("exp_overflow", _swiglu_that_overflows, _last_line("exp", "exp2")),)
+OF_SWIGLU = (_slip("exp_overflow", _swiglu_that_overflows, _last_line("exp", "exp2")), rounded_early)
 
 
 def _entropy(

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import torch
 
 from ...checking.contract import Case, Exercise, Tolerance, meta
-from ...checking.diagnosis.precision import rounded_early
 from ...checking.softmax_cases import row_levels
 from . import diagnosis
 from .diagnosis import EPS, FAR_FROM_ZERO
@@ -69,7 +68,7 @@ def _entropy_cases(generator: torch.Generator) -> list[Case]:
 
     inputs = [
         ("[[-1, -2, -3]]", torch.tensor([[-1.0, -2, -3]]), 128),
-        ("131 random rows of 256", noise(131, 256), 128),
+        ("301 random rows of 256", noise(301, 256), 128),
         ("5 random rows of 1301", noise(5, 1301), 256),
         ("5 rows of 1301 that rise", noise(5, 1301) + torch.linspace(0, 10, 1301), 256),
         ("5 rows of 1301 that fall from 100 to -100", noise(5, 1301) + torch.linspace(100, -100, 1301), 256),
@@ -113,7 +112,7 @@ EXERCISES = [
         kind="kernel",
         cases=_swiglu_cases,
         reference=lambda g, u: torch.nn.functional.silu(g) * u,
-        detectors=(*diagnosis.OF_SWIGLU, rounded_early),
+        detectors=diagnosis.OF_SWIGLU,
         full_size=(meta(8192, 4096, dtype=torch.float16), meta(8192, 4096, dtype=torch.float16)),
         hints=(
             "Nothing is combined, so you need no fragment and no reduction. This is lesson 04's vector sum, with two "
