@@ -134,7 +134,7 @@ def _first_subtraction(evidence: Evidence) -> ir.Line | None:
 
 
 OF_RMS_NORM = tuple(_of_a_norm(rms_norm, padded_count=_ROOT))
-OF_LAYER_NORM = (
+OF_LAYER_NORM: tuple[Detector, ...] = (
     *_of_a_norm(layer_norm, padded_count=_first_subtraction, padding_in_variance=_first_subtraction),
     _variance_cancels,
 )
@@ -145,7 +145,10 @@ def _swiglu_that_overflows(g: torch.Tensor, u: torch.Tensor) -> torch.Tensor:
     return power / (1 + power) * g * u
 
 
-OF_SWIGLU = (_slip("exp_overflow", _swiglu_that_overflows, _last_line("exp", "exp2")), rounded_early)
+OF_SWIGLU: tuple[Detector, ...] = (
+    _slip("exp_overflow", _swiglu_that_overflows, _last_line("exp", "exp2")),
+    rounded_early,
+)
 
 
 def _entropy(
