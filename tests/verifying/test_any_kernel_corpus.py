@@ -1,6 +1,6 @@
 import pytest
-from corpus.any_kernel import right, wrong
 
+from corpus.any_kernel import right, wrong
 from softmax_lab import CheckFailed, verify
 
 
