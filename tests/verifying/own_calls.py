@@ -105,6 +105,12 @@ def of_padded_max(padding):
     return lambda: verify(kernels.make_padded_max, lambda x: x.amax(1), 8, 256, padding)(normal(8, 256))
 
 
+def of_running_sum(slip=""):
+    return lambda: verify(
+        kernels.running_sum, lambda x: x.cumsum(1), normal(4, 256), torch.empty(4, 256), slip
+    )
+
+
 def sum_on_cuda(x):
     return x.to("cuda", torch.float32) @ torch.ones(x.shape[1], device="cuda")
 
@@ -116,6 +122,8 @@ CALLS = {
     "quantise_without_a_clamp": (of_quantise("no_clamp"), "unknown"),
     "buffer_of_a_power_of_two": (of_padded_max(-torch.inf), None),
     "buffer_padded_with_zeros": (of_padded_max(0.0), "zero_padding"),
+    "running_sum_with_an_assertion": (of_running_sum(), None),
+    "running_sum_that_carries_one_tile": (of_running_sum("last_tile"), "missing_term"),
     "atomic_total": (lambda: verify(kernels.total, torch.sum, normal(1024), torch.zeros(1)), None),
     "reference_that_names_cuda": (of_tree_sum(reference=sum_on_cuda), None),
     "reference_that_holds_a_size": (of_tree_sum(reference=lambda x: 256 * x.mean(1)), None),

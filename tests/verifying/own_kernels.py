@@ -312,6 +312,23 @@ def make_padded_max(N, M, padding):
 
 
 @tilelang.jit
+def running_sum(A, Out, slip=""):
+    N, M = T.dynamic("N"), T.dynamic("M")
+    A: T.Tensor((N, M), F32)
+    Out: T.Tensor((N, M), F32)
+    with T.Kernel(N, threads=128) as b:
+        assert M % 128 == 0
+        x = T.alloc_shared((128,), F32)
+        carry = T.alloc_var(F32)
+        for k in T.serial(M // 128):
+            T.copy(A[b, k * 128], x)
+            T.cumsum(x, dim=0)
+            for j in T.Parallel(128):
+                Out[b, k * 128 + j] = x[j] + carry
+            carry = x[127] if slip == "last_tile" else carry + x[127]
+
+
+@tilelang.jit
 def total(A, Total):
     N = T.const("N")
     A: T.Tensor((N,), F32)

@@ -23,20 +23,18 @@ def _has_a_race(outcome: Outcome) -> bool:
 def _excuse(outcome: Outcome, program: ir.Program) -> str | None:
     """Why a derived case is not held against the kernel."""
     case, error = case_of(outcome), outcome.error
-    if error and not isinstance(error, TimedOut):
-        return refusal("the kernel", error)
+    stopped_at = {each.line for each in outcome.fatal_hazards if each.kind == "undefined"}
+    stopped_at |= {error.line} if error and error.line else set()
+    starts_no_block = outcome.simulation is not None and not outcome.simulation.blocks
+    for node in ir.walk(program.body) if stopped_at or starts_no_block else ():
+        is_assertion = isinstance(node, ir.Require) or uses(node, "assume")
+        if is_assertion and (starts_no_block or node.line in stopped_at):
+            return f"the kernel rules it out at line {node.line}: `{node.line.text}`"
+        if isinstance(node, ir.Statement) and uses(node, *WAVES) and node.line in stopped_at and not error:
+            return f"line {node.line} uses fast math, which promises nothing for large angles"
     if isinstance(outcome.fault, ShapeFault) and case.has_harder_values:
         return "the reference's result has another shape there"
-    undefined = {each.line for each in outcome.fatal_hazards if each.kind == "undefined"}
-    starts_no_block = outcome.simulation is not None and not outcome.simulation.blocks
-    for node in ir.walk(program.body) if undefined or starts_no_block else ():
-        if (isinstance(node, ir.Require) or uses(node, "assume")) and (
-            starts_no_block or node.line in undefined
-        ):
-            return f"the kernel rules it out at line {node.line}: `{node.line.text}`"
-        if isinstance(node, ir.Statement) and uses(node, *WAVES) and node.line in undefined:
-            return f"line {node.line} uses fast math, which promises nothing for large angles"
-    return None
+    return refusal("the kernel", error) if error and not isinstance(error, TimedOut) else None
 
 
 def _how_telling(failure: Outcome) -> tuple[bool, int]:

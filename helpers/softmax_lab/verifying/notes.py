@@ -20,7 +20,7 @@ def of_a_failure(maker: CaseMaker, outcomes: Sequence[Outcome]) -> Iterator[str]
     if any(case.has_harder_values for case in failing):
         yield "If the kernel is not meant for such values, rule them out with an `assert` in the reference."
     elif len(failing) < len(outcomes):
-        yield "If the kernel is not meant for such shapes, rule them out with an `assert` just above `with T.Kernel`."
+        yield "If the kernel is not meant for such shapes, rule them out with an `assert` inside `with T.Kernel`."
 
 
 def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: bool) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
+from ..checking.diagnosis.slips.loose_ends import written_by
 from ..errors import AnswerRaised
 from ..simulator import program as ir
 from .reference import ReferenceRun
@@ -25,12 +26,6 @@ def tensor_inputs(program: ir.Program) -> list[ir.Allocation]:
     return [each for each in program.inputs if isinstance(each, ir.Allocation)]
 
 
-def stored_to(node: object) -> ir.Allocation | None:
-    if isinstance(node, ir.TileOperation):
-        return node.target.buffer.allocation
-    return node.buffer.allocation if isinstance(node, ir.Store) else None
-
-
 @dataclass(frozen=True)
 class Roles:
     """Of the tensors that are passed in, by their position among those."""
@@ -43,7 +38,7 @@ class Roles:
     @classmethod
     def of(cls, program: ir.Program) -> "Roles":
         nodes, inputs = list(ir.walk(program.body)), tensor_inputs(program)
-        stored = set(map(stored_to, nodes))
+        stored = set(map(written_by, nodes))
         targets = {id(node.target) for node in nodes if isinstance(node, ir.TileOperation)}
         sources = (
             node for node in nodes if isinstance(node, ir.Load | ir.Region) and id(node) not in targets

@@ -11,13 +11,13 @@ from ..checking.diagnosis import repairs
 from ..checking.diagnosis.evidence import Evidence, uses
 from ..checking.diagnosis.slips.coverage import value_of
 from ..checking.diagnosis.slips.listing import Listing
+from ..checking.diagnosis.slips.loose_ends import written_by
 from ..checking.examination import evidence_alone
 from ..checking.report import Finding
 from ..checking.softmax_cases import HALVES
 from ..checking.trial import Outcome
 from ..simulator import program as ir
 from ..simulator.record import Hazard
-from .pairing import stored_to
 from .trial import ChangedInput, KernelTrial, ShapeFault, case_of
 from .widening import half_sums
 from .wording import WORDING
@@ -39,7 +39,9 @@ def of_the_call(evidence: Evidence) -> Finding | None:
             return evidence.finding("wrong_size", line=line, shown_by=outcome)
         if isinstance(fault, ChangedInput):
             stores = (
-                node for node in ir.walk(program.body) if getattr(stored_to(node), "name", "") == fault.tensor
+                node
+                for node in ir.walk(program.body)
+                if getattr(written_by(node), "name", "") == fault.tensor
             )
             return _finding("changed_in_place", outcome, next(stores).line)
     return None
@@ -148,7 +150,7 @@ def uncovered_tail(evidence: Evidence) -> Finding | None:
 
 def _narrow_step(statement: Any) -> bool:
     """Whether it computes in 16 bits, or keeps a value of its own in them."""
-    target, value = stored_to(statement), getattr(statement, "value", None)
+    target, value = written_by(statement), getattr(statement, "value", None)
     operations = [each for each in ir.walk(value) if isinstance(each, ir.Op)]
     is_kept = target is not None and target.dtype in HALVES and target.scope != "global" and bool(operations)
     return is_kept or any(each.dtype in HALVES and each.name not in ("cast", "select") for each in operations)

@@ -95,9 +95,12 @@ def with_other_buffers(sizes: Sequence[FreeSize]) -> Iterator[Shape]:
         yield from (with_size(small, position, length) for length in lengths if length > 0)
 
 
-def long_shapes(sizes: Sequence[FreeSize]) -> Iterator[tuple[int, Shape]]:
-    """One size at a time is long, as a narrow sum needs to show. With its position."""
-    small = _each(sizes, lambda size, n: 4 if size.tile < 3 else min(size.tile, 16))
+def long_shapes(sizes: Sequence[FreeSize], untiled: int) -> Iterator[tuple[int, Shape]]:
+    """One size at a time is long, as a narrow sum needs to show. With its position.
+
+    `untiled` is the length of the other axes that have no tiles.
+    """
+    small = _each(sizes, lambda size, n: untiled if size.tile < 3 else min(size.tile, 16))
     for position, size in enumerate(sizes):
         if size.may_grow and not size.sizes_a_buffer:
             length = max(

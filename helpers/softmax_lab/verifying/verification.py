@@ -24,6 +24,7 @@ from .narrow_sums import narrow_sum
 from .one_tile import missing_loop
 from .trial import DerivedCase, KernelTrial, case_of, longest_axis
 from .values import HARDER, NEGATIVE, Values
+from .widening import half_sums
 
 _MOST_WORK_OF_ANY_CASE = 150_000  # more would pass the simulator's limit of time
 
@@ -142,7 +143,9 @@ class _Verification:
         return self._of_failures()
 
     def _of_long_shapes(self) -> Report | None:
-        for position, shape in shapes.long_shapes(self.maker.sizes):
+        # The error of a 16-bit sum is random, and takes many results to measure.
+        untiled = 16 if half_sums(self.trial.program(self.maker.example.args)) else 4
+        for position, shape in shapes.long_shapes(self.maker.sizes, untiled):
             affordable = self.maker.cut_down(shape, MOST_FOR_A_CASE, [position])
             self.runs.run(self.maker.nearest(affordable, self.base, Values()))
         return self._of_failures()

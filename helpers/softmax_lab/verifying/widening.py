@@ -8,13 +8,13 @@ from typing import Any
 import torch
 
 from ..checking.diagnosis.evidence import updates_itself, uses
+from ..checking.diagnosis.slips.loose_ends import written_by
 from ..checking.softmax_cases import HALVES
 from ..execution.launching import SIMULATOR_SECONDS
 from ..simulator import program as ir
 from ..simulator.interpreter import Options
 from ..simulator.record import Simulation
 from ..simulator.simulate import simulate_program
-from .pairing import stored_to
 
 
 def _retyping(wanted: Callable[[Any], bool], dtype: str) -> Callable[[Any], Any]:
@@ -45,7 +45,7 @@ def half_sums(program: ir.Program) -> dict[ir.Statement, ir.Allocation]:
             return node.atomic == "sum" or (updates_itself(node) and uses(node, "add"))
         return isinstance(node, ir.Gemm) or getattr(node, "kind", "").endswith("sum")
 
-    targets = ((node, stored_to(node)) for node in ir.walk(program.body))
+    targets = ((node, written_by(node)) for node in ir.walk(program.body))
     return {node: target for node, target in targets if target and target.dtype in HALVES and adds(node)}
 
 

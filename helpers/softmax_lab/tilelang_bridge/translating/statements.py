@@ -94,6 +94,8 @@ class Translator(Values):
             case "AttrStmt" if node.attr_key == "reduce_scope":
                 self.launch_state.combiner = node.node
                 return self.body(node.body)
+            case "AssertStmt":
+                return (ir.Require(line, self.value(node.condition), "fails its assertion"),)
             case "DeclBuffer":
                 return ()
             case "Bind" if node.var.dtype == "handle":

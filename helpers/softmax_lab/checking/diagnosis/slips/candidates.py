@@ -32,6 +32,7 @@ def _of_statement(entry: Entry, ends: LooseEnds) -> Iterator[Repair]:
         yield from buffers.allocation_repairs(entry)
     if isinstance(statement, ir.Reduce | ir.Gemm):
         yield from buffers.tile_operation_repairs(entry, ends)
+    if isinstance(statement, ir.TileOperation):
         return
     parts = [part for part in entry.parts if part.path[0] not in _EXTENTS]
     elements = formulas.values_in_scope(entry) if parts else {}

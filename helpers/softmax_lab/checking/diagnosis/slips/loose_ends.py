@@ -46,7 +46,8 @@ class LooseEnds:
         self._reads = {entry: _read_by(entry) for entry in self._entries}
         self.uses = Counter(name for names in self._reads.values() for name in names)
         program = listing.program
-        self._outputs = set(program.outputs)
+        written = {written_by(entry.statement) for entry in self._entries}
+        self._outputs = set(program.outputs) or written.intersection(program.inputs)
         self.inputs = program.inputs
         self.idle_stores = {entry for entry in self._entries if self._is_idle(entry)}
         lets = [entry.statement.var for entry in self._entries if isinstance(entry.statement, ir.Let)]
@@ -54,7 +55,6 @@ class LooseEnds:
         counters = [var for var in counters if value_of(listing.extents[var], listing) != 1]
         self.unread: set[Any] = {name for name in (*program.inputs, *lets, *counters) if not self.uses[name]}
         self.unread |= {written_by(entry.statement) for entry in self.idle_stores}
-        written = {written_by(entry.statement) for entry in self._entries}
         self.unfed: set[Any] = self._outputs - written
         self.unfed |= {
             name
@@ -105,7 +105,7 @@ class LooseEnds:
                 and "float" in statement.var.dtype
             ):
                 yield statement.var.name, statement.line
-            is_lost = entry in self.idle_stores and allocation not in overwritten
+            is_lost = entry in self.idle_stores and allocation not in (*overwritten, *self.inputs)
             if allocation and is_lost and not _sets_a_constant(statement):
                 yield allocation.name, statement.line
             overwritten.add(allocation)
