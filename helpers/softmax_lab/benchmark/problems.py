@@ -70,8 +70,8 @@ def _gradients(problem: Problem, got: torch.Tensor, x: torch.Tensor, other: torc
         total = (TORCHS[problem.function](exact) * other).sum()
     (expected,) = torch.autograd.grad(total, exact)
     unit = expected.abs().mean(1, keepdim=True).clamp(min=1e-300)
-    if problem.function == "log_softmax":
-        unit = unit + other.abs()  # the size of the two terms, where they cancel
+    if problem.function != "cross_entropy":  # plus the size of its two terms, where they cancel
+        unit = unit + other.abs() * (exact.detach().softmax(1) if problem.function == "softmax" else 1)
     return got / unit, expected / unit
 
 

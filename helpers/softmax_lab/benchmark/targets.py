@@ -33,7 +33,7 @@ def _at_most(
         for each in problems
         if each in per_shape and (value := figure(per_shape[each])) is not None
     }
-    if len(values) < len(problems):
+    if not values or len(values) < len(problems):
         return Target(measure, goal, "not measured")
     worst = max(values, key=values.__getitem__)
     kept = sum(value <= limit for value in values.values())
@@ -98,7 +98,8 @@ def training_targets(results: BenchmarkResults) -> list[Target]:
         _at_most(f"{name} ÷ floor", limit, "{:.3f}", problems, per_shape, lambda entry: entry.ratio(OURS))
         for name, (limit, problems) in GROUPS.items()
     ]
-    forward = GROUPS["Forward"][1]
+    # QuACK refuses some widths, and is wrong at others.
+    forward = [each for each in GROUPS["Forward"][1] if each not in per_shape or per_shape[each].time(QUACK)]
     return [
         found[0],
         _at_most(

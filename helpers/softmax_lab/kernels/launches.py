@@ -72,7 +72,7 @@ def _require_size(x: torch.Tensor, *sides: int) -> None:
 def _blocks_per_row(plan: Plan, rows: int, columns: int) -> int:
     if plan.kernel == "row_in_two_launches":
         return min(ceildiv(columns, plan.stretch_scores), ceildiv(_BLOCKS_TO_FILL_A_CARD, rows))
-    return plan.cluster if plan.cluster > 1 else 0
+    return 0
 
 
 def row_launch(

@@ -59,7 +59,6 @@ def cross_entropy(
                 add_gaps(gaps, chosen, held[0], stretch(whole, k, plan), lane, plan)
         merge_in_block(state, thread, plan)
         if smoothed:
-            T.sync_threads()  # TileLang gives both merges the same shared memory
             merge_in_block(gaps, thread, plan)
 
         if lane == 0 and row < N:
@@ -111,7 +110,6 @@ def add_up(LOSS, DIVISOR, SAVED, TARGETS, ignored, reduction: str, plan: Plan):
                 total.s[0] += T.if_then_else(row < N, SAVED[row, 2], 0.0)
                 count.s[0] += T.cast(T.if_then_else(row < N, TARGETS[row], ignored) != ignored, T.float32)
         merge_in_block(total, thread, plan)
-        T.sync_threads()
         merge_in_block(count, thread, plan)
         if thread == 0:
             divisor = count.s[0] if reduction == "mean" else 1.0

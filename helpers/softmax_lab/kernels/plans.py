@@ -131,8 +131,8 @@ class Plan:
 
     @property
     def saved(self) -> int:
-        """The numbers in which a team's (m, s) are saved for others to merge."""
-        return 2 * self.across * self.side_by_side
+        """The numbers in which a team's (m, s) are saved for others to merge: a whole vector, at least."""
+        return max(2 * self.across * self.side_by_side, 4)
 
     @property
     def parks_directly(self) -> bool:

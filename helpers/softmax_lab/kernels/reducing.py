@@ -86,7 +86,7 @@ def merge_lanes(state: State, lanes: int, plan: Plan) -> None:
 
 
 def _place(part: Any, j: Any, thread: Any, plan: Plan) -> Any:
-    return 2 * ((part * plan.side_by_side + j) * plan.across + thread % plan.across)
+    return part * plan.saved + 2 * (j * plan.across + thread % plan.across)
 
 
 @T.macro
@@ -135,6 +135,29 @@ def merge_in_block(state: State, thread: Any, plan: Plan) -> None:
             save(per_warp, thread // WARP, state, thread, plan)
         T.sync_threads()
         gather(state, per_warp, thread // sharing * (sharing // WARP), sharing // WARP, thread, plan)
+
+
+@T.macro
+def merge_in_cluster(state: State, arrived: Any, rank: Any, thread: Any, plan: Plan) -> None:
+    """Each block sends its state straight into the others' shared memory.
+
+    Global memory would do, but while the rows stream through it a round trip there takes microseconds.
+    """
+    size = plan.saved
+    parts = T.alloc_shared((plan.cluster * size,), T.float32)
+    if thread < plan.across:
+        save(parts, rank, state, thread, plan)
+        T.fence_proxy_async()
+    T.sync_warp()
+    T.cluster_wait()
+    for step in T.unroll(1, plan.cluster):
+        own = parts[rank * size : (rank + 1) * size]
+        T.copy_cluster(own, own, dst_block=(rank + step) % plan.cluster, remote_barrier=arrived[0])
+    if thread == 0:
+        T.mbarrier_arrive(arrived[0])
+    T.mbarrier_wait_parity(arrived[0], 0)
+    T.cluster_arrive_relaxed()
+    gather(state, parts, 0, plan.cluster, thread, plan)
 
 
 @T.macro

@@ -15,8 +15,8 @@ from .reducing import (
     State,
     accumulate,
     constants,
-    gather,
     merge_in_block,
+    merge_in_cluster,
     merge_saved,
     new_state,
     own_maxima,
@@ -29,6 +29,7 @@ OPTIONS = {
     "tl.enable_fast_math": True,  # exp2 as one instruction; results below 1e-38 become 0
     "tl.disable_safe_memory_legalize": True,  # `load` and `store` do their own guarding, a vector at a time
     "tl.disable_thread_storage_sync": True,  # the barriers that are needed are written out
+    "tl.disable_shared_memory_reuse": True,  # which would need more of them
 }
 
 
@@ -36,7 +37,7 @@ OPTIONS = {
 class Tensors:
     inputs: list[Any]
     result: Any
-    partials: Any  # a workspace, where the blocks of one row meet
+    partials: Any  # a workspace, for what one launch hands to the next
 
 
 @tilelang.jit(pass_configs=OPTIONS)
@@ -103,7 +104,7 @@ def rows_through_shared(tensors: Tensors, layout: Layout, plan: Plan):
 
 @T.macro
 def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
-    """The blocks of a cluster hold one row between them, and swap (m, s) around one barrier.
+    """The blocks of a cluster hold one row between them, and send each other their (m, s).
 
     Stretch 0 stays in registers. The next few wait in shared memory, and any others are read again.
     """
@@ -117,6 +118,9 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
         whole = locate(row, thread, layout, plan)
         held, other, state = registers(plan), registers(middle), new_state(plan)
         parking = new_parking(plan)
+        if plan.cluster > 1:
+            arrived = T.alloc_barrier([plan.cluster])
+            T.cluster_arrive_relaxed()  # this block is ready to be sent to
         # The last stretch that this warp has a share of.
         last = T.alloc_var(
             T.int32, init=(whole.vectors - 1 - (lane - thread % WARP // plan.across)) // plan.reach
@@ -142,10 +146,7 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
 
         merge_in_block(state, thread, plan)
         if plan.cluster > 1:
-            if thread < plan.across:
-                save(tensors.partials, T.cast(block, T.int64), state, thread, plan)
-            T.cluster_sync()
-            gather(state, tensors.partials, T.cast(row, T.int64) * plan.cluster, plan.cluster, thread, plan)
+            merge_in_cluster(state, arrived, block % plan.cluster, thread, plan)
 
         c = constants(state, plan)
         store(tensors.result, first_results(held, terms, own, state, c, plan), whole, lane, plan)
@@ -154,6 +155,8 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
             store(
                 tensors.result, results(other, state, c, plan), stretch(whole, last - k, plan), lane, middle
             )
+        if plan.cluster > 1:
+            T.cluster_wait()  # no block may end while another still needs what it sent
 
 
 def is_parked(k: Any, plan: Plan) -> Any:

@@ -1,5 +1,6 @@
 """The one way that anything is measured on a GPU: check each method on new inputs, then time the right ones."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -78,7 +79,8 @@ def seeded_randn(timer: GpuTimer, seed: int) -> Callable[..., torch.Tensor]:
 def failure(error: Exception) -> MethodResult:
     if isinstance(error, NotInstalled):
         return MethodResult("not installed", detail=str(error))
-    return MethodResult("failed", detail=f"{type(error).__name__}: {' '.join(str(error).split())}"[:300])
+    words = re.sub(r"\x1b\[[\d;]*m", "", str(error)).split()  # without a terminal's colours
+    return MethodResult("failed", detail=f"{type(error).__name__}: {' '.join(words)}"[:300])
 
 
 def _checked(
