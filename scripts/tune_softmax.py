@@ -26,7 +26,7 @@ from softmax_lab.tilelang_bridge.batch_compiling import compile_together, rename
 from softmax_lab.timing.compiling import usable_cores
 from softmax_lab.timing.gpu_timer import GpuTimer
 
-PLANS_AT_ONCE = 8  # in one run of nvcc
+PLANS_AT_ONCE = 4  # in one run of nvcc
 FORM = rf"(?:((?:{'|'.join(TORCHS)})(?:_backward)?):)?(\d+)x(\d+)(?:x(\d+)|/(\d+))?:({'|'.join(DTYPES)})"
 
 

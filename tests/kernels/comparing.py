@@ -37,6 +37,7 @@ def plan_as_if_large(monkeypatch, arch="sm_90"):
     """A few rows then get the plan that very many would get on that card."""
     if WHERE == "cuda" and CARDS[arch].capability > device.card().capability:
         pytest.skip("this card has no clusters")
+    monkeypatch.setattr(launches, "_planned", launches._planned.__wrapped__)  # without its cache
     monkeypatch.setattr(
         launches, "choose", lambda job, _: choosing.choose(job._replace(rows=10**6), CARDS[arch])
     )

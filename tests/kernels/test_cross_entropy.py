@@ -71,6 +71,8 @@ def test_a_mean_in_fp16_whose_sum_would_overflow():
 @every_reduction
 @pytest.mark.parametrize("target", [3, -100])
 def test_one_row_without_a_batch(reduction, target):
+    if (DEVICE, target, reduction) == ("cuda", -100, "mean"):
+        pytest.skip("torch gives 0 here on a GPU, and NaN on a CPU and for a batch")
     check(numbers(5), classes(target)[0], reduction=reduction)
 
 

@@ -15,6 +15,7 @@ from comparing import (
     plan_as_if_large,
     scores,
 )
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from softmax_lab import cross_entropy, log_softmax, softmax
 from softmax_lab.checking.softmax_cases import level_1_matrices, level_2_matrices
@@ -224,3 +225,16 @@ def test_more_than_two_to_the_31_elements(shape):
         target = torch.zeros(len(x), dtype=torch.int64, device="cuda")
         (gradient,) = torch.autograd.grad(cross_entropy(x.requires_grad_(), target, reduction="sum"), x)
         torch.testing.assert_close(gradient[-10:, 1:], x[-10:].softmax(1)[:, 1:], rtol=0.02, atol=0)
+
+
+def test_a_plain_call_skips_the_dispatcher_only_when_nothing_would_notice():
+    x = scores(3, 9)
+    graphs = [
+        make_fx(lambda x: softmax(x, 1))(x).code,
+        str(torch.jit.trace(lambda x: softmax(x, 1), x).graph),
+    ]
+    assert "softmax_lab.softmax" in graphs[0] and "softmax_lab::softmax" in graphs[1]
+    with torch.profiler.profile() as profile:
+        softmax(x, 1)
+    assert "softmax_lab::softmax" in {event.name for event in profile.events()}
+    check(torch._neg_view(x))

@@ -4,6 +4,7 @@ A row reduction runs at the speed of a copy when each multiprocessor has about 2
 several blocks, so that one loads while another adds up or stores.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 
 from ..device import Card
@@ -28,12 +29,9 @@ FEW_ROWS = 64  # too few to keep a card busy with one block each
 _MOST_BLOCKS = 16  # in a cluster
 _MOST_GROUPS = 8  # Hopper's multiprocessors come in groups, and a cluster must fit in one
 _LONGEST_FOR_A_CLUSTER = 2**20  # vectors
-_THREADS_TO_FILL_A_CARD = (
-    2**19
-)  # four times over, so that the last blocks to finish are a small part of the time
+_LOSS_THREADS = 2**19  # several times what a card holds, so that the last blocks to finish matter little
 
 
-@lru_cache(maxsize=4096)
 def choose(job: Job, card: Card) -> Plan:
     if job.inner > 1:
         return _side_by_side(job, card)
@@ -46,7 +44,7 @@ def choose(job: Job, card: Card) -> Plan:
         return in_registers(job, power_of_two(job.columns // 8), vector=1)
     vectors = vectors_in_row(job)
     if vectors <= _most_in_registers(job, card):
-        return in_registers(job, _lanes_in_block(job, vectors))
+        return _in_one_block(job, vectors)
     return _wide(job, card, across=1)
 
 
@@ -57,6 +55,17 @@ def _most_in_registers(job: Job, card: Card) -> int:
     if job.vector == 8:
         return 2048 if _has_clusters(card) else 512 * 13
     return 512 * 16
+
+
+def _in_one_block(job: Job, vectors: int) -> Plan:
+    plan = in_registers(job, _lanes_in_block(job, vectors))
+    if job.rows <= SMALL_ROWS and job.columns <= 8 * SMALL_COLUMNS:  # again, fewer kernels to compile
+        return replace(plan, depth=power_of_two(plan.depth))
+    # Left alone, nvcc spends a few registers too many for two such blocks to share a multiprocessor.
+    is_tight = (
+        plan.lanes == 512 and plan.vector == 8 and plan.depth <= 6 and job.inputs == 1 and not plan.shifted
+    )
+    return replace(plan, resident=2) if is_tight else plan
 
 
 def _lanes_in_block(job: Job, vectors: int) -> int:
@@ -93,23 +102,21 @@ def _wide(job: Job, card: Card, across: int) -> Plan:
     vectors = vectors_in_row(job) * across
     if not _has_clusters(card) or vectors > _LONGEST_FOR_A_CLUSTER:
         return _in_two_launches(job, across)
-    threads, blocks = _cluster_for(
-        job, vectors, job.rows * ceildiv(job.inner, across * job.vector) < FEW_ROWS
-    )
+    teams = job.rows * ceildiv(job.inner, across * job.vector)
+    threads, blocks = _cluster_for(job, vectors, few_rows=teams < FEW_ROWS)
     fitting = card.multiprocessors // _MOST_GROUPS * (1024 // threads)
     return across_cluster(job, threads, min(blocks, fitting), across)
 
 
 def _cluster_for(job: Job, vectors: int, few_rows: bool) -> tuple[int, int]:
-    """Threads and blocks. One block saves the cluster's barrier, and small ones pack better."""
+    """Threads and blocks. One block need wait for no other, and small ones pack better."""
     needed = {threads: ceildiv(vectors, capacity(job, threads)) for threads in (256, 512, 1024)}
     if few_rows and needed[512] <= _MOST_BLOCKS:
         return 256 if vectors <= 256 * _MOST_BLOCKS * stretch_depth(job) else 512, _MOST_BLOCKS
     if needed[1024] == 1:
         return min(threads for threads in needed if needed[threads] == 1), 1
-    if needed[256] <= 8 and needed[256] % 2:
-        return 256, needed[256]
-    return (512, needed[512]) if needed[512] <= _MOST_BLOCKS else (1024, _MOST_BLOCKS)
+    threads = next((each for each in (256, 512) if needed[each] <= _MOST_BLOCKS), None)
+    return (threads, needed[threads]) if threads else (1024, _MOST_BLOCKS)
 
 
 @lru_cache(maxsize=4096)
@@ -119,5 +126,5 @@ def choose_for_loss(job: Job, kernel: str) -> Plan:
     vectors = job.columns // vector
     lanes = min(power_of_two(ceildiv(vectors, 4)), 128)
     if kernel == "cross_entropy":
-        lanes = max(lanes, min(power_of_two(min(_THREADS_TO_FILL_A_CARD // job.rows, vectors // 16)), 1024))
+        lanes = max(lanes, min(power_of_two(min(_LOSS_THREADS // job.rows, vectors // 16)), 1024))
     return in_stretches(job, kernel, lanes, 4, vector)

@@ -17,20 +17,21 @@ from .arguments import (
     require_tensor,
 )
 from .launches import row_launch
+from .registering import is_unwatched
 from .running import compiled, traced
 
 
 def softmax(x: torch.Tensor, dim: int = -1, dtype: torch.dtype | None = None) -> torch.Tensor:
     """torch.softmax, for fp32, fp16 and bf16. A CPU tensor runs the same kernels in the simulator."""
-    return _along(softmax_operators.softmax, x, dim, dtype)
+    return _along("softmax", x, dim, dtype)
 
 
 def log_softmax(x: torch.Tensor, dim: int = -1, dtype: torch.dtype | None = None) -> torch.Tensor:
     """torch.log_softmax, for fp32, fp16 and bf16. A CPU tensor runs the same kernels in the simulator."""
-    return _along(softmax_operators.log_softmax, x, dim, dtype)
+    return _along("log_softmax", x, dim, dtype)
 
 
-def _along(operator: Any, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
+def _along(name: str, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
     require_tensor("x", x)
     dim = _plain(dim)
     require_dim(x, dim)
@@ -40,7 +41,9 @@ def _along(operator: Any, x: torch.Tensor, dim: int, dtype: torch.dtype | None) 
             x = x.to(dtype)  # the kernel widens as it loads; any other change of type rounds the scores first
     elif x.is_cuda and torch.is_autocast_enabled("cuda"):  # on a CPU, autocast leaves these two alone
         dtype = torch.float32
-    result: torch.Tensor = operator(x, dim, dtype)
+    if is_unwatched(x):
+        return softmax_operators.run_forward(name, x, dim, dtype)
+    result: torch.Tensor = getattr(softmax_operators, name)(x, dim, dtype)
     return result
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -57,22 +58,19 @@ def spaced_rows(x: torch.Tensor) -> tuple[torch.Tensor, int, int]:
     return x.as_strided((length,), (1,), x.storage_offset() - offset), (pitch != columns) * pitch, offset
 
 
-def _require_size(x: torch.Tensor, *sides: int) -> None:
+def _require_simulator_size(x: torch.Tensor) -> None:
     if x.is_cpu and x.numel() > SIMULATOR_LIMIT:
         raise ValueError(
             f"A CPU tensor runs in the simulator, which takes up to {SIMULATOR_LIMIT:,} elements. This one has "
             f"{x.numel():,}: move it to a GPU, or use torch's own function."
         )
-    if max(sides) > SIDE_LIMIT:
+
+
+def _require_sides(rows: int, columns: int) -> None:
+    if max(rows, columns) > SIDE_LIMIT:
         raise ValueError(
-            f"The kernels take up to {SIDE_LIMIT:,} rows, and as many columns; this is {sides[0]:,}×{sides[1]:,}."
+            f"The kernels take up to {SIDE_LIMIT:,} rows, and as many columns; this is {rows:,}×{columns:,}."
         )
-
-
-def _blocks_per_row(plan: Plan, rows: int, columns: int) -> int:
-    if plan.kernel == "row_in_two_launches":
-        return min(ceildiv(columns, plan.stretch_scores), ceildiv(_BLOCKS_TO_FILL_A_CARD, rows))
-    return 0
 
 
 def row_launch(
@@ -85,22 +83,47 @@ def row_launch(
 ) -> Launch:
     """`inputs` have one shape, which is not empty, and one dtype. `dtype` is the result's."""
     x = inputs[0]
-    shape = x.shape or (1,)
-    columns, inner = shape[dim], math.prod(shape[dim % len(shape) + 1 :])
-    rows = x.numel() // (columns * inner)
-    _require_size(x, rows * inner, columns)
+    _require_simulator_size(x)
     if len(inputs) == 1 and x.ndim and dim in (-1, x.ndim - 1):
         first, pitch, offset = spaced_rows(x)
     else:
         first, pitch, offset = dense(x), 0, 0
     second = dense(inputs[1]) if len(inputs) == 2 else first
-    job = Job(formula, rows, columns, x.dtype, dtype, inner, pitch, offset)
-    plan = plan or choose(job, card or card_of(x))
-    teams = rows * ceildiv(inner, plan.across * plan.side_by_side)
-    result = x.new_empty(x.shape, dtype=dtype)
-    partials = x.new_empty(teams * _blocks_per_row(plan, teams, columns) * plan.saved, dtype=torch.float32)
-    sizes = (teams, columns, inner, pitch or columns, offset)
+    layout = (x.shape, dim, pitch, offset)
+    job, plan, sizes, saved = _planned(formula, *layout, x.dtype, dtype, card or card_of(x), plan)
+    result = torch.empty_like(x, dtype=dtype, memory_format=torch.contiguous_format)
+    partials = x.new_empty(saved, dtype=torch.float32) if saved else _no_workspace(x.device)
     return Launch(job, plan, (first, second, result.view(-1), partials, *sizes), (result,))
+
+
+@lru_cache(maxsize=4096)
+def _planned(
+    formula: str,
+    shape: tuple[int, ...],
+    dim: int,
+    pitch: int,
+    offset: int,
+    dtype: torch.dtype,
+    result_dtype: torch.dtype,
+    card: device.Card,
+    plan: Plan | None,
+) -> tuple[Job, Plan, tuple[int, ...], int]:
+    """With the kernel's sizes, and that of its workspace."""
+    shape = shape or (1,)
+    dim %= len(shape)
+    rows, columns, inner = math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :])
+    _require_sides(rows * inner, columns)
+    job = Job(formula, rows, columns, dtype, result_dtype, inner, pitch, offset)
+    plan = plan or choose(job, card)
+    teams = rows * ceildiv(inner, plan.across * plan.side_by_side)
+    parts = min(ceildiv(columns, plan.stretch_scores), ceildiv(_BLOCKS_TO_FILL_A_CARD, teams))
+    saved = teams * parts * plan.saved if plan.kernel == "row_in_two_launches" else 0
+    return job, plan, (teams, columns, inner, pitch or columns, offset), saved
+
+
+@cache
+def _no_workspace(where: torch.device) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.float32, device=where)
 
 
 def loss_outputs(logits: torch.Tensor, reduction: str, dtype: torch.dtype) -> tuple[torch.Tensor, ...]:
@@ -112,7 +135,8 @@ def loss_outputs(logits: torch.Tensor, reduction: str, dtype: torch.dtype) -> tu
 
 def _loss_job(logits: torch.Tensor) -> tuple[torch.Tensor, Job, tuple[int, ...]]:
     rows, columns = logits.shape
-    _require_size(logits, rows, columns)
+    _require_simulator_size(logits)
+    _require_sides(rows, columns)
     flat, pitch, offset = spaced_rows(logits)
     job = Job("softmax", rows, columns, logits.dtype, logits.dtype, 1, pitch, offset)
     return flat, job, (columns, pitch or columns, offset)

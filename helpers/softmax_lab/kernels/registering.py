@@ -40,6 +40,23 @@ def register(schema: str, run: Callable[..., Any], fake: Callable[..., Any], rul
     return operator
 
 
+def is_unwatched(x: torch.Tensor) -> bool:
+    """Whether a call would go straight to the kernel. The way through torch's dispatcher takes 30 µs in Python."""
+    return not (
+        torch.compiler.is_compiling()
+        or type(x) is not torch.Tensor
+        or x.is_meta
+        or x.is_neg()
+        or (x.requires_grad and torch.is_grad_enabled())
+        or forward_ad._current_level >= 0
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack()
+        or torch.overrides.has_torch_function_unary(x)
+        or torch._C._is_tracing()
+        or torch.autograd._profiler_enabled()
+    )
+
+
 def _dual(x: torch.Tensor) -> Any:
     """Forward mode has one level. Asking for the current one would miss it inside torch.compile."""
     return forward_ad.unpack_dual(x, level=0)

@@ -50,9 +50,8 @@ def reduce_rows(
     G: T.Tensor((A_SIZE,), plan.dtype)
     B: T.Tensor((B_SIZE,), plan.result_dtype)
     partials: T.Tensor((P_SIZE,), T.float32)
-    KERNELS[plan.kernel](
-        Tensors([A, G][: plan.inputs], B, partials), Layout(N, M, inner, pitch, offset), plan
-    )
+    tensors = Tensors([A, G][: plan.inputs], B, partials)
+    KERNELS[plan.kernel](tensors, Layout(N, M, inner, pitch, offset), plan)
 
 
 @T.macro
@@ -95,9 +94,8 @@ def rows_through_shared(tensors: Tensors, layout: Layout, plan: Plan):
         if plan.inputs == 2:
             move(staged[1], 0, tensors.inputs[1], start, rows * M, thread, plan.in_bulk)
         T.sync_threads()
-        one_stretch(
-            staged, staged[0], locate(thread // plan.lanes, thread, Layout(rows, M), plan), thread, plan
-        )
+        at = locate(thread // plan.lanes, thread, Layout(rows, M), plan)
+        one_stretch(staged, staged[0], at, thread, plan)
         T.sync_threads()
         move(tensors.result, start, staged[0], 0, rows * M, thread, plan.in_bulk)
 
@@ -109,9 +107,8 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
     Stretch 0 stays in registers. The next few wait in shared memory, and any others are read again.
     """
     middle = replace(plan, ragged=False)  # only stretch 0 has edges
-    with T.ClusterKernel(
-        layout.N * plan.cluster, threads=plan.threads, cluster_dims=(plan.cluster, 1, 1)
-    ) as block:
+    blocks = layout.N * plan.cluster
+    with T.ClusterKernel(blocks, threads=plan.threads, cluster_dims=(plan.cluster, 1, 1)) as block:
         T.annotate_min_blocks_per_sm(plan.resident)
         thread = T.get_thread_binding()
         row, lane = block // plan.cluster, (block % plan.cluster * plan.threads + thread) // plan.across
@@ -121,10 +118,7 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
         if plan.cluster > 1:
             arrived = T.alloc_barrier([plan.cluster])
             T.cluster_arrive_relaxed()  # this block is ready to be sent to
-        # The last stretch that this warp has a share of.
-        last = T.alloc_var(
-            T.int32, init=(whole.vectors - 1 - (lane - thread % WARP // plan.across)) // plan.reach
-        )
+        last = T.alloc_var(T.int32, init=last_stretch(whole, lane, thread, plan))
         is_sum = state.m is None  # it needs no terms afterwards, so it can take stretch 0 first
 
         if is_sum:
@@ -152,11 +146,16 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
         store(tensors.result, first_results(held, terms, own, state, c, plan), whole, lane, plan)
         for k in T.Serial(last):  # backwards: what was read last is likeliest to be in the cache
             get_stretch(other, last - k, parking, tensors.inputs, whole, lane, thread, middle)
-            store(
-                tensors.result, results(other, state, c, plan), stretch(whole, last - k, plan), lane, middle
-            )
+            at = stretch(whole, last - k, plan)
+            store(tensors.result, results(other, state, c, plan), at, lane, middle)
         if plan.cluster > 1:
             T.cluster_wait()  # no block may end while another still needs what it sent
+
+
+def last_stretch(whole: Row, lane: Any, thread: Any, plan: Plan) -> Any:
+    """The last that this thread's warp has a share of."""
+    first_lane = lane - thread % WARP // plan.across
+    return (whole.vectors - 1 - first_lane) // plan.reach
 
 
 def is_parked(k: Any, plan: Plan) -> Any:

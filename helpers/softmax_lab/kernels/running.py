@@ -1,6 +1,7 @@
 """Runs a launch: compiled for its tensors' GPU, or in the simulator. Each kernel is traced and compiled once."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -43,7 +44,7 @@ def run(launch: Launch) -> tuple[torch.Tensor, ...]:
     if first.is_cuda:
         index = first.get_device()
         kernel = compiled(traced(launch), index)
-        with torch.cuda.device(index):
+        with nullcontext() if index == torch.cuda.current_device() else torch.cuda.device(index):
             kernel(*launch.arguments)
         return launch.outputs
     simulation = simulated(launch)

@@ -21,7 +21,7 @@ def _fake(x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
     return x.new_empty(x.shape, dtype=dtype)
 
 
-def _run(formula: str, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
+def run_forward(formula: str, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
     if not x.numel():
         return _fake(x, dim, dtype)
     require_float(x.dtype, dtype or x.dtype)
@@ -138,7 +138,7 @@ def _pair(name: str, forward: type, backward: type) -> tuple[Any, Any]:
     schema = f"{name}(Tensor x, int dim=-1, ScalarType? dtype=None) -> Tensor"
     backward_schema = f"{name}_backward(Tensor g, Tensor y, int dim, ScalarType dtype) -> Tensor"
     return (
-        register(schema, partial(_run, name), _fake, forward),
+        register(schema, partial(run_forward, name), _fake, forward),
         register(backward_schema, partial(_run_backward, f"{name}_backward"), _fake_backward, backward),
     )
 
