@@ -9,15 +9,21 @@ from ..simulator import program as ir
 from ..simulator.launch_sizes import LaunchRefused
 from ..simulator.undefined import WAVES
 from .cases import CaseMaker, refusal
-from .shapes import Shape
+from .shapes import ELEMENTS_PER_UNIT, Shape
 from .shrinking import smaller_failures
 from .trial import DerivedCase, ShapeFault, case_of
 
-_MOST_WORK = 60_000  # of all cases together, in the simulator's units
+_MOST_WORK = 50_000  # of all cases together, in the simulator's units
 
 
 def _has_a_race(outcome: Outcome) -> bool:
     return any(each.kind == "data_race" for each in outcome.fatal_hazards)
+
+
+def _work_of(outcome: Outcome) -> float:
+    if isinstance(outcome.error, TimedOut):
+        return _MOST_WORK / 2
+    return outcome.case.size / ELEMENTS_PER_UNIT + (outcome.simulation.work if outcome.simulation else 0)
 
 
 def _excuse(outcome: Outcome, program: ir.Program) -> str | None:
@@ -44,7 +50,7 @@ def _how_telling(failure: Outcome) -> tuple[bool, int]:
 class CaseRuns:
     def __init__(self, maker: CaseMaker, first: Outcome) -> None:
         self.maker, self.trial, self.outcomes = maker, maker.trial, [first]
-        self._spent = 0.0
+        self._spent = _work_of(first)
         self._lowers = {maker.example_shape: True}  # if it does not, that is a failure of its own
 
     def run(self, case: DerivedCase | None) -> None:
@@ -55,21 +61,22 @@ class CaseRuns:
             return  # confirming it again would cost a layout inference for each shape
         if any(each.error for each in self.outcomes):
             return  # an endless loop would only happen again
-        if self._spent > _MOST_WORK:
-            self.maker.rule_out(f"{case.name}, and later cases", "simulating this kernel takes long")
+        if not self.can_afford(case.shape, case.name):
             return
         outcome = self.trial.attempt(case)
-        self._spent += (
-            outcome.simulation.work
-            if outcome.simulation
-            else _MOST_WORK / 2 * isinstance(outcome.error, TimedOut)
-        )
+        self._spent += _work_of(outcome)
         if isinstance(outcome.error, TimedOut) and case.size > self.outcomes[0].case.size:
             self.maker.rule_out(case.name, "simulating it takes too long")
         elif reason := _excuse(outcome, self.trial.program(case.args)):
             self.maker.rule_out(case.name, reason)
         else:
             self.outcomes.append(outcome)
+
+    def can_afford(self, shape: Shape, what: str) -> bool:
+        if self._spent + min(self.maker.work(shape), self._spent) <= _MOST_WORK:
+            return True
+        self.maker.rule_out(f"{what}, and later cases", "simulating this kernel takes long")
+        return False
 
     def on_shape(self, shape: Shape) -> list[Outcome]:
         return [each for each in self.outcomes if case_of(each).shape == shape]

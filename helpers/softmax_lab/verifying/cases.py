@@ -134,7 +134,11 @@ class CaseMaker:
         """What is accepted of the way from `base`, which is, to `wanted`."""
         if case := self._accepted(wanted, values, MOST_FOR_A_CASE):
             return case
-        limit = max(MOST_FOR_A_CASE, min(self.work(base), MOST_FOR_THE_EXAMPLE))
+        limit = max(2 * MOST_FOR_A_CASE, min(self.work(base), MOST_FOR_THE_EXAMPLE))
+        if MOST_FOR_A_CASE < self.work(wanted) < math.inf:
+            wanted = shapes.with_few_batches(self.sizes, wanted)
+            if case := self._accepted(wanted, values, limit):
+                return case
         for position in sorted(range(len(base)), key=lambda n: wanted[n] / base[n]):
             for shape in self._towards(base, position, wanted[position]):
                 if found := self._accepted(shape, values, limit):

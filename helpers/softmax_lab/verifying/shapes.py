@@ -11,6 +11,7 @@ from .free_sizes import FreeSize
 Shape = tuple[int, ...]
 
 _LANES_PER_UNIT = 4096
+ELEMENTS_PER_UNIT = 400  # of inputs, to make them and to judge the result
 _UNKNOWN_EXTENT = 8
 _LONG_IN_TILES = 160  # more than a card has multiprocessors, so a persistent kernel goes round again
 
@@ -22,7 +23,7 @@ def estimated_work(listing: Listing) -> float:
         values = (value_of(each, listing) for each in extents)
         return math.prod(_UNKNOWN_EXTENT if each is None else max(each, 0) for each in values)
 
-    work = sum(x.numel() for x in listing.case.tensors) / _LANES_PER_UNIT
+    work = listing.case.size / ELEMENTS_PER_UNIT
     for entry in listing.entries.values():
         steps, lanes, threads = 1, 1, 1
         for outer in entry.around:
@@ -76,6 +77,12 @@ def whole(sizes: Sequence[FreeSize]) -> Shape:
 
 def with_size(shape: Shape, position: int, value: int) -> Shape:
     return (*shape[:position], value, *shape[position + 1 :])
+
+
+def with_few_batches(sizes: Sequence[FreeSize], shape: Shape) -> Shape:
+    """Cheaper, and as awkward along the axes that have tiles."""
+    pairs = zip(sizes, shape, strict=True)
+    return tuple(n if size.tile > 2 or size.sizes_a_buffer else min(n, 2) for size, n in pairs)
 
 
 def shapes_to_try(sizes: Sequence[FreeSize], base: Shape) -> Iterator[Shape]:

@@ -10,7 +10,6 @@ from .. import steps
 from .. import tilelang_bridge as bridge
 from ..checking import compare
 from ..checking.contract import Case, Exercise, Tolerance
-from ..checking.diagnosis.row_sources import disturbed
 from ..checking.diagnosis.slips.listing import Listing
 from ..checking.trial import AnswerTrial, Outcome
 from ..execution import launching
@@ -18,7 +17,7 @@ from ..simulator.program import Program, While, walk
 from ..simulator.record import Simulation
 from . import widening
 from .example import Args, Example, tensors_of
-from .pairing import Pair, Roles, pairs, same_shape, tensor_inputs
+from .pairing import Pair, Roles, pairs, same_shape
 from .reference import Reference
 from .tolerance import FP32, Expectation, Precision, typical_size, working_precision
 from .values import ORDINARY, Values
@@ -58,10 +57,8 @@ class ChangedInput(str):
 
 
 def _flat(result: Any, inputs_after: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    return [
-        *(() if result is None else result if isinstance(result, tuple | list) else [result]),
-        *inputs_after,
-    ]
+    returned = () if result is None else result if isinstance(result, tuple | list) else [result]
+    return [*returned, *inputs_after]
 
 
 def longest_axis(args: Args) -> int:
@@ -127,44 +124,12 @@ class KernelTrial(AnswerTrial):
         assert isinstance(case, DerivedCase)
         if id(case.args) not in self._expectations:
             steps.step(f"running the reference on {case.name}", _REFERENCE_SECONDS)
-            self._expectations[id(case.args)] = (
-                case.args,
-                Expectation(
-                    self.reference,
-                    case.tensors,
-                    self.example.settings_of(case.args),
-                    self._usual_sizes,
-                    is_extreme=case.is_extreme,
-                    is_derived=case.values is not None,
-                ),
+            settings, is_derived = self.example.settings_of(case.args), case.values is not None
+            made = Expectation(
+                self.reference, case.tensors, settings, self._usual_sizes, case.is_extreme, is_derived
             )
+            self._expectations[id(case.args)] = case.args, made
         return self._expectations[id(case.args)][1]
-
-    def ignored_by_reference(self, case: Case) -> list[str]:
-        """The inputs that only the kernel uses. They follow from the others in a way that cannot be told."""
-        settings, usual = self.example.settings_of(case.args), self.expectation(case).run
-
-        def ignores(position: int, other: torch.Tensor) -> bool:
-            tensors = [
-                *case.tensors[:position],
-                other.to(case.tensors[position].dtype),
-                *case.tensors[position + 1 :],
-            ]
-            try:
-                run = self.reference.in_float64(tensors, settings)
-            except Exception:
-                return False
-            skipped = len(run.returned) + position
-            both = enumerate(zip(run.values, usual.values, strict=True))
-            return all(launching.same_bits(a.double(), b.double()) for n, (a, b) in both if n != skipped)
-
-        inputs, ignored = tensor_inputs(self.program(case.args)), []
-        for position in sorted(self.roles.only_read) if len(self.roles.only_read) > 1 else ():
-            x = case.tensors[position].double()
-            others = (disturbed(x, ...), -1 - x, torch.zeros_like(x), x.flatten().flip(0).reshape(x.shape))
-            if all(ignores(position, other) for other in others):
-                ignored.append(inputs[position].name)
-        return ignored
 
     def has_a_result(self, case: Case) -> bool:
         """Whether the reference is as finite as on the example, with room to spare in the types of the results."""

@@ -19,6 +19,7 @@ from . import notes, shapes
 from .case_runs import CaseRuns
 from .cases import MOST_FOR_A_CASE, MOST_FOR_THE_EXAMPLE, CaseMaker, listed
 from .free_sizes import free_sizes
+from .ignored_inputs import ignored_by_reference
 from .naming import named, unnamed
 from .narrow_sums import narrow_sum
 from .one_tile import missing_loop
@@ -57,9 +58,8 @@ def verification(call: bridge.KernelCall, reference: Callable[..., Any]) -> Repo
             return _Verification(maker, first).report()
         except Exception as error:
             failed = explain(error)
-            if failed is not error and isinstance(
-                failed, AnswerRaised
-            ):  # the kernel's own Python has run by now
+            # The kernel's own Python has run by now, so a stray exception is not its fault.
+            if failed is not error and isinstance(failed, AnswerRaised):
                 failed = CannotRun(failed.message, original=failed.original)
             return report_of_error(call.name, failed)
 
@@ -81,7 +81,7 @@ def _first_case(maker: CaseMaker) -> DerivedCase:
         failed = explain(error)
         message = f"The reference did not run. It gets the kernel's tensors, in order. {failed.message}"
         raise CannotRun(message, failed.line, failed.original) from None
-    if ignored := maker.trial.ignored_by_reference(case):
+    if ignored := ignored_by_reference(maker.trial, case):
         reason = f"the kernel reads {listed(ignored)}, which the reference does not use"
         if case is not maker.example:
             raise CannotRun(
@@ -136,10 +136,12 @@ class _Verification:
             ):
                 self.awkward = case
                 break
-        for recipe in HARDER:
-            self.runs.run(maker.harder(self.awkward.shape, recipe))
-        for shape in filter(self.runs.on_shape, shapes.with_other_buffers(sizes)):
-            self.runs.run(maker.harder(shape, NEGATIVE))
+        padded = [
+            (shape, NEGATIVE) for shape in shapes.with_other_buffers(sizes) if self.runs.on_shape(shape)
+        ]
+        for shape, recipe in (*((self.awkward.shape, each) for each in HARDER), *padded):
+            if self.runs.can_afford(shape, Values(recipe, recipe.strengths[0]).name):
+                self.runs.run(maker.harder(shape, recipe))
         return self._of_failures()
 
     def _of_long_shapes(self) -> Report | None:
