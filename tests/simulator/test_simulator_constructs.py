@@ -7,7 +7,7 @@ import torch
 
 from corpus.constructs import CONSTRUCTS
 from softmax_lab import tilelang_bridge as bridge
-from softmax_lab.execution.generated_code import launchable, missing_barriers
+from softmax_lab.execution.generated_code import launchable, missing_barriers, simulate_with_barriers
 from softmax_lab.execution.launching import simulate_traced
 from softmax_lab.execution.watching import record_block, survey
 from softmax_lab.simulator import printing
@@ -45,6 +45,7 @@ HANDING_ON = [
     "barrier_of_the_grid",
     "blocks_in_a_chain",
     "tickets",
+    "bulk_copy_of_a_view",
     "product_of_int4",
     "shared_memory_used_twice",
 ]
@@ -55,6 +56,14 @@ HANDING_ON = [
 def test_the_thread_program_finds_no_race_where_data_is_handed_on_rightly(name):
     kernel, args = CONSTRUCTS[name].kernel, CONSTRUCTS[name].args
     assert not missing_barriers(launchable(bridge.trace(kernel, *args), args))
+
+
+@pytest.mark.skipif(not bridge.can_lower(), reason="TileLang cannot generate CUDA here")
+def test_two_threads_that_store_the_halves_of_one_byte_race():
+    construct = CONSTRUCTS["narrowed-float4_e2m1fn-64"]
+    for threads, hazards in ((64, []), (256, [("data_race", "B[i] = A[i]")])):
+        args = (*construct.args[:-1], threads)
+        assert arbitrary(simulate_with_barriers(bridge.trace(construct.kernel, *args), args)) == hazards
 
 
 @pytest.mark.parametrize(
@@ -92,6 +101,11 @@ def test_a_barrier_that_counts_too_many_is_a_deadlock():
     with pytest.raises(Deadlock, match="has had 128 of its 129 arrivals") as raised:
         variant("producer_and_consumer-right", "count")
     assert raised.value.line.text.startswith("T.mbarrier_wait_parity(full")
+
+
+def test_bytes_that_never_come_are_a_deadlock():
+    with pytest.raises(Deadlock, match=f"expects {128 * 64} more bytes"):
+        variant("bulk_copy-right", "bytes")
 
 
 def test_a_tile_that_tilelang_shares_among_absent_threads_is_refused():
@@ -168,7 +182,7 @@ def test_a_hazard_is_followed_through_a_construct(which, kind, line):
     [
         ("misaligned", "A GPU would stop this kernel.*from no multiple of 2"),
         ("assertion", "A GPU would stop this kernel.*fails its assertion: too large"),
-        ("choice", "does not support an atomic in .* one side of a choice"),
+        ("choice", "does not support an atomic .* in one side of a choice"),
         ("fp8 sum", "does not support arithmetic in float8_e4m3fn"),
     ],
 )
