@@ -18,7 +18,7 @@ import torch
 
 from softmax_lab.errors import InvalidLaunch
 from softmax_lab.stand_ins import installing, kernels, launches
-from softmax_lab.stand_ins.settings import ALLOW_UNWRITTEN_VARIABLE
+from softmax_lab.stand_ins.settings import KEEP_GOING_VARIABLE
 from softmax_lab.stand_ins.stopping import SimulationStopped
 
 from .absent_packages import stand_in_for
@@ -68,8 +68,8 @@ def _in_child(checkout: Path, name: str, recipe: Recipe, folder: str, show: bool
     sys.path = [str(example.parent), *sys.path, str(checkout)]
     stand_in_for(recipe.without)
     installing.show_card(recipe.arch)
-    if recipe.unwritten:
-        os.environ[ALLOW_UNWRITTEN_VARIABLE] = "1"
+    if recipe.keep_going:
+        os.environ[KEEP_GOING_VARIABLE] = "1"
     verdict = _verdict(example, checkout / recipe.through if recipe.through else example, recipe)
     sys.stdout.flush()
     return replace(verdict, seconds=round(time.process_time(), 1))

@@ -22,7 +22,8 @@ class Recipe:
     sizes: Mapping[int, int] = field(default_factory=dict)  # for numbers written into the host code
     # For an example that only prints its difference: a function, and what to do with its variables at its end.
     afterwards: tuple[str, Callable[[Any], Any]] | None = None
-    unwritten: bool = False  # it leaves part of an output unwritten on purpose
+    keep_going: bool = False  # it leaves part of an output unwritten, or has a race
+    replacing: Mapping[str, Any] = field(default_factory=dict)  # helpers of its host code, by name
     without: tuple[str, ...] = ()  # packages that it imports for a rival or a helper; see `absent_packages`
     arch: str = "sm_90"
     through: str | None = None  # another file of the checkout, which calls its kernels
@@ -45,6 +46,7 @@ class Recipe:
         kept = vars(module)[_LOCALS] = ModuleType("locals")
         sys.modules[module.__name__] = module
         exec(compile(self._edited(ast.parse(path.read_bytes())), path, "exec"), vars(module))
+        vars(module).update(self.replacing)
         if self.drive:
             self.drive(module)
         if self.afterwards:

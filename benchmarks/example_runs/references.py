@@ -12,6 +12,15 @@ def randn(*shape, dtype=torch.float16):
     return torch.randn(shape, device="cuda").to(dtype)
 
 
+def nothing_padded(length, batch, device, mode):
+    return torch.ones(batch, length, dtype=torch.bool, device=device)
+
+
+def cosine(a, b):
+    """In float32 on the CPU, that of two equal vectors is not within 1e-5 of 1."""
+    return F.cosine_similarity(a.double().flatten(), b.double().flatten(), dim=0)
+
+
 def attention(q, k, v, mask=None):
     """On tensors of shape (batch, heads, length, dim)."""
     return F.scaled_dot_product_attention(q.float(), k.float(), v.float(), mask, enable_gqa=True)
@@ -114,7 +123,8 @@ def packed_product(example):
     kernel = example.dequantize_gemv(1, 128, 1024, *[example.T.float16] * 3, fast_decoding=False)
     x, packed = randn(1, 1024), torch.randint(0, 127, (128, 512), dtype=torch.int8, device="cuda")
     kernel(x, packed, result := x.new_zeros(1, 128))
-    assert_near(result, x.float() @ torch.stack([packed & 15, packed >> 4], -1).flatten(1).float().T)
+    nibbles = torch.stack([packed & 15, packed >> 4], -1).flatten(1)
+    assert_near(result, x.float() @ ((nibbles ^ 8) - 8).float().T)
 
 
 def attention_gradients(kept):
@@ -122,5 +132,7 @@ def attention_gradients(kept):
     q, k, v = (each.detach().float().requires_grad_() for each in (kept.Q, kept.K, kept.V))
     result = attention(*(each.transpose(1, 2) for each in (q, k, v))).transpose(1, 2)
     result.backward(kept.dO.float())
-    for ours, expected in zip((kept.O, kept._, kept.dK, kept.dV), (result, q.grad, k.grad, v.grad), strict=True):
+    for ours, expected in zip(
+        (kept.O, kept._, kept.dK, kept.dV), (result, q.grad, k.grad, v.grad), strict=True
+    ):
         assert_near(ours, expected)

@@ -12,6 +12,7 @@ MNK = "--m 256 --n 256 --k 256"
 CUBE = call("main", 256, 256, 256)
 MLA = call("main", 1, 64, 1, 8192, 512, 64)  # its tolerance is for the small outputs of a long cache
 SPARSE_MLA = {"S": 8, "SKV": 64, "H": 64, "topk": 64}
+PIPELINED_MLA = call("test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200)
 SPARSE_DECODE = call("main", 2, 8, 2, 512, 64, 64, 0.5, 32).comparing("main", "out ref")
 GQA_BACKWARD = call("main", 1, 2, 256, 64, 64, 2, True)
 KPOOL_TESTS = "testing/python/amd/test_tilelang_hip_glm53_kpool_{}.py"  # they need nothing of AMD's
@@ -29,7 +30,10 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     },
     "attention_sink": {
         "example_gqa_sink_bwd_bhsd": call("main", 1, 2, 256, 64, 2),
-        "example_gqa_sink_bwd_varlen": call("main", 2, 2, 128, 128, 64, 2).but(unwritten=True),
+        # With padding, its result depends on memory that nothing wrote.
+        "example_gqa_sink_bwd_varlen": call("main", 2, 2, 128, 128, 64, 2).but(
+            replacing={"generate_random_padding_mask": references.nothing_padded}
+        ),
         "example_gqa_sink_fwd_varlen": call("main", 2, 2, 128, 128, 64, 2),
         "example_mha_sink_bwd_bhsd": call("main", 1, 1, 256, 64),
         "example_mha_sink_fwd_bhsd": call("main"),
@@ -46,12 +50,10 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_sparse_gqa_decode_varlen_indice": SPARSE_DECODE,
         "example_tilelang_sparse_gqa_decode_varlen_mask": SPARSE_DECODE,
     },
-    "blocksparse_gemm": {
-        "example_blocksparse_gemm": script(MNK).comparing("main", "c ref_c")
-    },
+    "blocksparse_gemm": {"example_blocksparse_gemm": script(MNK).comparing("main", "c ref_c")},
     "cast": {
         "example_group_per_split_token_cast_to_fp8": call("main", 256, 256, 2, 8, [128, 128]),
-        "example_per_token_cast_to_fp8": call("main", 64, 256).but(without=("example_triton_cast_to_fp8",)),
+        "example_per_token_cast_to_fp8": call("main", 64, 256),
     },
     "convolution": {
         "example_convolution": script("--n 1 --c 64 --h 16 --w 16"),
@@ -71,7 +73,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_mla_decode": MLA,
         "example_mla_decode_paged": script("--batch 2 --h_q 64 --cache_seqlen 128"),
         "example_mla_decode_persistent": script("--batch 1 --heads 64 --kv_ctx 256"),
-        "example_mla_decode_ws": MLA,
+        "example_mla_decode_ws": MLA.but(keep_going=True),
         "experimental/example_mla_decode_kv_fp8": Recipe(references.fp8_cache_attention),
     },
     "deepseek_nsa": {
@@ -81,7 +83,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     },
     "deepseek_v32": {
         "fp8_lighting_indexer": call("test_fp8_lighting_indexer", 64, 4096)
-        .but(sizes={2048: 32})
+        .but(sizes={2048: 32}, keep_going=True)
         .comparing("test_fp8_lighting_indexer", "logits_tl logits_ref", tolerance=0.06),
         "inference/kernel": Recipe(references.fp8_inference),
         "sparse_mla_bwd": call("test_sparse_mla_bwd", **SPARSE_MLA),
@@ -89,12 +91,8 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "sparse_mla_fwd_fp8": call("test_sparse_mla_fwd_fp8", **SPARSE_MLA).comparing(
             "test_sparse_mla_fwd_fp8", "tl_out ref_out", tolerance=0.06
         ),
-        "sparse_mla_fwd_pipelined": call(
-            "test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200
-        ),
-        "sparse_mla_fwd_seesaw": call(
-            "test_sparse_mla_fwd_pipelined", 1, 4, 256, topk=128, q_start_s_index=200
-        ),
+        "sparse_mla_fwd_pipelined": PIPELINED_MLA.but(keep_going=True),
+        "sparse_mla_fwd_seesaw": PIPELINED_MLA,
         "topk_selector": Recipe(references.top_indices),
     },
     "deepseek_v4": {
@@ -134,7 +132,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     "flash_attention": {
         "example_gqa_bwd": GQA_BACKWARD,
         "example_gqa_bwd_tma_reduce": GQA_BACKWARD,
-        "example_gqa_bwd_tma_reduce_varlen": GQA_BACKWARD.but(unwritten=True),
+        "example_gqa_bwd_tma_reduce_varlen": GQA_BACKWARD.but(keep_going=True),
         "example_gqa_fwd_bshd": call("main", 1, 2, 128, 64, True, 2),
         "example_gqa_fwd_varlen": call("main", 2, 2, 256, 256, 64, 2),
         "example_mha_bwd_bhsd": call("main", 1, 1, 256, 64),
@@ -156,7 +154,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
                 dtype="",
                 test_sink=True,
             ),
-        ).but(unwritten=True),
+        ).but(keep_going=True),
         "example_mha_inference": call("main", 1, 1, 128, 512, 64),
     },
     "fusedmoe": {"example_fusedmoe_tilelang": call("main", 256, 128, 2, 1, 1, 1, 128)},
@@ -167,7 +165,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         # With gates, this kernel's formulas are not the gradient's.
         "example_chunk_o_bwd": chunked(
             "tilelang_chunk_o_bwd_dqkwg", steps.ungated_output_backward, use_g=False
-        ).but(unwritten=True),
+        ).but(keep_going=True),
         "example_chunk_scaled_dot_kkt": chunked("tilelang_chunk_scaled_dot_kkt_fwd", steps.key_scores),
         "example_cumsum": chunked(
             "tilelang_chunk_local_cumsum_scalar",
@@ -230,13 +228,13 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         ),
         "chunk_delta_h_fwd": kda("tilelang_chunk_gated_delta_rule_fwd_h", steps.states_of_decayed_keys),
         "chunk_inter_solve_fused": kda("tilelang_chunk_kda_fwd_inter_fused", steps.scores_and_inverse).but(
-            unwritten=True
+            keep_going=True
         ),
         "chunk_intra_token_parallel": kda(
             "tilelang_chunk_kda_fwd_intra_token_parallel", steps.scores_within_sub_chunks
         ),
         "chunk_o": kda("tilelang_chunk_fwd_o", steps.output_from_scores),
-        "wy_fast": kda("tilelang_recompute_w_u_fwd", steps.corrected_and_decayed).but(unwritten=True),
+        "wy_fast": kda("tilelang_recompute_w_u_fwd", steps.corrected_and_decayed).but(keep_going=True),
         "wy_fast_bwd": kda("tilelang_wy_fast_bwd", steps.corrected_backward_through_inverse),
     },
     "kpool": {
@@ -275,9 +273,17 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
 _FOR_BLACKWELL: dict[str, Recipe] = {
     "aws/flash_attention": script("--heads 1 --seq_len 512"),
     "aws/gemm": script("--m 128 --n 4096 --k 128"),
-    "blockscaled_gemm_sm100/gemm_mxfp8_blockscaled_1d1d": script("--no-persistent", sizes={8192: 512}).comparing("main", "c ref_c"),
-    "blockscaled_gemm_sm100/grouped_gemm_mxfp8_blockscaled_1d1d": script(
-        "--batch-sizes 256,256 --N 256 --K 512 --no-bench"
+    "blockscaled_gemm_sm100/gemm_mxfp8_blockscaled_1d1d": call("main").but(
+        sizes={8192: 512},
+        replacing={
+            "parse_args": lambda: Namespace(
+                use_e2e_quant_path=True, persistent=False, enable_2cta=True, transpose_b=True
+            )
+        },
+    ),
+    "blockscaled_gemm_sm100/grouped_gemm_mxfp8_blockscaled_1d1d": call("main").but(
+        argv="--batch-sizes 256,256 --N 256 --K 512 --no-bench --no-persistent",
+        replacing={"cosine_similarity": references.cosine},
     ),
     "deepseek_v4/fp8_fp4_gemm_1d1d_sm100": call("check_correctness", K=256),
     **{

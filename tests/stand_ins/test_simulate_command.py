@@ -56,16 +56,16 @@ def test_a_wrong_kernel_fails_its_test(tmp_path):
     ("words", "expected"),
     [
         (
-            "a.py -m slow --allow-unwritten -h --a -- x",
-            (False, False, "a.py -m slow --allow-unwritten -h --a -- x"),
+            "a.py -m slow --keep-going -h --a -- x",
+            (False, False, "a.py -m slow --keep-going -h --a -- x"),
         ),
-        ("--allow-unwritten -m pytest -m slow -- -x", (True, True, "pytest -m slow -- -x")),
+        ("--keep-going -m pytest -m slow -- -x", (True, True, "pytest -m slow -- -x")),
     ],
 )
 def test_what_follows_the_script_is_its_own(words, expected):
     given = make_parser().parse_args(["simulate", *words.split()])
     theirs = " ".join((given.module or []) + given.file)
-    assert (given.allow_unwritten, given.module is not None, theirs) == expected
+    assert (given.keep_going, given.module is not None, theirs) == expected
 
 
 @pytest.mark.parametrize(

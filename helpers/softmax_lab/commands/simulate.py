@@ -16,12 +16,15 @@ _PYTEST_PLUGIN = "softmax_lab.stand_ins.pytest_plugin"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False  # the script's own options are not ours to complete
-    parser.usage = "%(prog)s [-h] [--arch ARCH] [--allow-unwritten] (FILE | -m MODULE) [ARG ...]"
+    parser.usage = "%(prog)s [-h] [--arch ARCH] [--keep-going] (FILE | -m MODULE) [ARG ...]"
     parser.add_argument(
-        "--allow-unwritten", action="store_true", help="go on if a kernel leaves part of an output unwritten"
+        "--keep-going", action="store_true", help="warn of a race, a stray read or an unwritten output, and go on"
     )
     parser.add_argument(
-        "--arch", choices=settings.CARDS, default=settings.USUAL_ARCH, help="compile for this card, not an H100"
+        "--arch",
+        choices=settings.CARDS,
+        default=settings.USUAL_ARCH,
+        help="compile for this card, not an H100",
     )
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, such as pytest")
     parser.add_argument("file", nargs=argparse.REMAINDER, metavar="FILE", help="a script, and its arguments")
@@ -37,8 +40,8 @@ def main(arguments: argparse.Namespace) -> int:
         print(f"softmax-lab simulate: {complaint}", file=sys.stderr)
         return 2
     os.environ[settings.ARCH_VARIABLE] = arguments.arch
-    if arguments.allow_unwritten:
-        os.environ[settings.ALLOW_UNWRITTEN_VARIABLE] = "1"
+    if arguments.keep_going:
+        os.environ[settings.KEEP_GOING_VARIABLE] = "1"
     os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, [os.environ.get("PYTEST_PLUGINS"), _PYTEST_PLUGIN]))
     installing.install()
     atexit.register(lambda: print(activity.summary(), file=sys.stderr))

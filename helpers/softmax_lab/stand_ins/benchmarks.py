@@ -76,8 +76,3 @@ class Profile(contextlib.AbstractContextManager["Profile"]):
 def install() -> None:
     for module in (torch.profiler, torch.profiler.profiler, torch.autograd.profiler):
         module.profile = Profile  # type: ignore[attr-defined]
-    with contextlib.suppress(ImportError):  # Triton is for Linux only
-        from triton import testing
-
-        testing.do_bench = untimed(testing.do_bench)
-        testing.do_bench_cudagraph = untimed(testing.do_bench_cudagraph)

@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from importlib.util import find_spec
 
 from ..device import DEVICE_VARIABLE
 from .settings import ARCH_VARIABLE, CARDS, USUAL_ARCH
@@ -18,6 +19,10 @@ def install() -> None:
     from .activity import activity
     from .kernels import SimulatedKernel
 
+    if find_spec("triton"):  # it is for Linux only
+        from . import triton_kernels
+
+        triton_kernels.install()
     benchmarks.install()
     torch_cuda.install()
     show_card(os.environ.get(ARCH_VARIABLE, USUAL_ARCH))

@@ -16,7 +16,7 @@ from ..simulator.simulate import simulate_program
 from ..simulator.undefined import cautions
 from . import limits
 from .overlaps import with_aliases_merged
-from .settings import ALLOW_UNWRITTEN_VARIABLE
+from .settings import KEEP_GOING_VARIABLE
 from .stopping import ArbitraryResult
 from .tensors import spoil
 
@@ -45,13 +45,13 @@ class Launch:
         inputs = [self.args[position] for position in positions]
         limits.require_little_work(program, inputs)
         simulation = simulate_program(program, inputs, Options(limits.LAUNCH_SECONDS))
-        if hazard := self._fatal_hazard(program, simulation):
-            raise ArbitraryResult(f"{hazard} On a GPU, the result could be anything.", hazard.line)
         result, warnings = simulation.result, cautions(simulation)
+        if hazard := self._fatal_hazard(program, simulation):
+            warnings.append(_excused(f"{hazard} On a GPU, the result could be anything.", hazard.line))
         outputs = [] if result is None else list(result) if isinstance(result, tuple) else [result]
         for name, unwritten in simulation.unwritten().items():
             position = simulation.output_names.index(name)
-            warnings.append(_excused(name, unwritten, program.outputs[position].line))
+            warnings.append(_excused(_of_unwritten(name, unwritten), program.outputs[position].line))
             outputs[position] = _spoilt_where(unwritten, outputs[position])
         tensors = [position for position in positions if isinstance(self.args[position], torch.Tensor)]
         given = zip(tensors, simulation.input_names, simulation.inputs_after, strict=True)
@@ -70,15 +70,19 @@ class Launch:
         return races[0] if races else generated_code.confirm_moved_read(simulation, self.traced, lowered)
 
 
-def _excused(name: str, unwritten: np.ndarray, line: ir.Line | None) -> str:
+def _excused(sentence: str, line: ir.Line | None) -> str:
+    """The warning, if the user has asked for one in place of a stop."""
+    if not os.environ.get(KEEP_GOING_VARIABLE):
+        raise ArbitraryResult(f"{sentence} `simulate --keep-going` makes this a warning.", line)
+    return sentence
+
+
+def _of_unwritten(name: str, unwritten: np.ndarray) -> str:
     first = ", ".join(map(str, np.unravel_index(unwritten.argmax(), unwritten.shape)))
-    sentence = (
+    return (
         f"{unwritten.sum():,} of the {unwritten.size:,} elements of {name} were never written, the first at "
         f"{name}[{first}]. On a GPU they could hold anything."
     )
-    if not os.environ.get(ALLOW_UNWRITTEN_VARIABLE):
-        raise ArbitraryResult(f"{sentence} If nothing uses them, run `simulate --allow-unwritten`.", line)
-    return sentence
 
 
 def _spoilt_where(unwritten: np.ndarray, output: torch.Tensor) -> torch.Tensor:

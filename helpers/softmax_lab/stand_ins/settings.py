@@ -1,6 +1,6 @@
 """The command's options. They are kept in the environment, so that pytest's other processes get them too."""
 
-ALLOW_UNWRITTEN_VARIABLE = "SOFTMAX_LAB_ALLOW_UNWRITTEN"
+KEEP_GOING_VARIABLE = "SOFTMAX_LAB_KEEP_GOING"
 ARCH_VARIABLE = "SOFTMAX_LAB_ARCH"
 
 USUAL_ARCH = "sm_90"

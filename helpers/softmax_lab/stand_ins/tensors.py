@@ -28,6 +28,7 @@ _ANSWERS_ON_GPU: dict[Any, Any] = {
 }
 _UNFILLED = {torch.empty, torch.empty_like, torch.empty_strided, _T.new_empty, _T.new_empty_strided}
 _SIZED = {torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn, torch.randint}
+_DIVISIONS = {torch.div, _T.div, _T.__truediv__}
 _PRODUCTS = {
     *(torch.matmul, torch.mm, torch.bmm, torch.addmm, torch.baddbmm, torch.einsum, torch.conv2d),
     *(_T.matmul, _T.__matmul__, _T.mm, _T.bmm, torch.nn.functional.linear),
@@ -157,6 +158,10 @@ def _summed_in_float32(
     return function(*_pytree.tree_map_only(torch.Tensor, _T.float, args), **kwargs).to(dtype)
 
 
+def _divides_by_number(dividend: Any, divisor: Any) -> bool:
+    return isinstance(divisor, int | float) and divisor != 0 and dividend.is_floating_point()
+
+
 def _computed_on_gpu(
     function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], operands: list[torch.Tensor]
 ) -> Any:
@@ -165,6 +170,9 @@ def _computed_on_gpu(
     is_plain = not list(_tensors([*kwargs.values()])) and not torch.is_autocast_enabled("cpu")
     if dtypes in ({torch.float16}, {torch.bfloat16}) and is_plain:
         result = _summed_in_float32(function, args, dtypes.pop(), kwargs)
+    elif function in _DIVISIONS and not kwargs and _divides_by_number(*args):
+        # torch's CUDA code multiplies by the reciprocal, and tests of quantisation hang on that last bit.
+        result = args[0] * (1 / args[1])
     else:
         result = function(*args, **kwargs)
     given = [_storage(each) for each in operands]

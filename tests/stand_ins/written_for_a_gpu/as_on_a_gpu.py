@@ -103,6 +103,20 @@ def test_streams():
     assert torch.equal(y, 2 * x)
 
 
+def test_division_by_a_number_multiplies_by_its_reciprocal():
+    x = torch.arange(1.0, 100, device="cuda")
+    assert torch.equal(x / 448, x * (1 / 448)) and not torch.equal((x / 448).cpu(), x.cpu() / 448)
+
+
+def test_a_triton_kernel_runs():
+    pytest.importorskip("triton")
+    from triton_doubling import double
+
+    x = torch.randn(64, device="cuda")
+    double[(2,)](x, y := torch.empty_like(x), 32)
+    assert y.is_cuda and torch.equal(y, doubling.eager(x))
+
+
 def test_autocast():
     x = torch.ones(2, 2, device="cuda")
     with torch.autocast("cuda"):

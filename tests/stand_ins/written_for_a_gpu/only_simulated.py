@@ -12,7 +12,7 @@ import torch
 from tilelang.profiler import do_bench
 
 from softmax_lab.stand_ins import launches
-from softmax_lab.stand_ins.settings import ALLOW_UNWRITTEN_VARIABLE
+from softmax_lab.stand_ins.settings import KEEP_GOING_VARIABLE
 from softmax_lab.stand_ins.stopping import ArbitraryResult, NotSimulated
 
 
@@ -125,10 +125,16 @@ def test_it_stops_past_any_fallback(work, stop, words):
 
 def test_what_nothing_wrote_is_never_right_by_luck(monkeypatch):
     assert torch.empty_like(ones()).isnan().all()
-    monkeypatch.setenv(ALLOW_UNWRITTEN_VARIABLE, "1")
+    monkeypatch.setenv(KEEP_GOING_VARIABLE, "1")
     with pytest.warns(match="never written"):
         y = doubling.eager(ones(70), slip="tail")
     assert y[:64].eq(2).all() and y[64:].isnan().all()
+
+
+def test_a_race_can_be_a_warning(monkeypatch):
+    monkeypatch.setenv(KEEP_GOING_VARIABLE, "1")
+    with pytest.warns(match="no barrier"):
+        assert doubling.reverse_without_barrier(ones(128).cumsum(0))[0] == 128
 
 
 def test_a_cpu_tensor_is_warned_of():
