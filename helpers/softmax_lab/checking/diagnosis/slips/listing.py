@@ -96,7 +96,7 @@ class Listing:
         self._seen: Counter[tuple[int, str]] = Counter()
         for parameter, value in zip(program.inputs, inputs, strict=True):
             if isinstance(parameter, ir.Allocation):
-                sizes = zip(parameter.shape, value.shape, strict=True)
+                sizes = zip(parameter.shape, value.shape, strict=False)
                 self.definitions |= {size: ir.Const(n) for size, n in sizes if isinstance(size, ir.Var)}
         scalars = {each.name: each for each in program.inputs if isinstance(each, ir.Var)}
         tensors = (*program.inputs, *program.outputs, *program.workspaces)

@@ -77,6 +77,8 @@ class LooseEnds:
         readers = (entry for entry, names in self._reads.items() if allocation in names)
         if all(written_by(entry.statement) is allocation for entry in readers):
             return True
+        if any(isinstance(each, ir.Launch) and each.scheduled for each in store.around):
+            return False  # a consumer may stand above its producer
         loops = [each for each in store.around if isinstance(each, ir.Serial | ir.While)]
         next_step = [each for each in self._entries[: position + 1] if loops and loops[0] in each.around]
         for following in (self._entries[position + 1 :], next_step):
