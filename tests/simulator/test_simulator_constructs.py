@@ -155,6 +155,10 @@ def slip(A, which):
             T.call_intrin("void", tilelang.tvm.ir.Op.get("tl.device_assert_with_msg"), A[t] < 63, "too large")
         if which == "choice":
             B[t] = T.if_then_else(A[t] > 0, T.atomic_add(A[0], 1, return_prev=True), 0)
+        if which == "layout":
+            T.annotate_layout({B: T.Layout((64,), lambda i: [i % 8, i // 8])})
+            T.copy(A, row)
+            T.copy(row, B)
         if which == "fp8 sum":
             B[t] = T.cast(A[t], T.float8_e4m3fn) + T.cast(A[0], T.float8_e4m3fn)
     return B
@@ -183,6 +187,7 @@ def test_a_hazard_is_followed_through_a_construct(which, kind, line):
         ("misaligned", "A GPU would stop this kernel.*from no multiple of 2"),
         ("assertion", "A GPU would stop this kernel.*fails its assertion: too large"),
         ("choice", "does not support an atomic .* in one side of a choice"),
+        ("layout", "does not support T.annotate_layout on B together with a copy to or from shared memory"),
         ("fp8 sum", "does not support arithmetic in float8_e4m3fn"),
     ],
 )

@@ -34,8 +34,9 @@ def elementwise(
 
 
 def require_no_layout(translator: Values, *regions: ir.Region) -> None:
+    """The copy engine may be given such a copy, and it ignores the layout."""
     for tensor in translator.laid_out & {each.buffer.allocation for each in regions}:
-        raise translator.refuse(f"T.annotate_layout on {tensor.name} together with a bulk copy of it")
+        raise translator.refuse(f"T.annotate_layout on {tensor.name} together with a copy to or from shared memory")
 
 
 def _fill(translator: Values, call: Any) -> ir.Body:
@@ -47,7 +48,7 @@ def _copy(translator: Values, call: Any) -> ir.Body:
     for note in _OTHER_COPIES.keys() & set(notes.keys()):
         raise translator.refuse(_OTHER_COPIES[note])
     source, target = map(translator.region, list(call.args)[:2])
-    if name == "tma_copy":
+    if "shared" in (source.buffer.allocation.scope, target.buffer.allocation.scope):
         require_no_layout(translator, source, target)
     loop = elementwise(translator, target, source, bulk=name == "tma_copy")
     if name == "async_copy":
