@@ -1,6 +1,6 @@
 """For each problem: its inputs, the check of a result, and the launch that softmax_lab makes for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
@@ -16,7 +16,7 @@ from ..timing.harness import MethodResult
 from .results import Problem
 
 Tensors = tuple[torch.Tensor, ...]
-TORCHS = {
+TORCHS: dict[str, Callable[..., torch.Tensor]] = {
     "softmax": partial(torch.softmax, dim=1),
     "log_softmax": partial(torch.log_softmax, dim=1),
     "cross_entropy": F.cross_entropy,
@@ -70,8 +70,8 @@ def _gradients(problem: Problem, got: torch.Tensor, x: torch.Tensor, other: torc
         total = (TORCHS[problem.function](exact) * other).sum()
     (expected,) = torch.autograd.grad(total, exact)
     unit = expected.abs().mean(1, keepdim=True).clamp(min=1e-300)
-    if problem.function == "log_softmax":
-        unit = unit + other.abs()  # the size of the two terms, where they cancel
+    if problem.function != "cross_entropy":  # plus the size of its two terms, where they cancel
+        unit = unit + other.abs() * (exact.detach().softmax(1) if problem.function == "softmax" else 1)
     return got / unit, expected / unit
 
 
