@@ -87,6 +87,8 @@ def test_stages_and_steps_show_what_a_construct_stores(name, buffer):
     [
         ("producer_and_consumer-right", "early", "data_race", "T.tma_copy("),
         ("producer_and_consumer-right", "full", "uninitialised_read", "total[i, j] += stages"),
+        ("copy_to_the_next_block-right", "no wait", "data_race", "B[b, t] = given[t]"),
+        ("barrier_of_a_cluster_in_halves-right", "relaxed", "data_race", "B[b, t] = A[1 - b, t]"),
         ("bulk_copy-right", "no wait", "data_race", "T.copy(tile, B)"),
         ("asynchronous_copies-right", "no wait", "undefined", "T.ptx_cp_async("),
         ("asynchronous_product-right", "no wait", "undefined", "T.wgmma_gemm(a, b, total, transpose_B=True)"),

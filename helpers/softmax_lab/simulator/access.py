@@ -82,6 +82,10 @@ class Access:
         outside = outside if outside is not None and outside.any() else None
         return Access(self.storage, self.indices, self.places, both(mask, self.live), outside)
 
+    def in_blocks(self, blocks: np.ndarray) -> "Access":
+        """The same places, in the shared memory of other blocks."""
+        return replace(self, places=Places([(blocks, self.storage.size), *self.places.terms[1:]]))
+
     def _window_on(self, array: np.ndarray) -> np.ndarray | None:
         if array.size < _FEWEST_FOR_A_WINDOW or self.places.window is None:
             return None

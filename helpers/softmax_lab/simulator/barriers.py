@@ -56,13 +56,9 @@ class Barriers:
         self, use: ir.Arrive | ir.ExpectBytes, lanes: np.ndarray, by_thread: ByThread
     ) -> list[np.ndarray]:
         """For each barrier that the lanes address, its block."""
-        own, clusters = lanes.nonzero()[0], self.machine.cluster_blocks
-        ranks = [by_thread(rank)[lanes] for rank in use.ranks]
-        if any(((each < 0) | (each >= clusters.shape[1])).any() for each in ranks):
-            raise ir.SimulationError(
-                "This barrier belongs to a block that its cluster does not have.", use.line
-            )
-        return [clusters[own, each] for each in ranks] or [own]
+        shape = np.broadcast_shapes(self.machine.memory.block.shape, self.machine.thread.shape)
+        named = (self.machine.blocks_of_rank(by_thread(rank).reshape(shape)) for rank in use.ranks)
+        return [each.reshape(lanes.shape)[lanes] for each in named] or [lanes.nonzero()[0]]
 
     def _end_phases(self) -> None:
         if (ended := (self.arrived == self.counts) & (self.counts > 0) & (self.missing_bytes == 0)).any():

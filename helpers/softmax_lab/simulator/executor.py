@@ -14,7 +14,7 @@ from .access import Access, Mask, both
 from .arithmetic import REDUCTIONS
 from .conversions import convert
 from .expressions import Evaluator
-from .program import Body, Launch, Line, Statement, TooSlow
+from .program import Body, Launch, Line, SimulationError, Statement, TooSlow
 from .record import Hazard, Marks, mark_where, merge
 from .storage import Storage
 
@@ -71,6 +71,14 @@ class Executor(Evaluator):
         """The shape of the lanes that each run a statement for themselves, even where they all hold one value."""
         each = self.iteration if self.in_parallel else self.along(1, math.prod(self.launch.threads))
         return np.broadcast_shapes(np.shape(each), self.memory.block.shape)
+
+    def blocks_of_rank(self, rank: Any) -> np.ndarray:
+        """For each lane, that block of its cluster."""
+        size = self.cluster_blocks.shape[1]
+        if both(self.mask, (rank < 0) | (rank >= size)).any():
+            raise SimulationError(f"This line names a block outside its cluster of {size}.", self.memory.line)
+        blocks: np.ndarray = self.cluster_blocks[self.memory.block, np.clip(rank, 0, size - 1)]
+        return blocks
 
     def write(self, access: Access, values: Any, marks: Marks, atomic: str | None = None) -> Any:
         allocation = access.storage.allocation

@@ -135,8 +135,12 @@ class Interpreter(Executor):
     def _barrier(self, _: ir.Barrier) -> None:
         pass
 
-    def _clustersync(self, sync: ir.ClusterSync) -> None:
+    def _clusterarrive(self, _: ir.ClusterArrive) -> None:
         self.memory.epoch += 1
+
+    def _clustersync(self, sync: ir.ClusterSync) -> None:
+        self.memory.epoch += sync.arrives
+        self.memory.cluster_epoch = self.memory.epoch
         if sync.whole_grid:
             self.memory.launch_epoch = self.memory.epoch
 
@@ -147,6 +151,8 @@ class Interpreter(Executor):
     def _store(self, store: ir.Store) -> None:
         values, marks = self.evaluate(store.value)
         access, index_marks = self.locate(store.buffer, store.indices)
+        if store.rank is not None:
+            access = access.in_blocks(self.blocks_of_rank(self.evaluate(store.rank)[0]))
         allocation, marks = store.buffer.allocation, merge(marks, index_marks)
         if access.outside is not None:
             self.strays(access, store, "wrote")

@@ -21,6 +21,7 @@ class Memory:
         self.line = Line(0)
         # A launch or a cluster barrier starts an epoch. Blocks may share data only across epochs.
         self.epoch = self.launch_epoch = 0
+        self.cluster_epoch = 0  # the epoch that began with the last cluster barrier that has been waited for
         self.block: Any = np.int64(0)
         self.step: Any = np.int64(0)  # in a batch, each lane's step of the serial loop
         self.cluster_of = np.zeros(1, np.int64)
@@ -142,7 +143,7 @@ class Memory:
         same_cluster = (
             self.cluster_of[np.clip(writer, 0, self.cluster_of.size - 1)] == self.cluster_of[self.block]
         )
-        ordered = (written_in < self.launch_epoch) | ((written_in < self.epoch) & same_cluster)
+        ordered = (written_in < self.launch_epoch) | ((written_in < self.cluster_epoch) & same_cluster)
         racing = both(access.live, (writer != self.block) & ~ordered & matters)
         if racing is None or not racing.any():
             return None

@@ -129,6 +129,7 @@ class Store(Statement):
     atomic: str | None = None  # one of `arithmetic.REDUCTIONS`. A reducer's updates are atomic too
     unguarded: tuple[int, ...] = ()  # as for a Load
     previous: Var | None = None  # gets what an atomic found there
+    rank: Expr | None = None  # the block of the cluster whose shared memory it is, if not the thread's own
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,8 +256,14 @@ class Require(Statement):
 
 
 @dataclass(frozen=True, eq=False)
+class ClusterArrive(Statement):
+    """The first half of a cluster's barrier. What was stored before it is what the second half hands on."""
+
+
+@dataclass(frozen=True, eq=False)
 class ClusterSync(Statement):
     whole_grid: bool = False
+    arrives: bool = True  # false of the second half alone
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,12 @@
 """The operations on whole tiles: reductions, scans and T.gemm. A region's axes are the last ones of its array."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from . import arithmetic, tensor_cores
 from . import program as ir
-from .access import Access, Places
+from .access import Access
 from .conversions import convert
 from .executor import Executor
 from .number_types import from_bits, numpy_type
@@ -131,8 +130,7 @@ def _factor_of_pair(machine: Executor, own: Access, transposed: bool) -> tuple[n
     """The first block's columns, and then the second's."""
     values, marks = [], []
     for rank in (0, 1):
-        blocks = machine.cluster_blocks[:, rank].reshape(machine.memory.block.shape)
-        moved = replace(own, places=Places([(blocks, own.storage.size), *own.places.terms[1:]]))
+        moved = own.in_blocks(machine.blocks_of_rank(np.int64(rank)))
         half, its_marks = _factor(machine, moved, transposed, -2)
         values.append(half)
         marks.append(np.zeros_like(half[..., :1, :], np.uint64) if its_marks is None else its_marks)

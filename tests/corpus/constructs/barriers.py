@@ -181,3 +181,39 @@ def barrier_of_another_block(A):
         B[b, T.get_thread_binding()] = A[b, T.get_thread_binding()] + 1
         T.cluster_sync()
     return B
+
+
+@case(normal(8, 32), "right", gives=lambda x, _: x.view(2, 4, 32).roll(1, 1).view(8, 32))
+@tilelang.jit
+def copy_to_the_next_block(A, which):
+    A: T.Tensor((8, 32), T.float32)
+    B = T.empty((8, 32), T.float32)
+    with T.ClusterKernel(8, threads=32, cluster_dims=4) as b:
+        t, arrived = T.get_thread_binding(), T.alloc_barrier(1)
+        own, given = T.alloc_shared((32,), T.float32), T.alloc_shared((32,), T.float32)
+        T.cluster_arrive()
+        own[t] = A[b, t]
+        T.fence_proxy_async()
+        T.sync_threads()
+        T.cluster_wait()
+        T.copy_cluster(own, given, dst_block=(T.block_rank_in_cluster() + 1) % 4, remote_barrier=arrived[0])
+        if which == "right":
+            T.mbarrier_wait_parity(arrived[0], 0)
+        B[b, t] = given[t]
+        T.cluster_sync()
+    return B
+
+
+@case(normal(2, 32), "right", gives=lambda x, _: 2 * x.flip(0))
+@tilelang.jit
+def barrier_of_a_cluster_in_halves(A, which):
+    A: T.Tensor((2, 32), T.float32)
+    B = T.empty((2, 32), T.float32)
+    with T.ClusterKernel(2, threads=32, cluster_dims=2) as b:
+        T.annotate_restrict_buffers(A)
+        t = T.get_thread_binding()
+        A[b, t] = 2 * A[b, t]
+        (T.cluster_arrive if which == "right" else T.cluster_arrive_relaxed)()
+        T.cluster_wait()
+        B[b, t] = A[1 - b, t]
+    return B

@@ -85,6 +85,18 @@ def _arrive_after_copies(translator: Values, call: Any) -> ir.Body:
     return (ir.Commit(line, "async_copy"), ir.Await(line, "async_copy", 0), *_arrive(translator, call))
 
 
+def _arrive_in_cluster(translator: Values, call: Any) -> ir.Body:
+    translator.launch_state.has_arrived_in_cluster = True
+    return () if "relaxed" in callee(call) else (ir.ClusterArrive(translator.line),)
+
+
+def _wait_for_cluster(translator: Values, call: Any) -> ir.Body:
+    if not translator.launch_state.has_arrived_in_cluster:
+        raise translator.refuse("T.cluster_wait with no T.cluster_arrive of its own above it")
+    translator.launch_state.has_arrived_in_cluster = False
+    return (ir.ClusterSync(translator.line, arrives=False),)
+
+
 def _expect_bytes(translator: Values, call: Any) -> ir.Body:
     slot, line = slot_of(translator, call.args[0]), translator.line
     arrival = (ir.Arrive(line, slot),) if "arrive" in callee(call) else ()
@@ -119,6 +131,8 @@ EFFECTS: dict[str, Callable[[Values, Any], ir.Body]] = {
     "tvm_storage_sync": _sync_threads,
     "named_barrier_arrive": lambda translator, call: (_named(translator, *call.args, waits=False),),
     "cluster_sync": lambda translator, call: (ir.ClusterSync(translator.line),),
+    **dict.fromkeys(("cluster_arrive", "cluster_arrive_relaxed"), _arrive_in_cluster),
+    "cluster_wait": _wait_for_cluster,
     "sync_grid": lambda translator, call: (ir.ClusterSync(translator.line, whole_grid=True),),
     **dict.fromkeys(("ptx_arrive_barrier", "ptx_arrive_cluster_barrier"), _arrive),
     "tcgen05_mma_arrive": lambda translator, call: (

@@ -173,7 +173,9 @@ class Buffers(ABC):
         row = first.buffer.shape[-1]
         whole = first.buffer.allocation
         if first.buffer.strides or whole.strides or whole in self.laid_out or whole.scope == "fragment":
-            raise self.refuse(f"a pointer to several elements of {whole.name}, which need not lie side by side")
+            raise self.refuse(
+                f"a pointer to several elements of {whole.name}, which need not lie side by side"
+            )
         if not (isinstance(row, ir.Const) and row.value % count == 0):
             first = flattened(first)
         *outer, last = first.indices

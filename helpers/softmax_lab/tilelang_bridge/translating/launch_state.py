@@ -30,6 +30,7 @@ class LaunchState:
         self.slots: dict[Any, range] = {}  # by a barrier buffer's data
         self.scheduled = self.meets = self.starts_products = False
         self.blocks_signal = False
+        self.has_arrived_in_cluster = False
         self.assigns_to_fragment = False  # outside T.Parallel
         self.cautions: dict[str, ir.Line] = {}
         self.generators: list[ir.Allocation] = []  # of random numbers

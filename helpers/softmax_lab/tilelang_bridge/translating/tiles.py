@@ -1,18 +1,20 @@
 """The operations on whole tiles."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from ...simulator import program as ir
+from ...simulator.number_types import bit_width, numpy_type
 from .barriers import slot_of
 from .buffers import callee, formula
 from .threads import leader
 from .values import Values
 
+_BULK_BYTES = 16
 _OTHER_COPIES = {
-    "dst_block": "a copy into another block's shared memory",
-    "cluster_mask": "a copy into another block's shared memory",
+    "cluster_mask": "a copy into several blocks at once",
     "is_gather4": "T.tma_gather4",
     "is_scatter4": "T.tma_scatter4",
 }
@@ -36,7 +38,9 @@ def elementwise(
 def require_no_layout(translator: Values, *regions: ir.Region) -> None:
     """The copy engine may be given such a copy, and it ignores the layout."""
     for tensor in translator.laid_out & {each.buffer.allocation for each in regions}:
-        raise translator.refuse(f"T.annotate_layout on {tensor.name} together with a copy to or from shared memory")
+        raise translator.refuse(
+            f"T.annotate_layout on {tensor.name} together with a copy to or from shared memory"
+        )
 
 
 def _fill(translator: Values, call: Any) -> ir.Body:
@@ -51,6 +55,8 @@ def _copy(translator: Values, call: Any) -> ir.Body:
     if "shared" in (source.buffer.allocation.scope, target.buffer.allocation.scope):
         require_no_layout(translator, source, target)
     loop = elementwise(translator, target, source, bulk=name == "tma_copy")
+    if "dst_block" in notes:
+        return _to_another_block(translator, notes, source, target, loop)
     if name == "async_copy":
         return (ir.Asynchronous(line, "async_copy", (loop,)), ir.Commit(line, "async_copy"))
     if name == "copy":
@@ -64,6 +70,38 @@ def _copy(translator: Values, call: Any) -> ir.Body:
         started = (ir.Asynchronous(line, "bulk_copy", started, slot), *arrival)
     state = translator.launch_state
     return (ir.If(line, leader(state, int(notes.get("leader_scope_threads", len(state.team)))), started, ()),)
+
+
+def _bytes_in_one_run(region: ir.Region) -> int | None:
+    """None unless its elements lie side by side, and their number is fixed."""
+    sizes = [int(each.value) for each in region.extents if isinstance(each, ir.Const)]
+    inner = 1 + next((axis for axis, size in enumerate(sizes) if size > 1), len(sizes))
+    if len(sizes) < len(region.extents) or region.extents[inner:] != region.buffer.shape[inner:]:
+        return None
+    return math.prod(sizes) * bit_width(numpy_type(region.buffer.dtype)) // 8
+
+
+def _to_another_block(
+    translator: Values, notes: Any, source: ir.Region, target: ir.Region, loop: ir.Statement
+) -> ir.Body:
+    """The team's first thread starts one bulk copy, and arrives at the other block's barrier."""
+    size, state, line = _bytes_in_one_run(source), translator.launch_state, translator.line
+    is_one_run = size and size == _bytes_in_one_run(target) and source.buffer.dtype == target.buffer.dtype
+    if (
+        "barrier" not in notes
+        or not is_one_run
+        or (size or 0) % _BULK_BYTES
+        or not isinstance(loop, ir.Parallel)
+    ):
+        raise translator.refuse(
+            f"T.copy_cluster, but for one run of a multiple of {_BULK_BYTES} bytes with a `remote_barrier`"
+        )
+    block, slot = notes["dst_block"], slot_of(translator, notes["barrier"])
+    rank = ir.Const(block) if isinstance(block, int) else translator.expr(block)
+    stores = tuple(replace(each, rank=rank) for each in loop.body if isinstance(each, ir.Store))
+    started = ir.Asynchronous(line, "bulk_copy", (replace(loop, body=stores, team=None),), slot)
+    is_first = formula("eq", state.thread_vars[0], state.team.start)
+    return (ir.If(line, is_first, (started, ir.Arrive(line, slot, ranks=(rank,))), ()),)
 
 
 def _loop_over(
