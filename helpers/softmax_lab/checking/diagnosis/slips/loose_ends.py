@@ -96,7 +96,7 @@ class LooseEnds:
 
     def never_used(self) -> Iterator[tuple[str, ir.Line]]:
         """The name and the line of each computed value that is lost for certain, the last first."""
-        overwritten = set()
+        overwritten: set[Any] = set()
         for entry in reversed(self._entries):
             statement, allocation = entry.statement, written_by(entry.statement)
             if (
