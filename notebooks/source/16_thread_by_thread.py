@@ -30,8 +30,8 @@ from softmax_lab.lessons.thread_by_thread import (
 # Until now, `T.Parallel` gave out the work. Outside it, *every* thread of the block runs *every* line. The
 # threads differ in one thing only: `T.get_thread_binding()` gives each its own number, from 0.
 #
-# `T.alloc_var` makes a variable of which each thread has its own, in a register. It keeps its value from one
-# step of a loop to the next. A plain name, as in `s = 0`, cannot do that in a kernel.
+# `T.alloc_var` gives each thread its own variable, in a register. You can assign to it with `=` or `+=`, and it
+# keeps its value from one step of a loop to the next. A plain name, as in `s = 0`, cannot do that in a kernel.
 #
 # **Predict:** this block has 4 threads. What will it store in `B`?
 
@@ -66,7 +66,8 @@ draw_columns([3, 1, 4, 1, 5, 9, 2, 6, 5, 3], threads=4)
 # ### Exercise: each thread's own maximum
 #
 # In this lesson a block takes one row. Give out its columns as in the picture, and store each thread's maximum
-# in `B[row, thread]`. M is any width, and a thread that gets no column stores $-\infty$. *About 5 lines.*
+# in `B[row, thread]`. M is any width, and a thread that gets no column stores $-\infty$. You may use `if`: each
+# thread tests the condition for itself, and skips the body if it is false. *About 5 lines.*
 #
 # All of this lesson's exercises are **by hand**: no `T.reduce_max`, and nothing else that combines values for you.
 
@@ -96,12 +97,13 @@ check("thread_max_kernel", tl_thread_max)
 # %% [markdown]
 # ## Shared memory
 #
-# Each thread now holds one number, and nobody holds the row's maximum. To study the rest of the job, our rows
-# will have just one score for each thread. That is too little work for a block, and the checks' notes on speed
-# will say so. Wide rows come back at the end.
+# Each thread now holds one number, and nobody holds the row's maximum. The rest of the job is to combine those
+# numbers. So for now, a row has just one score for each thread. (The checks will say that such blocks do too
+# little to be fast. Wide rows come back at the end.)
 #
 # Threads can meet in **shared memory**: a small, fast memory that all the threads of a block can read and
-# write. `T.alloc_shared` makes an array there. We give each thread one element, its **slot**.
+# write. `T.alloc_shared` makes an array there. We give each thread one element, its **slot**. The simplest plan
+# is to let thread 0 read all the slots.
 
 
 # %%
@@ -134,16 +136,16 @@ run(tl_lonely_max, torch.tensor([EIGHT]), 8)
 # %% [markdown]
 # ## A tree
 #
-# Work in **rounds**. In each, the first half of the remaining slots takes in the second half. A thread's
-# partner is the slot that lies a **distance** further on, and the distance halves from round to round. This is
-# a **tree reduction**.
+# Work in **rounds**. In a round, a thread compares its own slot with the slot that lies a **distance** further
+# on, and keeps the larger value in its own. Each round halves the distance, and the number of threads that work.
+# This is a **tree reduction**. In the picture, thread 0 writes slot 0, thread 1 writes slot 1, and so on.
 
 # %%
 draw_tree(EIGHT)
 
 # %% [markdown] slide="subslide"
 # This helper lists the distances, for a number of threads that is a power of two. A kernel may loop over a
-# Python list: TileLang then writes out the loop's body once for each item.
+# Python list with a plain `for`, without `T.Serial`. TileLang then writes out the loop's body once for each item.
 
 
 # %% setup=true
@@ -190,7 +192,8 @@ check("tree_max_kernel", tl_tree_max)
 # ## What TileLang added
 #
 # This picture is read from the CUDA that TileLang made of your kernel, for 16 threads. Time runs downwards.
-# The number in a cell is the thread that uses that slot.
+# The number in a cell is the thread that uses that slot. The top line stores the scores. After it, each round is
+# a line of reads and a line of writes.
 
 # %%
 SIXTEEN = torch.ones(1, 16)
@@ -200,8 +203,8 @@ draw_shared_memory(load_answer("tree_max_kernel"), SIXTEEN, 16)
 # You did not have to write the green lines. Each is a **barrier**: no thread goes past it until all the block's
 # threads have arrived. TileLang adds one between statements, where a thread may use a slot that another changed.
 #
-# CUDA itself adds none. To see why they matter, we switch TileLang's off, with an option of its compiler. They
-# stay off for the rest of this lesson. In your own kernels, leave them on.
+# CUDA itself adds none. To see why they matter, we switch TileLang's off in the rest of this lesson's kernels, by
+# giving this compiler option to `tilelang.jit` as `pass_configs`. In your own kernels, leave them on.
 
 # %% setup=true
 NO_AUTOMATIC_BARRIERS = {"tl.disable_thread_storage_sync": True}
@@ -237,8 +240,8 @@ draw_shared_memory(tl_racy_sum, SIXTEEN, 16)
 # Each red cell is a **data race**: one thread reads what another writes, and nothing makes it wait. Does that
 # matter? Threads do not all move together. One may wait for its score from global memory while others run on.
 #
-# Below, 8 threads follow that kernel's steps, and you make one of them start late. New shared memory holds
-# whatever was there before. Here that is 0.
+# Below, 8 threads follow that kernel's steps, one step in each *tick* of a clock. You make one of them start two
+# ticks late. Until a slot is written, it holds whatever was there before. Here that is 0.
 #
 # **Predict:** what is the sum if thread 7 is late? One thread can be late and do no harm: which? Try them, and
 # then switch the barriers on.
@@ -247,7 +250,8 @@ draw_shared_memory(tl_racy_sum, SIXTEEN, 16)
 race_explorer(EIGHT)
 
 # %% [markdown] slide="subslide"
-# The same code and the same scores give different sums. Now run the real kernel, on rows of 1,024 ones.
+# The same code and the same scores give different sums. Only thread 0 may be late, because nobody else reads its
+# slot. Now run the real kernel, on rows of 1,024 ones.
 
 # %%
 racy_sums = run(tl_racy_sum, torch.ones(1000, 1024), 1024)
@@ -315,7 +319,8 @@ for apart in (4, 2, 1):
 # %% [markdown] slide="subslide"
 # Both partners get the other's value, so no lane is ever idle. The pattern is called a **butterfly**.
 #
-# **Predict:** the tree left its result in slot 0. After the same three rounds, which lanes know the maximum?
+# **Predict:** the picture shows only 8 lanes, so it needs three rounds, like the tree. The tree left its result in
+# slot 0. Which lanes will know the maximum?
 
 # %% slide="subslide"
 draw_butterfly(EIGHT)
@@ -351,8 +356,9 @@ check("warp_max_kernel", tl_warp_max)
 # %% [markdown]
 # ## From a warp to a block
 #
-# A shuffle cannot leave its warp. So use both tools: shuffles inside each warp, and shared memory between the
-# warps. That needs only one slot for each warp, and one barrier, where a tree of 1,024 threads needed ten.
+# A shuffle cannot leave its warp: its distance must be below 32. So use both tools: shuffles inside each warp,
+# and shared memory between the warps. That needs only one slot for each warp, and one barrier, where a tree of
+# 1,024 threads needed ten.
 
 # %%
 draw_two_levels([7, 9, 4, 6])
@@ -395,8 +401,8 @@ check("block_max_kernel", tl_block_max)
 # %% [markdown]
 # ## A softmax by hand
 #
-# Put your first exercise in front of that one, and you have what `T.reduce_max` does for you: each thread reduces
-# its own elements, and then shuffles and shared memory combine the threads. A softmax does it twice.
+# Join `tl_thread_max` and `tl_block_max`, and you have what `T.reduce_max` does for you: each thread reduces its
+# own elements, and then shuffles and shared memory combine the threads. A softmax needs two such reductions.
 #
 # | Step | Each thread, on its own columns | Then the whole block |
 # |---|---|---|
@@ -411,7 +417,8 @@ check("block_max_kernel", tl_block_max)
 # Not without another barrier. A fast warp could write its sum into a slot, while a slow warp has yet to read the
 # maximum from it. A race can be a write that comes too early, as well as a read.
 #
-# A second array would not help. TileLang saves shared memory, and gives a new array the bytes of a finished one.
+# In CUDA, a second array would avoid that. Here it does not: to save shared memory, TileLang gives a new array the
+# bytes of one that is no longer used.
 #
 # </details>
 
@@ -419,8 +426,8 @@ check("block_max_kernel", tl_block_max)
 # ### Exercise: the softmax, thread by thread
 #
 # Write the three steps, for rows of any width M. The threads must share the work. Most lines come from your
-# earlier answers, but a sum differs from a maximum in one way: a value that is taken in twice changes it.
-# `THREADS` is a power of two, from 32 to 1,024. *About 27 lines.*
+# earlier answers, with `T.exp` for $e^x$. Take care with the sum: a value that is counted twice does not change a
+# maximum, but it does change a sum. `THREADS` is a power of two, from 32 to 1,024. *About 27 lines.*
 
 
 # %% exercise="by_hand_kernel"
@@ -474,9 +481,9 @@ check("by_hand_kernel", tl_softmax_by_hand)
 # %% [markdown]
 # ## Was it worth it?
 #
-# `profile` gives a kernel's time: measured if you have a GPU, and otherwise estimated, with more care than a
-# check takes. (Lesson 15 explains the rest of its table.) Here is your kernel beside the two-pass kernel of
-# lesson 05. Both give a row to 128 threads.
+# `profile` gives a kernel's time: measured if you have a GPU, and otherwise estimated. A check makes a rougher
+# estimate, so the two can differ. Here is your kernel beside the two-pass kernel of lesson 05. Both give a row to
+# 128 threads. Read only the lines `time` and `a copy`: lesson 15 explains the others.
 #
 # **Predict:** is the kernel that you wrote by hand much faster?
 
@@ -487,10 +494,10 @@ two_pass = profile(load_answer("two_pass_kernel"), FULL_SIZE, 1, 1024)
 print(by_hand.beside(two_pass))
 
 # %% [markdown] slide="subslide"
-# Writing by hand does not make a kernel fast. Both kernels spend their time on global memory, and TileLang's
-# reduction uses the same tools as yours. So keep using `T.reduce_max`.
+# Writing by hand does not make a kernel fast. Both kernels spend their time on global memory, so neither can do
+# much better than a copy. And TileLang's reduction uses the same tools as yours. So keep using `T.reduce_max`.
 #
-# What you have gained is that you can read other people's CUDA, and write a reduction that no library has.
+# But now you can write a reduction that no library has. You also know the main words of a reduction in CUDA:
 #
 # | In TileLang | In CUDA |
 # |---|---|
@@ -498,14 +505,15 @@ print(by_hand.beside(two_pass))
 # | `T.get_thread_binding()` | `threadIdx.x` |
 # | `T.alloc_shared` | `__shared__` |
 # | `T.sync_threads()` | `__syncthreads()` |
-# | `T.shfl_xor(m, distance)` | `__shfl_xor_sync(0xffffffff, m, distance)` |
+# | `T.shfl_xor(m, distance)` | `__shfl_xor_sync(0xffffffff, m, distance)`, where `0xffffffff` means all 32 lanes |
 
 # %% [markdown]
 # ## Recap
 #
 # - Every thread runs every line, with its own number and its own variables. Threads meet in **shared memory**,
 #   or inside a warp by **shuffles**.
-# - A **tree** or a **butterfly** halves the distance in each round, so 1,024 values need 10 rounds.
+# - A **tree** halves the distance in each round, so 1,024 values need 10 rounds. A **butterfly** of shuffles does
+#   the same inside a warp, and gives every lane the result.
 # - Between one thread's write and another's use of the same slot there must be a **barrier**, which every thread
 #   gets to. A right result does not prove that it is there.
 #

@@ -46,7 +46,7 @@ WRONG = [
         [("in distances(THREADS)", "in distances(THREADS)[::-1]")],
     ),
     ("tree_max_kernel", "data_race", "slots[0]", [(TREE, "slots[0] = T.max(slots[0], slots[thread])")]),
-    ("tree_max_kernel", "data_race", "T.max", [("thread < distance", "thread + distance < THREADS")]),
+    ("tree_max_kernel", "idle_threads_work", "T.max", [("thread < distance", "thread + distance < THREADS")]),
     ("tree_max_kernel", "idle_threads_work", "T.max", [("thread < distance", "True")]),
     (
         "tree_max_kernel",
@@ -92,7 +92,7 @@ WRONG = [
     ("warp_max_kernel", "threads_left_out", "shfl_xor", [("distances(32)", "distances(16)")]),
     (
         "warp_max_kernel",
-        "threads_left_out",
+        "own_value_lost",
         "shfl_xor",
         [("T.max(m, T.shfl_xor(m, distance))", "T.shfl_xor(m, distance)")],
     ),
@@ -130,6 +130,34 @@ WRONG = [
         "result_not_shared",
         "slots[other]",
         [("m = T.max(m, slots", f"if thread == 0:{IN_BRANCH}m = T.max(m, slots")],
+    ),
+    (
+        "tree_max_kernel",
+        "own_value_lost",
+        "slots[thread] =",
+        [("T.max(slots[thread], slots[thread + distance])", "slots[thread + distance]")],
+    ),
+    ("warp_max_kernel", "partner_as_distance", "shfl_xor", [("(m, distance)", "(m, lane ^ distance)")]),
+    (
+        "block_max_kernel",
+        "partner_as_distance",
+        "shfl_xor",
+        [
+            (
+                "m = T.max(m, T.shfl_xor(m, distance))",
+                f"partner = lane ^ distance{IN_LOOP}m = T.max(m, T.shfl_xor(m, partner))",
+            )
+        ],
+    ),
+    ("block_max_kernel", "slot_not_written", "thread == 0", [("lane == 0", "thread == 0")]),
+    (
+        "by_hand_kernel",
+        "shuffle_past_warp",
+        "T.shfl_xor(s",
+        [
+            (f"distances(32):{IN_LOOP}{update}", f"distances(THREADS):{IN_LOOP}{update}")
+            for update in ("m =", "s +=")
+        ],
     ),
     ("by_hand_kernel", "counted_twice", "s += slots[other]", [("s = 0  #", "#")]),
     (
@@ -170,6 +198,35 @@ def test_a_mistake_is_named_with_its_line(exercise_id, mistake, line, edits, tmp
     report = judge_edited(tmp_path, exercise_id, *edits)
     assert (report.status, report.mistake) == ("wrong", mistake), report.text()
     assert line is None or line in report.finding.line.text, report.text()
+
+
+@pytest.mark.parametrize(
+    ("exercise_id", "edit", "status", "sentence"),
+    [
+        ("block_max_kernel", ("distances(32)", "distances(THREADS)"), "passed", "it would double a sum"),
+        (
+            "tree_max_kernel",
+            ("in distances(THREADS)", "in T.Serial(distances(THREADS))"),
+            "wrong",
+            "not a list",
+        ),
+        (
+            "tree_max_kernel",
+            ("for distance in distances(THREADS):", f"distance = THREADS // 2{IN_BODY}while distance > 0:"),
+            "wrong",
+            "only once",
+        ),
+    ],
+)
+def test_a_habit_from_python_or_from_the_tree_is_explained(exercise_id, edit, status, sentence, tmp_path):
+    report = judge_edited(tmp_path, exercise_id, edit)
+    assert report.status == status, report.text()
+    assert sentence in " ".join(report.text().split())
+
+
+def test_printing_is_not_a_ready_made_reduction(tmp_path):
+    edit = ("B[row, lane] = m", f"T.print(m){IN_BODY}B[row, lane] = m")
+    assert judge_edited(tmp_path, "warp_max_kernel", edit).passed
 
 
 EIGHT = [3, 1, 4, 1, 5, 2, 6, 9]

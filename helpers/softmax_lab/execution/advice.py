@@ -63,6 +63,15 @@ _KERNEL_ADVICE = [
         "work on it. Work on its elements in a `T.Parallel` loop, with `T.exp`, `T.max` and so on.",
     ),
     (
+        r"Infinite while loop detected",
+        "TileLang reads the body of a `while` only once, so a condition made of plain names never changes. Loop with "
+        "`for`, or keep the counter in `T.alloc_var`.",
+    ),
+    (
+        r"(?s)tirx\.Serial\(.*but got `ffi\.Array`",
+        "`T.Serial` takes a number of steps, not a list. A plain `for` can loop over a list.",
+    ),
+    (
         r"Cannot use and / or / not operator to Expr|must be real number, not",
         "Python's own `max`, `min` and `math` need numbers, and a kernel's values are not known yet when its Python "
         "runs. Use `T.max`, `T.min`, `T.exp` and `T.if_then_else`.",

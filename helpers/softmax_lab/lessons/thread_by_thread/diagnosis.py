@@ -16,10 +16,7 @@ from ...checking.report import Finding
 from ...checking.softmax_cases import BLOCK_M
 from ...simulator import program as ir
 from ...thread_program.program import WARP
-
-
-def shuffles(statement: Any) -> bool:
-    return uses(statement, "shfl", "shfl_xor", "shfl_down", "shfl_up")
+from .shuffles import past_the_warp, shuffles
 
 
 def _reads(scope: str) -> Callable[[Any], bool]:
@@ -41,14 +38,6 @@ def _start_of_maximum(evidence: Evidence) -> ir.Line | None:
     return mended_line(evidence, minus_infinity_instead) or declared
 
 
-def _with_line(detector: Detector, line: Callable[[Evidence], ir.Line | None]) -> Detector:
-    def detect(evidence: Evidence) -> Finding | None:
-        found = detector(evidence)
-        return found and replace(found, line=line(evidence))
-
-    return Model(detect)
-
-
 def in_steps(a: torch.Tensor, threads: int) -> torch.Tensor:
     """(row, step, thread), padded with -inf."""
     padded = torch.nn.functional.pad(a, (0, -a.shape[1] % threads), value=-math.inf)
@@ -61,28 +50,25 @@ def _whole_steps_only(a: torch.Tensor, threads: int) -> torch.Tensor:
 
 
 OF_OWN_COLUMNS = (
-    _with_line(
-        slip(
-            "neighbouring_columns",
-            lambda a, threads: in_steps(a, threads).reshape(len(a), threads, -1).amax(2),
-            wording=(
-                "Each thread took a run of neighbouring columns.",
-                "In one step, the block reads THREADS neighbouring columns. Where does step k start?",
-            ),
+    slip(
+        "neighbouring_columns",
+        lambda a, threads: in_steps(a, threads).reshape(len(a), threads, -1).amax(2),
+        wording=(
+            "Each thread took a run of neighbouring columns.",
+            "In one step, the block reads THREADS neighbouring columns. Where does step k start?",
         ),
-        lambda evidence: evidence.only_line(_reads("global")),
+        line=lambda evidence: evidence.only_line(_reads("global")),
     ),
-    _with_line(
-        slip(
-            "finite_sentinel",
-            lambda a, threads: in_steps(a, threads).amax(1).clamp(min=0),
-            "Without `init`, a variable starts from 0.",
-        ),
-        _start_of_maximum,
+    slip(
+        "finite_sentinel",
+        lambda a, threads: in_steps(a, threads).amax(1).clamp(min=0),
+        "Without `init`, a variable starts from 0.",
+        line=_start_of_maximum,
     ),
-    _with_line(
-        slip("dropped_tail_columns", _whole_steps_only),
-        lambda evidence: evidence.only_line(lambda each: isinstance(each, ir.Serial)),
+    slip(
+        "dropped_tail_columns",
+        _whole_steps_only,
+        line=lambda evidence: evidence.only_line(lambda each: isinstance(each, ir.Serial)),
     ),
 )
 
@@ -95,16 +81,19 @@ def of_a_softmax(evidence: Evidence) -> Finding | None:
 
 
 @Model
-def skipped_shuffle(evidence: Evidence) -> Finding | None:
-    lines = {each.line for each in evidence.statements() if shuffles(each)}
+def unwritten_slots(evidence: Evidence) -> Finding | None:
+    """The first warp's slot is written, so there is a store, but not every warp gets to it."""
+    if not any(outcome.passed and outcome.case.args[-1] == WARP for outcome in evidence.outcomes):
+        return None
     for outcome in evidence.failures:
         for hazard in outcome.fatal_hazards:
-            if hazard.kind == "undefined" and hazard.line in lines:
+            if (hazard.kind, hazard.scope, hazard.index) == ("uninitialised_read", "shared", (1,)):
                 return Finding(
-                    "shuffle_skipped",
-                    "Only some lanes of a warp call a shuffle.",
+                    "slot_not_written",
+                    "One warp works, but with more warps a slot is never written.",
                     f"{outcome.sentence} {hazard}",
-                    "A lane gives its value only if it calls the shuffle too. Which condition keeps some lanes out?",
+                    "`thread` counts through the whole block, and `lane` starts again in each warp. Which thread of "
+                    "warp 1 writes, and into which slot?",
                     hazard.line,
                 )
     return None
@@ -138,7 +127,7 @@ def lost_values(threads: int) -> Detector:
                 "result_not_shared",
                 "Only some threads end with the result.",
                 f"{failure} Of {threads} threads, these hear from all the others: {_listed(complete)}.",
-                "Follow the last thread through your code. Whose values does it take in?",
+                "Follow the last thread through your code. Whose values reach it?",
                 read or shuffle,
             )
         if torch.equal(reaches, torch.eye(*reaches.shape, dtype=torch.bool)):
@@ -147,6 +136,14 @@ def lost_values(threads: int) -> Detector:
                 "No thread keeps anything from another thread.",
                 f"{failure} Thread 0 ends with its own score.",
                 "`T.max` and a shuffle each return a value, and change nothing. Where does your code store that value?",
+                read or shuffle,
+            )
+        if (reaches.sum(0) == 1).all() and not reaches[0, 0]:
+            return Finding(
+                "own_value_lost",
+                "A thread replaces its own value with another thread's.",
+                f"{failure} Thread 0 ends with the score of thread {_listed(reaches[:, 0])}, whatever the others hold.",
+                "In a round, a thread has two values: its own and its partner's. What should it make of them?",
                 read or shuffle,
             )
         if reaches.shape[1] > WARP and torch.equal(reaches, warp[:, None] == warp):
@@ -162,7 +159,7 @@ def lost_values(threads: int) -> Detector:
             "threads_left_out",
             "Some threads' values never reach the result.",
             f"{failure} Of {threads} threads, thread 0 hears only from these: {_listed(reaches[:, 0])}.",
-            "Take a thread that is not in that list. In which round should its value be taken in, and be kept?",
+            "Take a thread that is not in that list. In which round should its value move towards thread 0?",
             read if first_warp_whole else shuffle or read,
         )
 
@@ -186,6 +183,14 @@ def wrong_share_of_sum(evidence: Evidence) -> Finding | None:
     def adds_slots(statement: Any) -> bool:
         return updates_itself(statement) and _reads("shared")(statement) and not uses(statement, "max")
 
+    if counted[0] >= 2 * WARP and (far := past_the_warp(evidence)):
+        return Finding(
+            "shuffle_past_warp",
+            "A shuffle tried to reach a thread outside its warp.",
+            f"{observed} {far[0]}",
+            "Which distances does a butterfly of one warp need?",
+            far[1],
+        )
     if torch.allclose(torch.tensor(counted), torch.tensor(float(WARP))):
         return Finding(
             "counted_twice",

@@ -11,6 +11,7 @@ from ...checking.softmax_cases import level_1_tolerance, reference_softmax, row_
 from ...thread_program.program import WARP
 from . import diagnosis, rules
 from .rules import held_to
+from .shuffles import OF_SHUFFLES, idle_rounds
 
 
 def _case(what: str, scores: torch.Tensor, threads: int, tolerance: Tolerance | None = None) -> Case:
@@ -117,7 +118,7 @@ EXERCISES = [
         reference=lambda a, threads: a.amax(1),
         detectors=(diagnosis.lost_values(16),),
         full_size=(meta(65536, 256), 256),
-        judge_method=held_to(rules.partners_exist, rules.shared_work),
+        judge_method=held_to(rules.partners_exist, rules.shared_work, rules.partners_rest),
         hints=(
             "Write what *one* thread does in one round. In the picture, at distance 4: which threads work, and which "
             "two slots does thread 1 read?",
@@ -153,7 +154,7 @@ EXERCISES = [
         kind="kernel",
         cases=_one_warp,
         reference=_maximum_for_all,
-        detectors=(diagnosis.skipped_shuffle, diagnosis.lost_values(WARP)),
+        detectors=(*OF_SHUFFLES, diagnosis.lost_values(WARP)),
         full_size=(meta(65536, WARP),),
         judge_method=held_to(rules.with_shuffles, rules.in_registers),
         hints=(
@@ -171,7 +172,8 @@ EXERCISES = [
         kind="kernel",
         cases=lambda generator: _one_each(generator, 64, 32, 1024),
         reference=_maximum_for_all,
-        detectors=(diagnosis.skipped_shuffle, diagnosis.lost_values(4 * WARP)),
+        detectors=(*OF_SHUFFLES, diagnosis.unwritten_slots, diagnosis.lost_values(4 * WARP)),
+        remarks=(idle_rounds,),
         full_size=(meta(65536, 256), 256),
         judge_method=held_to(rules.own_barriers, rules.with_shuffles, rules.shared_work),
         hints=(
@@ -180,7 +182,7 @@ EXERCISES = [
             "Lane 0 writes `slots[warp]`. Then all threads wait. There are only `THREADS // 32` slots, so each thread "
             "can read them all in a plain loop.",
             "After the shuffles: `if lane == 0:` store `m` in `slots[warp]`. Call `T.sync_threads()` outside the `if`. "
-            "Then, `for other in T.Serial(THREADS // 32):`, take `slots[other]` into `m`.",
+            "Then, `for other in T.Serial(THREADS // 32):`, keep the larger of `m` and `slots[other]`.",
         ),
     ),
     Exercise(
@@ -191,7 +193,12 @@ EXERCISES = [
         kind="kernel",
         cases=_scores,
         reference=reference_softmax,
-        detectors=(diagnosis.skipped_shuffle, diagnosis.wrong_share_of_sum, diagnosis.of_a_softmax),
+        detectors=(
+            *OF_SHUFFLES,
+            diagnosis.unwritten_slots,
+            diagnosis.wrong_share_of_sum,
+            diagnosis.of_a_softmax,
+        ),
         full_size=(meta(8192, 4096), 128),
         judge_method=held_to(rules.own_barriers, rules.shared_work),
         hints=(

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...checking.diagnosis.evidence import Detector, Evidence
+from ...checking import lowering
+from ...checking.diagnosis.evidence import Detector, Evidence, updates_itself
 from ...checking.report import Finding
 from ...simulator import program as ir
-from ...tilelang_bridge import adds_barriers
-from .diagnosis import shuffles
+from ...tilelang_bridge import adds_barriers, can_lower
+from .shuffles import shuffles
 
 # Anything else, such as a reduction, a scan or T.gemm, combines values for the learner.
-_PLAIN = (ir.Launch, ir.Let, ir.Store, ir.If, ir.Serial, ir.While, ir.Jump, ir.Parallel, ir.Barrier)
+_CONTROL = (ir.Launch, ir.If, ir.Serial, ir.While, ir.Jump, ir.Parallel, ir.Barrier)
+_PLAIN = (*_CONTROL, ir.Let, ir.Store, ir.Print, ir.Require)
 
 
 def held_to(*rules: Detector) -> Detector:
@@ -82,19 +84,45 @@ def in_registers(evidence: Evidence) -> Finding | None:
     )
 
 
+def _idle_threads_work(observed: str, line: ir.Line | None) -> Finding:
+    return Finding(
+        "idle_threads_work",
+        "Threads that should be idle in a round work too.",
+        observed,
+        "In the picture of the tree, which threads work at distance 4? And at distance 2?",
+        line,
+    )
+
+
 def partners_exist(evidence: Evidence) -> Finding | None:
     """Slot 0 is right even if every thread works in every round, as long as they all move together."""
     for outcome in evidence.outcomes:
         for hazard in outcome.simulation.hazards if outcome.simulation else ():
             if hazard.kind == "out_of_bounds_read" and hazard.scope == "shared":
-                return Finding(
-                    "idle_threads_work",
-                    "Threads that should be idle in a round work too.",
+                return _idle_threads_work(
                     f"This happened on {outcome.case.name}. {hazard} They also change slots that others are reading.",
-                    "In the picture of the tree, which threads work at distance 4? And at distance 2?",
                     hazard.line,
                 )
     return None
+
+
+def partners_rest(evidence: Evidence) -> Finding | None:
+    """TileLang puts barriers between rounds that are written out, so a race is inside one, and no barrier mends it."""
+    outcomes = list(evidence.outcomes)
+    if not can_lower() or not adds_barriers(evidence.trial.traced(outcomes[-1].case.args)):
+        return None
+    if _first(evidence, lambda each: isinstance(each, ir.Serial | ir.While)):
+        return None
+    outcome, race = lowering.objection(evidence.trial, outcomes) or (outcomes[-1], None)
+    if not isinstance(race, Finding) or not _first(
+        evidence, lambda each: each.line == race.line and updates_itself(each)
+    ):
+        return None
+    return _idle_threads_work(
+        f"On {outcome.case.name}, one thread changes a slot while another reads it, in the same round. On a GPU, "
+        "either may come first.",
+        race.line,
+    )
 
 
 def shared_work(evidence: Evidence) -> Finding | None:

@@ -97,9 +97,12 @@ def draw_race(scores: Sequence[float], late: int, barriers: bool) -> Picture:
     else:
         verdict = f"The sum is {slots[0]:g}: right" + ("" if barriers else ", by luck")
         why = (
-            "No round starts until every thread is ready."
+            "At each green line, all wait for the slowest thread."
             if barriers
-            else "No read happened to come too early."
+            else f"No other thread reads slot {late}, so no read came too early."
         )
     axes.set_title(verdict, color=WRONG if early else INK, weight="bold")
-    return Picture.of(figure, f"{verdict}. {why} A coloured slot has just been written.")
+    key = "A coloured slot has just been written" + (
+        ": orange, if a score is missing from it." if early else "."
+    )
+    return Picture.of(figure, f"{verdict}. {why} {key}")

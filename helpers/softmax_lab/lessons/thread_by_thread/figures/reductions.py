@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from ....figures.shapes import arrow, block_colour, box, canvas, label, tint
 from ....figures.style import BLUE, GREY, PALE, RIGHT, RUNNING_MAX, Picture, new_figure, styled
-from ....thread_program.program import WARP
 
 _PITCH, _DROP = 1.7, 1.9  # between the cells of a round, and between rounds
 
@@ -22,7 +21,7 @@ def draw_columns(scores: Sequence[float], threads: int) -> Picture:
         real = column < len(scores)
         colour = tint(block_colour(column % threads))
         box(axes, column, 0, text=f"{scores[column]:g}" if real else "", fc=colour if real else PALE)
-        label(axes, column + 0.5, 1.35, str(column % threads), color=GREY)
+        label(axes, column + 0.5, 1.35, str(column % threads) if real else "none", color=GREY)
     for k in range(steps):
         box(axes, k * threads, 0, threads, 1, fc="none", ec="black", lw=2)
         label(axes, (k + 0.5) * threads, -0.4, f"step k = {k}")
@@ -31,7 +30,7 @@ def draw_columns(scores: Sequence[float], threads: int) -> Picture:
         left = thread * steps
         box(axes, left, 2.3, steps - 0.6, text=f"m = {maximum:g}", fc=tint(block_colour(thread)))
         label(axes, left + (steps - 0.6) / 2, 3.65, f"thread {thread}", color=GREY)
-    for y, text in ((0.5, "the row"), (1.35, "read by thread"), (2.8, "in registers")):
+    for y, text in ((0.5, "the row"), (1.35, "read by thread"), (2.8, "own maximum")):
         label(axes, -0.3, y, text, ha="right", color=GREY)
     return Picture.of(
         figure,
@@ -94,16 +93,16 @@ def draw_two_levels(warp_maxima: Sequence[float]) -> Picture:
     for warp, maximum in enumerate(warp_maxima):
         left, slot = warp * pitch, first_slot + warp * 1.2
         label(axes, left + 1.6, -0.45, f"warp {warp}", color=GREY)
-        box(axes, left, 0, 3.2, text=f"{WARP} × (m = {maximum:g})", fc=_shade(maximum, warp_maxima))
+        box(axes, left, 0, 3.2, text=f"all lanes: {maximum:g}", fc=_shade(maximum, warp_maxima))
         arrow(axes, (left + 1.6, 1), (slot + 0.6, 2.1), BLUE)
         box(axes, slot, 2.1, 1.2, text=f"{maximum:g}", fc=_shade(maximum, warp_maxima))
         arrow(axes, (width / 2, 4.1), (left + 1.6, 5.3), BLUE)
-        box(axes, left, 5.3, 3.2, text=f"{WARP} × (m = {best:g})", fc=_shade(best, warp_maxima))
+        box(axes, left, 5.3, 3.2, text=f"all lanes: {best:g}", fc=_shade(best, warp_maxima))
     axes.plot([width / 2] * 2, [3.1, 4.1], color=BLUE, lw=1.5)
     axes.plot([0, width], [3.7, 3.7], color=RIGHT, lw=4)
     steps = (
         "1. shuffles in each warp",
-        "2. one lane writes its slot",
+        "2. lane 0 writes the warp's slot",
         "3. a barrier",
         "4. all read every slot",
     )
@@ -111,6 +110,6 @@ def draw_two_levels(warp_maxima: Sequence[float]) -> Picture:
         label(axes, -6.1, y, text, ha="left")
     return Picture.of(
         figure,
-        f"Each of {warps} warps finds its own maximum by shuffles, and one lane writes it to the warp's slot. After a "
+        f"Each of {warps} warps finds its own maximum by shuffles, and lane 0 writes it to the warp's slot. After a "
         f"barrier, every thread reads all the slots, and holds {best:g}.",
     )

@@ -108,6 +108,6 @@ def _draw(steps: list[SharedStep]) -> Picture:
         **({"barrier": Line2D([], [], color=RIGHT, lw=3.5)} if barriers else {}),
     }
     figure.legend(list(key.values()), list(key), loc="outside lower center", ncols=len(key))
-    said = f"{barriers} barriers, and {len(races)} reads that can come too early"
+    said = f"{barriers} barriers" + (f", and {len(races)} reads that can come too early" if races else "")
     axes.set_title(said + (f" (the first {len(shown)} steps are shown)" if len(shown) < len(steps) else ""))
     return Picture.of(figure, f"Each thread's reads and writes of shared memory, in order. There are {said}.")
