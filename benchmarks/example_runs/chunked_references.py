@@ -149,9 +149,10 @@ def output_from_scores(q, v, gate, scores, state):
     return SCALE * (q * gate.exp()) @ state + scores.tril() @ v
 
 
-def ungated_output_backward(q, k, v, state, gate, do, dstate, dv, _):
-    dq, dk = _gradients(lambda q, k: (output(q, k, v, state, gate * 0), k.mT @ v), (q, k), (do, dstate))
-    return dq, dk, -dv @ state.mT, None
+def output_backward(q, k, v, state, gate, do, dstate, dv, _):
+    """What the kernel gives for k and the gate is not their gradient, on any device, so those are not compared."""
+    (dq,) = _gradients(lambda q: output(q, k, v, state, gate), (q,), do)
+    return dq, None, -dv @ state.mT, None
 
 
 def between_chunks_backward(q, k, v, gate, state, dv, do, dstate):

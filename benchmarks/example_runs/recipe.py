@@ -22,7 +22,7 @@ class Recipe:
     sizes: Mapping[int, int] = field(default_factory=dict)  # for numbers written into the host code
     # For an example that only prints its difference: a function, and what to do with its variables at its end.
     afterwards: tuple[str, Callable[[Any], Any]] | None = None
-    keep_going: bool = False  # it leaves part of an output unwritten, or has a race
+    keep_going: bool = False  # it has a race, a stray access or an unwritten output
     replacing: Mapping[str, Any] = field(default_factory=dict)  # helpers of its host code, by name
     without: tuple[str, ...] = ()  # packages that it imports for a rival or a helper; see `absent_packages`
     arch: str = "sm_90"

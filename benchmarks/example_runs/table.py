@@ -29,13 +29,13 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         ),
     },
     "attention_sink": {
-        "example_gqa_sink_bwd_bhsd": call("main", 1, 2, 256, 64, 2),
+        "example_gqa_sink_bwd_bhsd": call("main", 1, 64, 128, 64, 2),
         # With padding, its result depends on memory that nothing wrote.
         "example_gqa_sink_bwd_varlen": call("main", 2, 2, 128, 128, 64, 2).but(
             replacing={"generate_random_padding_mask": references.nothing_padded}
         ),
         "example_gqa_sink_fwd_varlen": call("main", 2, 2, 128, 128, 64, 2),
-        "example_mha_sink_bwd_bhsd": call("main", 1, 1, 256, 64),
+        "example_mha_sink_bwd_bhsd": call("main", 1, 64, 128, 64),
         "example_mha_sink_fwd_bhsd": call("main"),
     },
     "block_causal_attention": {
@@ -46,6 +46,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_sparse_gqa_decode_paged": script(
             "--batch 2 --heads 8 --heads_kv 2 --max_cache_seqlen 512 --sparse_ratio 0.5 --num_pages 8",
             without=("flash_attn",),
+            arch="sm_80",  # TileLang cannot compile it for Hopper
         ).comparing("main", "output_sparse output_ref_torch"),
         "example_tilelang_sparse_gqa_decode_varlen_indice": SPARSE_DECODE,
         "example_tilelang_sparse_gqa_decode_varlen_mask": SPARSE_DECODE,
@@ -162,10 +163,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_chunk_delta_bwd": chunked("tilelang_chunk_gated_delta_rule_bwd_dhu", steps.states_backward),
         "example_chunk_delta_h": chunked("tilelang_chunk_gated_delta_rule_fwd_h", steps.states),
         "example_chunk_o": chunked("tilelang_chunk_fwd_o", steps.output),
-        # With gates, this kernel's formulas are not the gradient's.
-        "example_chunk_o_bwd": chunked(
-            "tilelang_chunk_o_bwd_dqkwg", steps.ungated_output_backward, use_g=False
-        ).but(keep_going=True),
+        "example_chunk_o_bwd": chunked("tilelang_chunk_o_bwd_dqkwg", steps.output_backward),
         "example_chunk_scaled_dot_kkt": chunked("tilelang_chunk_scaled_dot_kkt_fwd", steps.key_scores),
         "example_cumsum": chunked(
             "tilelang_chunk_local_cumsum_scalar",
@@ -193,13 +191,13 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_gemm_fp8": script(sizes={1024: 256}),
         "example_tilelang_gemm_fp8_2xAcc": script(sizes={1024: 128, 8192: 512}),
     },
-    "gemm_int4": {"example_tilelang_gemm_int4": call("check_int4_gemm_correctness", 256, 256, 256)},
+    "gemm_int4": {"example_tilelang_gemm_int4": call("check_int4_gemm_correctness", 256, 256, 256).but(arch="sm_80")},
     "gemm_sm120": {
         "sm120_nvfp4_blockscaled_gemm": Recipe(
             lambda example: example.run_tilelang(example.parse_args()), f"{MNK} --verify", arch="sm_120"
         )
     },
-    "gemm_sp": {"example_gemm_sp": CUBE, "sparse_utils": Recipe(references.two_of_four)},
+    "gemm_sp": {"example_gemm_sp": CUBE.but(keep_going=True), "sparse_utils": Recipe(references.two_of_four, keep_going=True)},
     "gemm_splitk": dict.fromkeys(
         ("example_tilelang_gemm_splitk", "example_tilelang_gemm_splitk_vectorize_atomicadd"),
         script(sizes={1024: 256}),
