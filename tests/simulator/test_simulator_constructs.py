@@ -45,6 +45,7 @@ HANDING_ON = [
     "barrier_of_the_grid",
     "blocks_in_a_chain",
     "tickets",
+    "compare_and_swap",
     "bulk_copy_of_a_view",
     "product_of_int4",
     "shared_memory_used_twice",

@@ -107,6 +107,8 @@ class ThreadEffects(ThreadValues):
             self.call_effects(node, counted)
         elif kind == "Select":
             self.choice(node, node.condition, node.true_value, node.false_value, counted)
+        elif kind in ("And", "Or") and node.dtype.lanes == 1:
+            self.short_circuit(node, counted)
         else:
             parts = ("a", "b") if kind in BINARY else _OPERANDS.get(kind, ())
             for part in parts:
@@ -116,6 +118,13 @@ class ThreadEffects(ThreadValues):
                 self.count("fma", node)
             elif counted and (kind in BINARY or kind == "Cast"):
                 self.count(kind.lower(), node)
+
+    def short_circuit(self, node: Any, counted: bool) -> None:
+        self.effects(node.a, counted)
+        self.count(kind_of(node).lower(), node, counted)
+        if second := self.collect(lambda: self.effects(node.b, counted)):
+            sides = (second, ()) if kind_of(node) == "And" else ((), second)
+            self.emitted.append(ir.If(self.line, self.value(node.a), *sides))
 
     def choice(self, node: Any, condition: Any, yes: Any, no: Any, counted: bool) -> None:
         self.effects(condition, counted=False)

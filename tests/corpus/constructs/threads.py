@@ -216,3 +216,22 @@ def fragment_of_each_thread(A):
         for k in T.serial(2):
             B[t, k] = pair[1 - k]
     return B
+
+
+@case(normal(128), gives=lambda x: x.view(2, 64).sort(0).values.flatten())
+@tilelang.jit(pass_configs={"tl.disable_thread_storage_sync": True})
+def compare_and_swap(A):
+    """The upper thread of each pair stops at `and`, and so reads nothing that the lower one changes."""
+    A: T.Tensor((128,), T.float32)
+    B = T.empty((128,), T.float32)
+    with T.Kernel(1, threads=128):
+        t, row = T.get_thread_binding(), T.alloc_shared((128,), T.float32)
+        row[t] = A[t]
+        T.sync_threads()
+        if t < t ^ 64 and row[t] > row[t ^ 64]:
+            larger = row[t]
+            row[t] = row[t ^ 64]
+            row[t ^ 64] = larger
+        T.sync_threads()
+        B[t] = row[t]
+    return B
