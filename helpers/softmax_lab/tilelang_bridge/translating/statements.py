@@ -1,4 +1,4 @@
-"""A kernel's statements, loops and launches."""
+"""A kernel's statements and loops."""
 
 import contextlib
 from dataclasses import replace
@@ -13,8 +13,8 @@ from ..thread_values import kind_of
 from ..tracing import Traced, output_positions
 from . import atomics, barriers, debugging, instructions, products, random_numbers, tiles
 from .buffers import callee
-from .launch_state import LaunchState
-from .layouts import GlobalLayout, require_in_every_launch, with_own_fragments
+from .launches import launch
+from .layouts import require_in_every_launch
 from .values import Values
 
 EFFECTS = {
@@ -98,29 +98,8 @@ class Translator(Values):
                 return (ir.Require(line, self.value(node.condition), "fails its assertion"),)
             case "DeclBuffer":
                 return ()
-            case "Bind" if node.var.dtype == "handle":
-                place = self.pointee(node.value)
-                names = tuple(
-                    ir.Let(line, ir.Var(str(node.var.name), each.dtype), each) for each in place.indices
-                )
-                self.pointers[node.var] = replace(place, indices=tuple(each.var for each in names))
-                return names
-            case "Bind" if node.var.dtype.lanes > 1:
-                lanes = self.named_lanes(node.value, str(node.var.name))
-                self.vectors[node.var] = [each.var for each in lanes]
-                return lanes
             case "Bind":
-                value, formula = self.folded(node.value)
-                if self.undefined and self.undefined & ir.free_variables(list(ir.walk(formula))):
-                    self.variables[node.var] = (
-                        formula  # T.Persistent names its tile above the loop that it is of
-                    )
-                    return ()
-                let = ir.Let(line, self.var(node.var), formula)
-                self.folder.name(node.var, value)
-                self.checks.name(let.var, let.value)
-                self.launch_state.name(node.var, node.value, let)
-                return (let,)
+                return self.binding(node.var, node.value)
             case "BufferStore":
                 return self.assignment(node)
             case "IfThenElse":
@@ -134,6 +113,29 @@ class Translator(Values):
             case "Evaluate":
                 return self.effect(node.value) if kind_of(node.value) == "Call" else ()
         raise self.refuse(f"the statement {getattr(node, 'attr_key', kind_of(node))}")
+
+    def binding(self, var: Any, node: Any) -> ir.Body:
+        if var.dtype == "handle":
+            place = self.pointee(node)
+            names = tuple(
+                ir.Let(self.line, ir.Var(str(var.name), each.dtype), each) for each in place.indices
+            )
+            self.pointers[var] = replace(place, indices=tuple(each.var for each in names))
+            return names
+        if var.dtype.lanes > 1:
+            lanes = self.named_lanes(node, str(var.name))
+            self.vectors[var] = [each.var for each in lanes]
+            return lanes
+        value, formula = self.folded(node)
+        # T.Persistent names its tile above the loop whose counter it needs.
+        if self.undefined and self.undefined & ir.free_variables(list(ir.walk(formula))):
+            self.variables[var] = formula
+            return ()
+        let = ir.Let(self.line, self.var(var), formula)
+        self.folder.name(var, value)
+        self.checks.name(let.var, let.value)
+        self.launch_state.name(var, node, let)
+        return (let,)
 
     def named_lanes(self, vector: Any, name: str) -> tuple[ir.Let, ...]:
         values = [self.in_lane(lane, self.expr, vector) for lane in range(vector.dtype.lanes)]
@@ -209,8 +211,7 @@ class Translator(Values):
             nest.append(nest[-1].body)
         variables, extents = tuple(map(self.loop_var, nest)), self.exprs(each.extent for each in nest)
         if kind == _THREAD_BINDING:
-            launch = self.launch(nest[-1].body, variables, extents, line)
-            return with_own_fragments(launch) if self.launch_state.assigns_to_fragment else launch
+            return launch(self, self.body, nest[-1].body, variables, extents)
         state, draws = self.launch_state, self.launch_state.draws
         state.parallel_depth += 1
         body = self.body(nest[-1].body)
@@ -221,65 +222,6 @@ class Translator(Values):
             return body[0]
         return ir.Parallel(
             line, variables, extents, body, cache(lambda: self.thread_of(nest, line)), team=state.team
-        )
-
-    def launch(
-        self, node: Any, block_vars: tuple[ir.Var, ...], grid: tuple[ir.Expr, ...], line: ir.Line
-    ) -> ir.Launch:
-        if kind_of(node) != "SeqStmt" or kind_of(node.seq[-1]) != "SBlockRealize":
-            raise self.refuse("a thread binding other than T.Kernel's")
-        *thread_binds, realize = node.seq
-        notes = realize.block.annotations
-        state = self.launch_state = LaunchState(
-            block_vars,
-            [bind.var for bind in thread_binds],
-            tuple(self.var(bind.var) for bind in thread_binds),
-            tuple(int(size) for size in notes.get("tl.launch_threads", (128, 1, 1))),
-            tuple(int(size) for size in notes.get("cluster_dims", (1, 1, 1))),
-        )
-        for data, counts in notes.get("barrier_init", {}).items():
-            state.add_barriers(data, [int(each) for each in counts])
-        buffers = [each for each in realize.block.alloc_buffers if each.data not in state.slots]
-        allocations = tuple(map(self.allocate, buffers))
-        for data, info in (*notes.get("reducer_info", {}).items(), *notes.get("reducer_info_v2", {}).items()):
-            state.reducers[self.allocations[data]] = str(getattr(info["op"], "value", info["op"]))
-        if "tl.ws_schedule" in notes:
-            raise self.refuse("T.annotate_ws_schedule")
-        layouts = [
-            GlobalLayout(self, tensor, layout)
-            for data, layout in notes.get("layout_map", {}).items()
-            if (tensor := self.allocations[data]).scope == "global"
-        ]
-        self.laid_out |= {each.tensor for each in layouts}
-        own = {
-            self.allocations[data]: self.expr(value)
-            for data, value in notes.get("safe_value_map", {}).items()
-        }
-        self.copies.start_launch(own)
-        aliased = {self.allocations[data] for data in notes.get("tl.non_restrict_params", ())}
-        state.restricted = {each for each in self.allocations.values() if each.scope == "global"} - aliased
-        self.in_launch = True
-        body = self.body(realize.block.body)
-        self.in_launch = False
-        for layout in layouts:
-            body = layout.applied(body)
-        for reducer in state.reducers.keys() & state.stored - state.finalized:
-            raise ir.Unsupported(f"the reducer {reducer.name} without T.finalize_reducer", reducer.line)
-        return ir.Launch(
-            line,
-            block_vars,
-            grid,
-            state.thread_vars,
-            state.threads,
-            state.cluster,
-            (*allocations, *state.generators),
-            tuple(self.copies.safe_values.items()),
-            ir.without(body, ir.Meet) if state.meets and not state.scheduled else body,
-            self.semantics.fast_math,
-            tuple(state.barriers),
-            state.scheduled,
-            state.blocks_signal,
-            tuple((line, deed) for deed, line in state.cautions.items()),
         )
 
     @cached_property
