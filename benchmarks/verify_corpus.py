@@ -35,9 +35,9 @@ def verdict(call: Callable[[Any], Any]) -> tuple[str, str | None, float, float]:
 
 def main() -> int:
     sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-    from corpus.any_kernel import right, wrong
+    from corpus.any_kernel import right, second_right, second_wrong, wrong
 
-    labelled = {"passed": right.CASES, "wrong": wrong.CASES}
+    labelled = {"passed": right.CASES + second_right.CASES, "wrong": wrong.CASES + second_wrong.CASES}
     rows = [(name, label, *verdict(call)) for label, cases in labelled.items() for name, call in cases]
     print(tabulate(rows, ("kernel", "label", "verdict", "mistake", "wall s", "CPU s"), floatfmt=".1f"))
     agreeing = sum(label == status for _, label, status, *_ in rows)

@@ -15,6 +15,7 @@ from .. import device
 from .assumed_card import AssumedCard, driver_answers, tracing_for
 from .autotuning import configuration
 from .compiling import can_lower, lower_to_cuda
+from .conditional_lines import keep_lines_of_conditionals
 from .kinds import OPTIONS, BuiltKernel, options_of
 from .pickling import use_own_globals
 from .tracing import Traced, use_callers_lines
@@ -98,6 +99,7 @@ def prepare_tilelang() -> None:
     from tilelang.cuda import debug
 
     use_callers_lines()
+    keep_lines_of_conditionals()
     use_own_globals()
     jit = importlib.import_module("tilelang.jit")  # the attribute of that name is the decorator
     _wrap(jit, "cached", _compile)

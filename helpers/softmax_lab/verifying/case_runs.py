@@ -1,5 +1,7 @@
 """The outcomes so far, and which of them count against the kernel."""
 
+from collections.abc import Iterable
+
 from .. import tilelang_bridge as bridge
 from ..checking.diagnosis.evidence import uses
 from ..checking.trial import Outcome
@@ -40,6 +42,10 @@ def _excuse(outcome: Outcome, program: ir.Program) -> str | None:
             return f"line {node.line} uses fast math, which promises nothing for large angles"
     if isinstance(outcome.fault, ShapeFault) and case.has_harder_values:
         return "the reference's result has another shape there"
+    # A number in the reference can explain a wrong value, and never a race or a result that nothing wrote.
+    is_faulty = outcome.fatal_hazards or (outcome.simulation and outcome.simulation.unwritten())
+    if case.doubt and not outcome.passed and not is_faulty:
+        return case.doubt
     return refusal("the kernel", error) if error and not isinstance(error, TimedOut) else None
 
 
@@ -71,6 +77,14 @@ class CaseRuns:
             self.maker.rule_out(case.name, reason)
         else:
             self.outcomes.append(outcome)
+
+    def run_doubtful(self, shapes: Iterable[Shape]) -> None:
+        """The number may equal a size by chance, as the 8 that is taken from a 4-bit value does 8 rows."""
+        cases = list(filter(None, map(self.maker.doubtful.get, shapes)))
+        for case in cases:
+            self.maker.not_tried.pop(case.doubt, None)
+        for case in cases:
+            self.run(case)
 
     def can_afford(self, shape: Shape, what: str) -> bool:
         if self._spent + min(self.maker.work(shape), self._spent) <= _MOST_WORK:

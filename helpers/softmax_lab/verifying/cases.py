@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 
 import torch
@@ -13,7 +14,7 @@ from ..execution.explaining import explain
 from . import shapes
 from .example import Args, tensors_of, with_tensors
 from .free_sizes import FreeSize, filled, resized
-from .held_numbers import number_of_an_old_size
+from .held_numbers import number_of_an_old_size, numbers_in_the_call
 from .indices import NoValidValues
 from .pairing import tensor_inputs
 from .shapes import Shape
@@ -50,6 +51,7 @@ class CaseMaker:
         self.examples = [ExampleValues(x, n in roles.written, is_alone) for n, x in enumerate(tensors)]
         self.can_derive = True
         self.not_tried: dict[str, str] = {}  # by reason, the first thing that it ruled out
+        self.doubtful: dict[Shape, DerivedCase] = {}  # set aside for a number that the reference holds
         self._args = cache(self._args_or_reason)
         name = f"your example ({self.described(trial.example.args)})"
         self.example = DerivedCase(name, trial.example.args, tiles=self._tiles(), shape=self.example_shape)
@@ -111,8 +113,12 @@ class CaseMaker:
             raise RuledOut(refusal("the reference", error)) from None
         if not all(each.numel() for each in run.returned):
             raise RuledOut("the result would be empty")
-        if reason := number_of_an_old_size(self.trial.example, self.sizes, case, run.numbers):
-            raise RuledOut(reason)
+        if holds := number_of_an_old_size(numbers_in_the_call(self.trial.example), self.sizes, case):
+            raise RuledOut(f"the call {holds}")
+        if holds := number_of_an_old_size(run.numbers, self.sizes, case):
+            doubtful = replace(case, doubt=f"the reference {holds}")
+            self.doubtful.setdefault(shape, doubtful)
+            raise RuledOut(doubtful.doubt)
         return case
 
     def _accepted(self, shape: Shape, values: Values, most_work: float) -> DerivedCase | None:

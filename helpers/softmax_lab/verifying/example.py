@@ -7,6 +7,7 @@ import torch
 
 from .. import tilelang_bridge as bridge
 from ..execution.launching import moved
+from ..tilelang_bridge.arguments import input_parameters
 
 Args = tuple[Any, ...]  # what the kernel gets at run time, and then the value of each numeric setting
 
@@ -30,7 +31,8 @@ class Example:
         self.call = call.mapped(lambda each: each.detach() if isinstance(each, torch.Tensor) else each)
         given = self.call.trace_unchecked()
         made = given.checked()
-        self.run_time_numbers = [each for each in given.args if isinstance(each, int | float)]
+        inputs = zip(input_parameters(given.traced.function), given.args, strict=True)
+        self.run_time_numbers = {str(each.name): n for each, n in inputs if isinstance(n, int | float)}
         self.note, self.run_time_count = made.note, len(made.args)
         self.settings = {
             name: each for name, each in self.call.settings.items() if type(each) in (int, float)
@@ -39,7 +41,9 @@ class Example:
         self._traced = {_key(self.args): made.traced}
 
     def settings_of(self, args: Args) -> dict[str, Any]:
-        return self.call.settings | dict(zip(self.settings, args[self.run_time_count :], strict=True))
+        """By name, all that the kernel and its factory get apart from tensors."""
+        numeric = dict(zip(self.settings, args[self.run_time_count :], strict=True))
+        return self.run_time_numbers | self.call.settings | numeric
 
     def call_with(self, args: Args) -> bridge.KernelCall:
         new = dict(zip(map(id, tensors_of(self.args)), moved(tensors_of(args), "meta"), strict=True))

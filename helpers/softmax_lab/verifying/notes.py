@@ -1,19 +1,25 @@
 """What a report says of what was tried, and of what was not."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 from .. import tilelang_bridge as bridge
 from ..checking.trial import Outcome
 from ..simulator.undefined import cautions
 from .cases import CaseMaker, dimensions, listed
+from .example import tensors_of
 from .free_sizes import fixed_axes
-from .trial import DerivedCase, case_of
+from .tolerance import coarsest
+from .trial import DerivedCase, KernelTrial, case_of
 
 _MOST_REASONS = 4
 
 
 def of_a_failure(maker: CaseMaker, outcomes: Sequence[Outcome]) -> Iterator[str]:
     yield from filter(None, [maker.trial.example.note])
+    reference = maker.trial.reference
+    for name, default in reference.other_defaults.items():
+        yield f"The kernel has {name}={reference.settings[name]}, and the reference kept its default, {default}."
     failing = [case_of(each) for each in outcomes if not each.passed]
     if any(case.shape == maker.example_shape and not case.has_harder_values for case in failing):
         return
@@ -33,11 +39,7 @@ def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: bool) -> It
     values = dict.fromkeys(case.values.name for case in cases if case.values)
     if values:
         yield f"Inputs: {listed(list(values))}."
-    compared = listed([pair.name for pair in trial.results])
-    reference = (
-        "in float64" if trial.reference.is_wide else "as it is written, since it does not run in float64"
-    )
-    yield f"Compared {compared} with the reference {reference}, at the tolerance of {trial.precision.name}."
+    yield _comparison(trial)
     outputs = trial.program(trial.example.args).outputs
     if others := [each.name for each in outputs if each.name not in {pair.name for pair in trial.results}]:
         yield f"Not compared: {listed(others)}, for which the reference gives nothing."
@@ -45,6 +47,17 @@ def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: bool) -> It
     yield from dict.fromkeys(
         note for each in outcomes[:1] if each.simulation for note in cautions(each.simulation)
     )
+
+
+def _comparison(trial: KernelTrial) -> str:
+    compared = f"Compared {listed([pair.name for pair in trial.results])} with the reference"
+    floats = [each for each in trial.result_types if each.is_floating_point]
+    if not floats and not any(x.is_floating_point() for x in tensors_of(trial.example.args)):
+        return f"{compared}, exactly."
+    how = "in float64" if trial.reference.is_wide else "as it is written, since it does not run in float64"
+    if not floats:
+        return f"{compared} {how}, exactly, except where a rounding in {trial.precision.name} decides."
+    return f"{compared} {how}, at the tolerance of {reduce(coarsest, floats, trial.precision).name}."
 
 
 def _not_tried(maker: CaseMaker, cases: Sequence[DerivedCase], on_gpu: bool) -> Iterator[str]:

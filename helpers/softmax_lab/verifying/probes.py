@@ -1,6 +1,7 @@
 """Detectors that need no knowledge of what a kernel computes. Most try a change on its IR."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -80,8 +81,22 @@ def unshifted_exponential(evidence: Evidence) -> Finding | None:
     return _finding("no_max_shift", outcome, line) if is_finite else None
 
 
+def _minus_infinity_instead(statement: Any) -> Iterator[Callable[[Any], Any]]:
+    """Also in a choice within a formula, as in `max(m, x if inside else 0)`."""
+
+    def in_a_choice(node: Any) -> Any:
+        if not (isinstance(node, ir.Op) and node.name == "select" and "float" in node.dtype):
+            return node
+        sides = (ir.Const(-math.inf, node.dtype) if isinstance(x, ir.Const) else x for x in node.args[1:])
+        return replace(node, args=(node.args[0], *sides))
+
+    yield from repairs.minus_infinity_instead(statement)
+    if uses(statement, "select"):
+        yield in_a_choice
+
+
 def finite_start(evidence: Evidence) -> Finding | None:
-    if (line := repairs.mended_line(evidence, repairs.minus_infinity_instead)) is None:
+    if (line := repairs.mended_line(evidence, _minus_infinity_instead)) is None:
         return None
     fills_padding = any(each.line == line and uses(each, "select") for each in evidence.statements()) or any(
         isinstance(each, ir.If) and any(inner.line == line for inner in (*each.then, *each.otherwise))

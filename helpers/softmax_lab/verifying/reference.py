@@ -76,12 +76,19 @@ class ReferenceRun:
         return (*self.returned, *self.inputs_after)
 
 
+def _signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        return inspect.signature(getattr(function, "forward", function))
+    except (TypeError, ValueError):  # as for torch's built-in functions
+        return inspect.signature(lambda *_tensors: None)
+
+
 class Reference:
     def __init__(
         self, function: Callable[..., Any], choices: Sequence[Sequence[int]], settings: dict[str, Any]
     ) -> None:
         """It gets the first of the `choices` of tensors that it accepts, and the `settings` that it requires."""
-        self.function, self.settings = function, settings
+        self.function, self.settings, self._signature = function, settings, _signature_of(function)
         self._choices = [each for each in choices if self._binds(len(each))] or [choices[-1]]
         self._is_wide: bool | None = None  # not known before its first run
 
@@ -94,21 +101,34 @@ class Reference:
     def is_wide(self) -> bool:
         return self._is_wide is not False
 
-    def _signature(self) -> inspect.Signature | None:
-        try:
-            return inspect.signature(getattr(self.function, "forward", self.function))
-        except (TypeError, ValueError):
-            return None
+    @property
+    def other_defaults(self) -> dict[str, float]:
+        """The numbers that it has as defaults, where the kernel's setting of that name differs."""
+        defaults = {name: each.default for name, each in self._signature.parameters.items()}
+        return {
+            name: default
+            for name, default in defaults.items()
+            if type(default) in (int, float) and self.settings.get(name, default) != default
+        }
 
-    def _asked_for(self, count: int) -> list[str]:
-        signature = self._signature()
-        rest = list(signature.parameters.values())[count:] if signature else []
-        return [each.name for each in rest if each.default is each.empty and each.name in self.settings]
+    def _arguments(
+        self, tensors: Sequence[Any], settings: dict[str, Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """Among the tensors, a name such as `B` or `K` is a tensor's, even if a size has it too."""
+        args, keywords = list(tensors), {}
+        for position, (name, each) in enumerate(self._signature.parameters.items()):
+            if each.default is not each.empty or name not in settings:
+                continue
+            if position >= len(args) or each.kind is each.KEYWORD_ONLY:
+                keywords[name] = settings[name]
+            elif type(settings[name]) is float:
+                args.insert(position, settings[name])
+        return args, keywords
 
     def _binds(self, count: int) -> bool:
+        args, keywords = self._arguments(range(count), self.settings)
         try:
-            if signature := self._signature():
-                signature.bind(*range(count), **dict.fromkeys(self._asked_for(count)))
+            self._signature.bind(*args, **keywords)
         except TypeError:
             return False
         return True
@@ -142,11 +162,11 @@ class Reference:
 
     def _run(self, tensors: Sequence[torch.Tensor], settings: dict[str, Any], wide: bool) -> ReferenceRun:
         copies = [each.clone() for each in (widened(tuple(tensors)) if wide else tensors)]
-        keywords = {name: settings[name] for name in self._asked_for(len(self.given))}
+        args, keywords = self._arguments([copies[each] for each in self.given], settings)
         torch.set_default_dtype(torch.float64 if wide else torch.float32)
         try:
             with _Watch(wide) as watch:
-                result = self.function(*(copies[each] for each in self.given), **keywords)
+                result = self.function(*args, **keywords)
         finally:
             torch.set_default_dtype(torch.float32)
         if watch.left_domain:

@@ -42,6 +42,13 @@ def working_precision(program: ir.Program) -> Precision:
     return max(filter(None, found), key=lambda each: each.relative, default=FP32)
 
 
+def coarsest(precision: Precision, dtype: torch.dtype) -> Precision:
+    """For a result of this floating-point type."""
+    name = str(dtype).removeprefix("torch.")
+    own = _PRECISIONS.get(name) or Precision(name, torch.finfo(dtype).eps, precision.nudge)
+    return max(precision, own, key=lambda each: each.relative)
+
+
 def typical_size(values: torch.Tensor) -> float:
     """Their mean size, unless a few huge ones, or a mask's -1e30, would decide that."""
     sizes = values.double().abs().flatten()
@@ -50,7 +57,10 @@ def typical_size(values: torch.Tensor) -> float:
 
 
 def _gap(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    a, b = a.double().reshape(b.shape), b.double()
+    a = a.reshape(b.shape)
+    if not (a.is_floating_point() or b.is_floating_point()):  # float64 drops the last digits of a large int64
+        return torch.where(a.long() == b.long(), 0.0, (a.double() - b.double()).abs().clamp(min=1))
+    a, b = a.double(), b.double()
     same = (a == b) | (a.isnan() & b.isnan())
     return torch.where(same, 0.0, (a - b).abs().nan_to_num(torch.inf, torch.inf))
 
@@ -100,8 +110,7 @@ class Expectation:
         expected = self.run.values[position].double()
         if not dtype.is_floating_point:
             return torch.zeros_like(expected)
-        own = _PRECISIONS.get(str(dtype).removeprefix("torch."))
-        relative = max(precision.relative, own.relative if own else torch.finfo(dtype).eps)
+        relative = coarsest(precision, dtype).relative
         typical, usual = typical_size(expected), self._usual_sizes[position] if self._usual_sizes else 0.0
         # A sum that cancels, or 1 + tanh(x), is exact only at the size of its terms.
         if self._is_extreme:

@@ -33,6 +33,7 @@ _MOST_WORK_WITH_A_WHILE = 40_000  # in the simulator's units: an endless loop is
 class DerivedCase(Case):
     shape: tuple[int, ...] = field(kw_only=True)  # the value of each free size
     values: Values | None = field(default=None, kw_only=True)  # None: the example's own
+    doubt: str = field(default="", kw_only=True)  # why the reference may be wrong on this shape
 
     @property
     def has_harder_values(self) -> bool:
@@ -77,9 +78,9 @@ class KernelTrial(AnswerTrial):
         self._programs = {}
         program = self.program(self.example.args)
         self.roles, self.precision = Roles.of(program), working_precision(program)
-        self.reference = Reference(reference, self.roles.choices, self.example.call.settings)
+        self.reference = Reference(reference, self.roles.choices, self.example.settings_of(self.example.args))
         self.pairs: list[Pair] = []  # known after the first run
-        self._result_types: list[torch.dtype] = []
+        self.result_types: list[torch.dtype] = []
         self._usual: Expectation | None = None
         self._usual_sizes: list[float] = []
         self._expectations: dict[int, tuple[Args, Expectation]] = {}  # holding the arguments keeps their id
@@ -134,7 +135,7 @@ class KernelTrial(AnswerTrial):
     def has_a_result(self, case: Case) -> bool:
         """Whether the reference is as finite as on the example, with room to spare in the types of the results."""
         assert self._usual
-        for pair, dtype in zip(self.results, self._result_types, strict=True):
+        for pair, dtype in zip(self.results, self.result_types, strict=True):
             values, usual = (
                 each.run.values[pair.in_reference].double() for each in (self.expectation(case), self._usual)
             )
@@ -195,7 +196,7 @@ class KernelTrial(AnswerTrial):
             self.pairs = pairs(
                 self.program(case.args), self.roles, self.reference.given, got, expectation.run
             )
-            self._result_types = [got[pair.in_kernel].dtype for pair in self.results]
+            self.result_types = [got[pair.in_kernel].dtype for pair in self.results]
             self._usual, self._usual_sizes[:] = expectation, map(typical_size, right)
         precision = precision or self.precision
         if longest_axis(case.args) > max(4 * longest_axis(self.example.args), 512):

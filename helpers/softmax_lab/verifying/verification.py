@@ -79,7 +79,12 @@ def _first_case(maker: CaseMaker) -> DerivedCase:
         maker.trial.expectation(case)
     except Exception as error:
         failed = explain(error)
-        message = f"The reference did not run. It gets the kernel's tensors, in order. {failed.message}"
+        gets = "the kernel's tensors, in order"
+        if isinstance(error, TypeError) and (
+            names := [f"`{each}`" for each in maker.trial.reference.settings]
+        ):
+            gets += f", and by name those of its settings that it asks for ({', '.join(names)})"
+        message = f"The reference did not run. It gets {gets}. {failed.message}"
         raise CannotRun(message, failed.line, failed.original) from None
     if ignored := ignored_by_reference(maker.trial, case):
         reason = f"the kernel reads {listed(ignored)}, which the reference does not use"
@@ -117,9 +122,11 @@ class _Verification:
         return next(filter(None, (stage() for stage in stages)), None) or self._of_a_pass()
 
     def _of_shapes(self) -> Report | None:
-        for seed, shape in enumerate(dict.fromkeys(shapes.shapes_to_try(self.maker.sizes, self.base))):
+        wanted = dict.fromkeys(shapes.shapes_to_try(self.maker.sizes, self.base))
+        for seed, shape in enumerate(wanted):
             self.runs.run(self.maker.nearest(shape, self.base, Values(seed=seed)))
         if all(each.passed for each in self.runs.outcomes):
+            self.runs.run_doubtful(wanted)
             self.runs.outcomes += filter(None, [missing_loop(self.maker, self.base)])
         return self._of_failures()
 

@@ -31,6 +31,10 @@ WORDING = {
         "The caller may still need that tensor. Where else could this value go?",
     ),
 }
+SWAPPED_GRID = (
+    "The blocks do not fit the tensor: two things on the grid's line are in each other's place.",
+    "Which axis does each block index walk along, and how many tiles has that axis?",
+)
 
 
 def for_any_kernel(finding: Finding) -> Finding:
