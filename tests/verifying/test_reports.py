@@ -79,7 +79,8 @@ def test_a_number_that_equals_a_size_by_chance_does_not_hide_a_dropped_tail():
 
 def test_a_number_that_equals_a_size_by_chance_does_not_keep_that_size_from_changing(capsys):
     RIGHT["dequantise"](verify)
-    assert "Shapes of Q: 1×1," in shown(capsys)
+    report = shown(capsys)
+    assert "Shapes of Q: 1×1," in report and "Not tried: some other shapes" in report
 
 
 def test_integers_are_compared_exactly(capsys):

@@ -1,7 +1,5 @@
 """The outcomes so far, and which of them count against the kernel."""
 
-from collections.abc import Iterable
-
 from .. import tilelang_bridge as bridge
 from ..checking.diagnosis.evidence import uses
 from ..checking.trial import Outcome
@@ -77,14 +75,6 @@ class CaseRuns:
             self.maker.rule_out(case.name, reason)
         else:
             self.outcomes.append(outcome)
-
-    def run_doubtful(self, shapes: Iterable[Shape]) -> None:
-        """The number may equal a size by chance, as the 8 that is taken from a 4-bit value does 8 rows."""
-        cases = list(filter(None, map(self.maker.doubtful.get, shapes)))
-        for case in cases:
-            self.maker.not_tried.pop(case.doubt, None)
-        for case in cases:
-            self.run(case)
 
     def can_afford(self, shape: Shape, what: str) -> bool:
         if self._spent + min(self.maker.work(shape), self._spent) <= _MOST_WORK:

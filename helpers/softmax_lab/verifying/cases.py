@@ -29,6 +29,10 @@ class RuledOut(Exception):
     """Its text follows "because"."""
 
 
+class _Doubted(RuledOut):
+    """The case may be tried all the same, so the report does not name its shape as one that was not."""
+
+
 def dimensions(tensor: torch.Tensor) -> str:
     return "×".join(map(str, tensor.shape)) or "1"
 
@@ -118,7 +122,7 @@ class CaseMaker:
         if holds := number_of_an_old_size(run.numbers, self.sizes, case):
             doubtful = replace(case, doubt=f"the reference {holds}")
             self.doubtful.setdefault(shape, doubtful)
-            raise RuledOut(doubtful.doubt)
+            raise _Doubted(doubtful.doubt)
         return case
 
     def _accepted(self, shape: Shape, values: Values, most_work: float) -> DerivedCase | None:
@@ -126,6 +130,9 @@ class CaseMaker:
             if isinstance(refused := self._args(shape), RuledOut):
                 raise refused
             return self.case(shape, values) if self.work(shape) <= most_work else None
+        except _Doubted as reason:
+            self.rule_out("some other shapes", str(reason))
+            return None
         except RuledOut as reason:
             changed = zip(self.sizes, shape, strict=True)
             what = listed([f"{size.name} = {value}" for size, value in changed if value != size.example])

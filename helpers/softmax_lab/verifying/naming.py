@@ -38,7 +38,7 @@ def _sharpened(finding: Finding, trial: KernelTrial, evidence: Evidence) -> Find
     if finding.mistake == "wrong_variable" and probes.padding_reaches_the_result(evidence):
         headline, question = WORDING["zero_padding"]
         return replace(finding, mistake="zero_padding", headline=headline, question=question)
-    grids = (each.line for each in evidence.statements() if isinstance(each, ir.Launch))
+    grids = {each.line for each in evidence.statements() if isinstance(each, ir.Launch)}
     if finding.mistake == "swapped_operands" and finding.line in grids:
         return replace(finding, headline=SWAPPED_GRID[0], question=SWAPPED_GRID[1])
     if finding.mistake in DROPPED_TAILS and finding.line is None:

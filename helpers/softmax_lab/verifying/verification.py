@@ -126,7 +126,8 @@ class _Verification:
         for seed, shape in enumerate(wanted):
             self.runs.run(self.maker.nearest(shape, self.base, Values(seed=seed)))
         if all(each.passed for each in self.runs.outcomes):
-            self.runs.run_doubtful(wanted)
+            for shape in wanted:  # a number in the reference may equal a size by chance
+                self.runs.run(self.maker.doubtful.get(shape))
             self.runs.outcomes += filter(None, [missing_loop(self.maker, self.base)])
         return self._of_failures()
 
