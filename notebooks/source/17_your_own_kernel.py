@@ -6,8 +6,8 @@
 #
 # **How do you know that a new kernel is right, and fast enough?**
 #
-# We take one PyTorch function all the way to a tested kernel. Then you get three briefs of your own, and the files
-# that carry a kernel into a project. You need lessons 00 to 06 and 15, and no GPU.
+# We take one PyTorch function all the way to a tested kernel. Then you write three kernels of your own, and get the
+# files that carry a kernel into a project. You need lessons 00 to 06 and 15, and no GPU.
 
 # %% setup=true
 from contextlib import suppress
@@ -59,6 +59,9 @@ rms_norm(torch.tensor([[1.0, -2.0, 2.0], [100.0, -200.0, 200.0]]), torch.ones(3)
 
 # %% [markdown]
 # ## 3. Write a draft
+#
+# A read past the end of `A` gives 0, and that padding adds nothing to a sum of squares. Two things are new:
+# `T.rsqrt`, and `clear=False`, which makes a reduction add to `s` and not overwrite it.
 
 
 # %%
@@ -77,7 +80,7 @@ def tl_draft(A, W, BLOCK_N: int, BLOCK_M: int):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 value = A[block * BLOCK_N + i, k * BLOCK_M + j]
                 tile[i, j] = value * value
-            T.reduce_sum(tile, s, dim=1, clear=False)  # adds to s
+            T.reduce_sum(tile, s, dim=1, clear=False)
         for k in T.Serial(steps):
             for i, j in T.Parallel(BLOCK_N, BLOCK_M):
                 row, column = block * BLOCK_N + i, k * BLOCK_M + j
@@ -100,25 +103,25 @@ torch.allclose(run(tl_draft, ROWS, WEIGHTS, 16, 256), rms_norm(ROWS, WEIGHTS), r
 # ## 4. Verify
 #
 # `verify(kernel, reference, arguments...)` does for any kernel what `check` does for an exercise. From your one
-# example it makes harder ones: awkward shapes, and large, tiny and negative values. The reference gets the
-# tensors among the arguments, in float64. It also looks for races, and for outputs that nothing wrote.
+# small example it makes harder ones: awkward shapes, and large, tiny and negative values. The kernel gets all
+# the arguments. The reference gets only the tensors, in float64.
 #
-# A kernel that fails raises `CheckFailed`, as in a check. Here `suppress` hides the red line.
+# If the kernel fails, `verify` shows a report and raises `CheckFailed`. Here `suppress` catches that error.
 
 # %% slide="subslide"
 with suppress(CheckFailed):
     verify(tl_draft, rms_norm, ROWS, WEIGHTS, 16, 256)
 
 # %% [markdown] slide="subslide"
-# `verify` shrinks a failure, so that you can work it out by hand. Its line is a place to start: the line to mend
-# may be a later one. To see why our own test missed this, here is the draft's error on many inputs.
+# `verify` makes the failing input as small as it can, so that you can work it out by hand. Why did our own test
+# miss this? Here is the draft's error on many inputs.
 
 # %%
 draw_errors(tl_draft, rms_norm, 16, 256, tested=ROWS)
 
 # %% [markdown]
-# The test stood on one of the few right places. The errors have two patterns, one from left to right and one from
-# top to bottom. So the draft has *two* faults.
+# Our test used one of the few inputs that work. Only some widths are right, and even those go wrong when the
+# values are small. So the draft has *two* faults.
 
 # %% [markdown]
 # ### Exercise: mend the draft
@@ -166,17 +169,17 @@ check("rms_norm_kernel", tl_rms_norm)
 #
 # Only now ask about speed, and ask at the size that your model uses.
 #
-# **Predict:** the plan said that the least time is a copy's. How many times that will this kernel take, and why?
+# **Predict:** the plan said that a copy's time is the least. If a copy takes 100 µs, how long will this kernel take?
 
 # %% slide="subslide"
-FULL_SIZE = torch.empty(16384, 4096, device="meta"), torch.empty(4096, device="meta")
-two_passes = profile(load_answer("rms_norm_kernel"), *FULL_SIZE, 16, 256)
+BIG_ROWS, BIG_WEIGHTS = torch.empty(16384, 4096, device="meta"), torch.empty(4096, device="meta")
+two_passes = profile(load_answer("rms_norm_kernel"), BIG_ROWS, BIG_WEIGHTS, 16, 256)
 two_passes
 
 # %% [markdown] slide="subslide"
-# The second pass reads every value again. But a row of 4,096 fits in a block's registers, so a block can take
-# one row and keep it. That works only if `BLOCK_M` is at least M. State such a limit with an `assert`, inside
-# `T.Kernel`: a caller then gets an error, not a wrong result.
+# Two reads and a write are 1.5 times a copy's bytes. But a row of 4,096 fits in a block's registers, so a block
+# can read one row and keep it. That works only if `BLOCK_M` is at least M. State such a limit with an `assert`, so
+# that a caller gets an error, not a wrong result. Put it inside `T.Kernel`: higher up, it can break TileLang.
 
 
 # %%
@@ -200,30 +203,38 @@ def tl_row_rms_norm(A, W, BLOCK_M: int):
 
 
 # %% [markdown] slide="subslide"
-# A faster kernel is a new kernel, so verify it again. Read a passing report too: it says what was *not* tried.
+# A faster kernel is a new kernel, so verify it again, with the width and the tile that you will use. A few rows
+# are enough. Read a passing report too: it says what was *not* tried. (Axis 0 of `A` is N, and axis 1 is M.)
 
 # %%
-verify(tl_row_rms_norm, rms_norm, ROWS, WEIGHTS, BLOCK_M=512)
+wide_rows, wide_weights = torch.randn(4, 4096, generator=generator), torch.randn(4096, generator=generator)
+verify(tl_row_rms_norm, rms_norm, wide_rows, wide_weights, BLOCK_M=4096)
 
 # %% slide="subslide"
-print(two_passes.beside(profile(tl_row_rms_norm, *FULL_SIZE, BLOCK_M=4096)))
+print(two_passes.beside(profile(tl_row_rms_norm, BIG_ROWS, BIG_WEIGHTS, BLOCK_M=4096)))
 
 # %% [markdown]
-# That is close to a copy's time, so we stop.
+# Compare the rows *time* and *a copy*. The new kernel is close to the least time, so we stop.
 
 # %% [markdown]
 # ## Three briefs
 #
-# Now it is your turn. Each brief gives only a reference and a signature. You write the whole kernel, with its
-# declarations. Plan it, and call `verify` until it passes. Then let `check` give a second opinion.
+# Now it is your turn. A *brief* is a task as a colleague would give it: a reference, and the kernel's parameters.
+# You write the rest, from `T.const` to `return`. For each brief:
 #
+# 1. Answer the plan's three questions, and write the kernel.
+# 2. In the cell below it, remove the `#` from `verify`. Mend the kernel until it passes.
+# 3. Do the same for `profile`. Are you near a copy's time?
+# 4. Run `check`. Its cases were chosen for this one function, so it can find a fault that `verify` missed.
+
+# %% [markdown]
 # ### Exercise: SwiGLU
 #
-# The same models use this step inside each layer. `G` and `U` are fp16 matrices of one shape, N×M, and so is the
-# result. Every element is independent, and you choose the tiles.
+# Llama uses **SwiGLU** inside each layer. `G` and `U` are fp16 matrices of one shape, N×M, and so is the result.
+# Every element is independent. Choose a tile, and write its sizes into the kernel as numbers.
 #
-# fp16 has few digits, and ends at 65,504. So compute in fp32: `T.cast(value, T.float32)` converts a value.
-# *About 10 lines.*
+# fp16, `T.float16`, has few digits, and ends at 65,504. So compute in fp32: `T.cast(value, T.float32)` converts a
+# value. Storing it in an fp16 tensor converts it back. *About 10 lines.*
 
 
 # %%
@@ -251,6 +262,7 @@ def tl_swiglu(G, U):
 
 # %%
 # verify(tl_swiglu, swiglu, ROWS.half(), ROWS.flip(0).half())
+# profile(tl_swiglu, BIG_ROWS.half(), BIG_ROWS.half())
 
 # %% check="swiglu_kernel"
 check("swiglu_kernel", tl_swiglu)
@@ -300,6 +312,7 @@ def tl_layer_norm(A, W, BIAS, BLOCK_M: int):
 
 # %%
 # verify(tl_layer_norm, layer_norm, ROWS, WEIGHTS, WEIGHTS.flip(0), 512)
+# profile(tl_layer_norm, BIG_ROWS, BIG_WEIGHTS, BIG_WEIGHTS, 4096)
 
 # %% check="layer_norm_kernel"
 check("layer_norm_kernel", tl_layer_norm)
@@ -308,12 +321,15 @@ check("layer_norm_kernel", tl_layer_norm)
 # ### Exercise: entropy in one pass
 #
 # The **entropy** of a row's weights $p$ says how unsure a model is. It is 0 if one token has all the weight.
-# With the softmax's $m$ and $s$, it needs only one more sum, $t$:
+# It needs the row's maximum $m$ and the sum $s$ of lesson 03, and one more sum, $t$. The base is $e$: use `T.exp`
+# and `T.log`.
 #
-# $$H = -\sum_j p_j \log p_j = m + \log s - \frac{t}{s} \qquad\qquad t = \sum_j x_j \, e^{x_j - m}$$
+# $$H = -\sum_j p_j \log p_j = m - \frac{t}{s} + \log s \qquad s = \sum_j e^{x_j - m} \qquad t = \sum_j x_j \, e^{x_j - m}$$
 #
 # `A` is N×M, in fp32, and its scores are finite. Return N entropies. A row can be far wider than a tile of
 # `BLOCK_M`, and you may read each score only once. This is the hardest brief. *About 25 lines.*
+#
+# **Predict:** padding with $-\infty$ adds 0 to $s$. What does it add to $t$?
 
 
 # %%
@@ -357,20 +373,32 @@ def tl_entropy(A, BLOCK_M: int):
 
 # %%
 # verify(tl_entropy, entropy, ROWS, 256)
+# profile(tl_entropy, BIG_ROWS, 1024)
 
 # %% check="entropy_kernel"
 check("entropy_kernel", tl_entropy)
 
 # %% [markdown]
-# ## 6. Take it with you
+# ## 6. Use it in a project
 #
-# A project needs three files. The first, `kernels.py`, holds `tl_row_rms_norm`, with `EPS` and the two imports of
-# TileLang. It needs nothing from this course.
-#
-# The second, `norms.py`, makes the kernel a PyTorch **operator**, which a model calls like any other function. It
-# chooses the tile, and hands the kernel what it declared: a matrix with no gaps.
+# Make a new folder for three files. The first, `kernels.py`, needs nothing from this course:
 #
 # ```python
+# import tilelang
+# import tilelang.language as T
+#
+# EPS = 1e-5
+#
+# # Paste the cell that defines tl_row_rms_norm here.
+# ```
+
+# %% [markdown] slide="subslide"
+# The second, `norms.py`, makes the kernel a PyTorch **operator**, which a model calls like any other function.
+# A model's tensor can have more than two dimensions, and gaps in memory, as a slice has. So the operator makes
+# it a matrix, and `contiguous` copies it if it has gaps.
+#
+# ```python
+# import tilelang
 # import torch
 # from kernels import EPS, tl_row_rms_norm
 #
@@ -379,26 +407,27 @@ check("entropy_kernel", tl_entropy)
 #     return x * torch.rsqrt(x.pow(2).mean(dim=-1, keepdim=True) + EPS) * w
 #
 #
-# @torch.library.custom_op("mine::rms_norm", mutates_args=())
+# @torch.library.custom_op("mine::rms_norm", mutates_args=())  # it changes no input
 # def rms_norm(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
 #     rows = x.reshape(-1, x.shape[-1]).contiguous()
-#     block_m = max(128, 1 << (x.shape[-1] - 1).bit_length())  # a power of two
+#     block_m = max(128, tilelang.next_power_of_2(x.shape[-1]))
 #     return tl_row_rms_norm(rows, w.contiguous(), block_m).reshape(x.shape)
 # ```
 
 # %% [markdown] slide="subslide"
-# PyTorch cannot see inside a kernel, so `norms.py` goes on to tell it two things. `torch.compile` needs the
-# result's shape, and training needs the gradients. Let the reference give those at first. If that turns out to be
-# slow, write a backward kernel, as in lesson 12.
+# PyTorch cannot see inside a kernel, so add these lines to `norms.py`. `register_fake` gives the result's shape to
+# `torch.compile`, PyTorch's own compiler. `register_autograd` gives the *gradients* that training needs: how the
+# model's error changes with each input. Here `vjp` works them out from the reference, so you can copy this for any
+# kernel. If it is too slow, lesson 12 shows how to write a kernel for the gradients.
 #
 # ```python
 # def save_inputs(ctx, inputs, output):
 #     ctx.save_for_backward(*inputs)
 #
 #
-# def backward(ctx, g):
-#     _, gradients = torch.func.vjp(reference, *ctx.saved_tensors)
-#     return gradients(g)
+# def backward(ctx, result_gradient):
+#     _, input_gradients = torch.func.vjp(reference, *ctx.saved_tensors)
+#     return input_gradients(result_gradient)
 #
 #
 # rms_norm.register_fake(lambda x, w: x.new_empty(x.shape))
@@ -416,7 +445,7 @@ check("entropy_kernel", tl_entropy)
 #
 #
 # def test_the_kernel():
-#     verify(tl_row_rms_norm, reference, torch.randn(32, 512), torch.randn(512), 512)
+#     verify(tl_row_rms_norm, reference, torch.randn(4, 4096), torch.randn(4096), 4096)
 #
 #
 # def test_the_operator():
@@ -429,15 +458,17 @@ check("entropy_kernel", tl_entropy)
 # ```
 
 # %% [markdown] slide="subslide"
-# With a GPU, run `pytest` in that folder. Without one, this command runs the same files in the simulator,
-# `device="cuda"` included:
+# Open a terminal in the course's folder, and run these commands. (With conda, activate your environment in place
+# of the first.) The last one runs your files in the simulator, `device="cuda"` included, and should say `2 passed`.
 #
 # ```sh
+# source .venv/bin/activate
+# python -m pip install pytest
+# cd path/to/your/folder
 # softmax-lab simulate -m pytest
 # ```
 #
-# Both need the course's Python environment, with pytest installed in it. Before people rely on a kernel, run its
-# tests on a real GPU too.
+# With a GPU, the last command is just `pytest`. Before people rely on a kernel, run its tests on a real GPU.
 
 # %% [markdown]
 # ## Reading other people's kernels
@@ -454,7 +485,7 @@ check("entropy_kernel", tl_entropy)
 # %% [markdown] slide="subslide"
 # Read a kernel with the plan's questions: what does a block take, and what does it combine?
 #
-# **Predict:** what does this one compute?
+# **Predict:** what does this one compute? Write it in one line of PyTorch before you read on.
 
 
 # %%
@@ -475,14 +506,14 @@ def mystery(n, m, rows=8):
 
 
 # %% [markdown] slide="subslide"
-# Then write your guess in PyTorch, and let `verify` judge it. A factory takes two calls: the sizes, and then the
-# tensors. Our guess is each row's length.
+# Put your line in place of ours, and let `verify` judge it. A factory takes two calls: the sizes, and then the
+# tensors. If your guess is wrong, the report blames the kernel, because it trusts the reference.
 
 # %%
-verify(mystery, lambda x: torch.linalg.vector_norm(x, dim=1), 32, 512)(ROWS)
+verify(mystery, lambda x: x.pow(2).sum(dim=1).sqrt(), 32, 512)(ROWS)
 
 # %% [markdown]
-# `softmax-lab simulate FILE` runs a whole script in the same way. Try it on the `examples` folder of
+# `softmax-lab simulate FILE` runs a whole script without a GPU. Try it on a file from the `examples` folder of
 # [TileLang's repository](https://github.com/tile-ai/tilelang), with small sizes: the simulator is slow.
 
 # %% [markdown]

@@ -53,6 +53,13 @@ WRONG = [
         "tile[j] * terms[j]",
         [("T.if_then_else(k * BLOCK_M + j < M, tile[j] * terms[j], 0.0)", "tile[j] * terms[j]")],
     ),
+    ("entropy_kernel", "last_tile_only", "terms, s", [("s, dim=0, clear=False", "s, dim=0")]),
+    (
+        "entropy_kernel",
+        "last_tile_only",
+        "terms, t",
+        [("s, dim=0, clear=False", "s, dim=0"), ("t, dim=0, clear=False", "t, dim=0")],
+    ),
     ("entropy_kernel", "missing_rescale", "terms, t", [("t[0] *= T.exp(m[0] - new_m[0])", "pass")]),
     (
         "entropy_kernel",
@@ -88,22 +95,21 @@ def run_in(folder, *command):
 
 
 @pytest.mark.slow
-def test_the_lessons_answers_pass_the_calls_of_verify_that_it_suggests(tmp_path):
-    wanted = ("import tilelang", "def ", "ROWS, WEIGHTS =")
+def test_the_lessons_answers_pass_the_calls_that_it_suggests(tmp_path):
+    wanted = ("import tilelang", "def ", "WEIGHTS =")
     code = [each.source for each in LESSON.cells if each.kind == "code"]
-    calls = re.findall(r"^# (verify\(.+)", "\n".join(code), re.MULTILINE)
+    calls = re.findall(r"^# ((?:verify|profile)\(.+)", "\n".join(code), re.MULTILINE)
     script = [*(each for each in code if any(part in each for part in wanted)), *calls]
     (tmp_path / "briefs.py").write_text("\n".join(script), encoding="utf-8")
-    assert run_in(tmp_path, "-X", "utf8", "briefs.py").count("✓ tl_") == len(calls) == len(LESSON.exercises)
+    assert run_in(tmp_path, "-X", "utf8", "briefs.py").count("✓ tl_") == len(LESSON.exercises)
 
 
 @pytest.mark.slow
 def test_the_project_that_the_lesson_prints_passes_its_tests(tmp_path):
     prose = "\n".join(each.source for each in LESSON.cells if each.kind == "markdown")
-    operator, gradients, tests = re.findall(r"```python\n(.*?)```", prose, re.DOTALL)
-    kernel = cell_with("def tl_row_rms_norm")
+    heading, operator, gradients, tests = re.findall(r"```python\n(.*?)```", prose, re.DOTALL)
     files = {
-        "kernels.py": f"import tilelang\nimport tilelang.language as T\nEPS = 1e-5\n{kernel}",
+        "kernels.py": heading + cell_with("def tl_row_rms_norm"),
         "norms.py": operator + gradients,
         "test_norms.py": tests,
     }

@@ -41,6 +41,10 @@ _WORDING = {
         "A running sum was not rescaled when the maximum rose.",
         "Every term of both `s` and `t` has the factor exp(x - m). What must happen to each when m changes?",
     ),
+    "last_tile_only": (
+        "A running sum holds only the last tile's terms.",
+        "A reduction overwrites its result. How did `tl_draft` keep the sum of the earlier tiles?",
+    ),
     "padding_nan": (
         "The padding gave NaN, because -inf times 0 is NaN.",
         "A column past the end has the score -inf and the exponential 0. What should its term of `t` be?",
@@ -152,16 +156,17 @@ OF_SWIGLU: tuple[Detector, ...] = (
 
 
 def _entropy(
-    x: torch.Tensor, block_m: int, rescaled: str = "st", padding: float | None = None
+    x: torch.Tensor, block_m: int, rescaled: str = "st", cleared: str = "", padding: float | None = None
 ) -> torch.Tensor:
-    """In one pass, with only the sums in `rescaled` rescaled."""
+    """In one pass. At each tile, the sums in `rescaled` are rescaled, and those in `cleared` start again."""
     scores = x.double() if padding is None else _padded(x, block_m, padding)
     m, s, t = scores[:, 0], torch.zeros(()), torch.zeros(())
     for tile in scores.split(block_m, dim=1):
         old, m = m, torch.maximum(m, tile.amax(1))
         factor, terms = (old - m).exp(), (tile - m[:, None]).exp()
-        s = s * (factor if "s" in rescaled else 1) + terms.sum(1)
-        t = t * (factor if "t" in rescaled else 1) + (tile * terms).sum(1)
+        kept = {name: 0 if name in cleared else factor if name in rescaled else 1 for name in "st"}
+        s = s * kept["s"] + terms.sum(1)
+        t = t * kept["t"] + (tile * terms).sum(1)
     return m + s.log() - t / s
 
 
@@ -179,6 +184,11 @@ def _last_running_sum(evidence: Evidence) -> ir.Line | None:
     return max((each.line for each in evidence.statements() if adds(each)), default=None)
 
 
+def _last_cleared_sum(evidence: Evidence) -> ir.Line | None:
+    reductions = (each for each in evidence.statements() if isinstance(each, ir.Reduce))
+    return max((each.line for each in reductions if each.kind == "sum" and each.clear), default=None)
+
+
 def _last_read(evidence: Evidence) -> ir.Line | None:
     first = evidence.trial.program(evidence.outcomes[-1].case.args).inputs[0]
 
@@ -192,6 +202,10 @@ def _last_read(evidence: Evidence) -> ir.Line | None:
 OF_ENTROPY = (
     _slip("padding_nan", partial(_entropy, padding=-math.inf), _line_of_first_nan),
     *(_slip("missing_rescale", partial(_entropy, rescaled=sums), _last_running_sum) for sums in ("s", "")),
+    *(
+        _slip("last_tile_only", partial(_entropy, cleared=sums), _last_cleared_sum)
+        for sums in ("st", "s", "t")
+    ),
     slip("zero_padding", partial(_entropy, padding=0), line=_last_read),
 )
 

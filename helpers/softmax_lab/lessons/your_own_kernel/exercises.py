@@ -115,8 +115,8 @@ EXERCISES = [
         detectors=diagnosis.OF_SWIGLU,
         full_size=(meta(8192, 4096, dtype=torch.float16), meta(8192, 4096, dtype=torch.float16)),
         hints=(
-            "Nothing is combined, so you need no fragment and no reduction. This is lesson 04's vector sum, with two "
-            "dimensions and another formula.",
+            "Nothing is combined, so you need no fragment and no reduction. Start from the declarations of `tl_draft`, "
+            "and the grid of lesson 15's `tl_slow_double`.",
             "Declare both inputs and the result as `T.float16`. Give each block a tile, such as 8×256, on a grid of "
             "two dimensions that both round up. Convert each value to fp32 as you read it.",
             "Use `with T.Kernel(T.ceildiv(N, 8), T.ceildiv(M, 256), threads=128) as (down, across):`. In a "
@@ -161,8 +161,8 @@ EXERCISES = [
             "Give a block one row. For each tile: find the new maximum, multiply both s and t by exp(old m - new m), "
             "and add the tile's terms to each. Pad with -inf, but take care: -inf times 0 is NaN.",
             "Keep `m`, `new_m`, `s` and `t` in fragments of shape (1,). With `terms[j] = T.exp(tile[j] - m[0])`, "
-            "add to s by `T.reduce_sum(terms, s, dim=0, clear=False)`. Then multiply the real columns' terms by "
-            "`tile[j]`, and add those to t.",
+            "add to s by `T.reduce_sum(terms, s, dim=0, clear=False)`. Then add "
+            "`T.if_then_else(column < M, tile[j] * terms[j], 0.0)` to t in the same way.",
         ),
     ),
 ]
