@@ -324,7 +324,8 @@ check("layer_norm_kernel", tl_layer_norm)
 # It needs the row's maximum $m$ and the sum $s$ of lesson 03, and one more sum, $t$. The base is $e$: use `T.exp`
 # and `T.log`.
 #
-# $$H = -\sum_j p_j \log p_j = m - \frac{t}{s} + \log s \qquad s = \sum_j e^{x_j - m} \qquad t = \sum_j x_j \, e^{x_j - m}$$
+# $$H = -\sum_j p_j \log p_j = m - \frac{t}{s} + \log s
+# \qquad s = \sum_j e^{x_j - m} \qquad t = \sum_j x_j \, e^{x_j - m}$$
 #
 # `A` is N×M, in fp32, and its scores are finite. Return N entropies. A row can be far wider than a tile of
 # `BLOCK_M`, and you may read each score only once. This is the hardest brief. *About 25 lines.*

@@ -53,7 +53,7 @@ WRONG = [
         "tile[j] * terms[j]",
         [("T.if_then_else(k * BLOCK_M + j < M, tile[j] * terms[j], 0.0)", "tile[j] * terms[j]")],
     ),
-    ("entropy_kernel", "last_tile_only", "terms, s", [("s, dim=0, clear=False", "s, dim=0")]),
+    ("entropy_kernel", "wrong_option", "terms, s", [("s, dim=0, clear=False", "s, dim=0")]),
     (
         "entropy_kernel",
         "last_tile_only",

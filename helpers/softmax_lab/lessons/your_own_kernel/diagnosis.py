@@ -42,7 +42,7 @@ _WORDING = {
         "Every term of both `s` and `t` has the factor exp(x - m). What must happen to each when m changes?",
     ),
     "last_tile_only": (
-        "A running sum holds only the last tile's terms.",
+        "The running sums hold only the last tile's terms.",
         "A reduction overwrites its result. How did `tl_draft` keep the sum of the earlier tiles?",
     ),
     "padding_nan": (
@@ -156,18 +156,24 @@ OF_SWIGLU: tuple[Detector, ...] = (
 
 
 def _entropy(
-    x: torch.Tensor, block_m: int, rescaled: str = "st", cleared: str = "", padding: float | None = None
+    x: torch.Tensor, block_m: int, rescaled: str = "st", padding: float | None = None
 ) -> torch.Tensor:
-    """In one pass. At each tile, the sums in `rescaled` are rescaled, and those in `cleared` start again."""
+    """In one pass, with only the sums in `rescaled` rescaled."""
     scores = x.double() if padding is None else _padded(x, block_m, padding)
     m, s, t = scores[:, 0], torch.zeros(()), torch.zeros(())
     for tile in scores.split(block_m, dim=1):
         old, m = m, torch.maximum(m, tile.amax(1))
         factor, terms = (old - m).exp(), (tile - m[:, None]).exp()
-        kept = {name: 0 if name in cleared else factor if name in rescaled else 1 for name in "st"}
-        s = s * kept["s"] + terms.sum(1)
-        t = t * kept["t"] + (tile * terms).sum(1)
+        s = s * (factor if "s" in rescaled else 1) + terms.sum(1)
+        t = t * (factor if "t" in rescaled else 1) + (tile * terms).sum(1)
     return m + s.log() - t / s
+
+
+def _entropy_of_last_tile(x: torch.Tensor, block_m: int) -> torch.Tensor:
+    """In fp32, because a last tile far below the maximum must underflow as the kernel's does."""
+    m, tile = x.amax(1), x.split(block_m, dim=1)[-1]
+    terms = (tile - m[:, None]).exp()
+    return m + terms.sum(1).log() - (tile * terms).sum(1) / terms.sum(1)
 
 
 def _line_of_first_nan(evidence: Evidence) -> ir.Line | None:
@@ -202,10 +208,7 @@ def _last_read(evidence: Evidence) -> ir.Line | None:
 OF_ENTROPY = (
     _slip("padding_nan", partial(_entropy, padding=-math.inf), _line_of_first_nan),
     *(_slip("missing_rescale", partial(_entropy, rescaled=sums), _last_running_sum) for sums in ("s", "")),
-    *(
-        _slip("last_tile_only", partial(_entropy, cleared=sums), _last_cleared_sum)
-        for sums in ("st", "s", "t")
-    ),
+    _slip("last_tile_only", _entropy_of_last_tile, _last_cleared_sum),
     slip("zero_padding", partial(_entropy, padding=0), line=_last_read),
 )
 
