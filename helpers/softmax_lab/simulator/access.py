@@ -2,8 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,33 +16,53 @@ def both(a: Mask, b: Any) -> Any:
     return b if a is None else a if b is None else a & b
 
 
+class Window(NamedTuple):
+    """In elements."""
+
+    start: int
+    shape: list[int]
+    strides: list[int]
+
+    def on(self, array: np.ndarray) -> np.ndarray:
+        size = array.itemsize
+        strides = [each * size for each in self.strides]
+        return np.ndarray(self.shape, array.dtype, array.view(np.uint8), self.start * size, strides)
+
+
 class Places:
     """Each lane's address is the sum of the terms, which are indices with their strides."""
 
-    def __init__(self, terms: list[tuple[Any, int]]) -> None:
+    def __init__(self, terms: list[tuple[Any, int]], storage: Storage) -> None:
         self.terms = terms
+        self.window = _window_of(terms) if storage.values.size >= _FEWEST_FOR_A_WINDOW else None
+        self._addresses = None
 
-    @cached_property
+    @property
     def addresses(self) -> Any:
-        first, *others = (index * np.int64(stride) for index, stride in self.terms)
-        return sum(others, first)
+        if self._addresses is None:
+            total = None
+            for index, stride in self.terms:
+                term = index * np.int64(stride) if stride != 1 or total is None else index
+                total = term if total is None else total + term
+            self._addresses = total
+        return self._addresses
 
-    @cached_property
-    def window(self) -> tuple[int, list[int], list[int]] | None:
-        """The start, the shape and the strides, where each index counts up along an axis of its own, as in a tile."""
-        rank = max(index.ndim for index, _ in self.terms)
-        start, shape, strides = 0, [1] * rank, [0] * rank
-        for index, stride in self.terms:
-            start += int(index.flat[0]) * stride
-            if index.size == 1:
-                continue
-            if index.size not in index.shape or not stride:
-                return None
-            axis, flat = index.shape.index(index.size), index.ravel()
-            if shape[axis] > 1 or (flat[1:] - flat[:-1] != 1).any():
-                return None
-            shape[axis], strides[axis] = index.size, stride
-        return start, shape, strides
+
+def _window_of(terms: list[tuple[Any, int]]) -> Window | None:
+    """There is one where each index counts up along an axis of its own, as in a tile."""
+    rank = max(index.ndim for index, _ in terms)
+    start, shape, strides = 0, [1] * rank, [0] * rank
+    for index, stride in terms:
+        start += int(index.flat[0]) * stride
+        if index.size == 1:
+            continue
+        if index.size not in index.shape or not stride:
+            return None
+        axis, flat = index.shape.index(index.size), index.ravel()
+        if shape[axis] > 1 or (flat[1:] - flat[:-1] != 1).any():
+            return None
+        shape[axis], strides[axis] = index.size, stride
+    return Window(start, shape, strides)
 
 
 @dataclass
@@ -64,8 +83,8 @@ class Access:
             if low < 0 or high >= extent:
                 inside = both(inside, (index >= 0) & (index < extent))
                 index = np.minimum(np.maximum(index.astype(np.int64), 0), extent - 1)
-            terms.append((index.astype(np.int64) if index.dtype == np.uint64 else index, stride))
-        return cls(storage, indices, Places(terms), inside, None if inside is None else ~inside)
+            terms.append((index.astype(np.int64) if index.dtype.kind == "u" else index, stride))
+        return cls(storage, indices, Places(terms, storage), inside, None if inside is None else ~inside)
 
     @property
     def addresses(self) -> Any:
@@ -73,7 +92,7 @@ class Access:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(*(index.shape for index, _ in self.places.terms))
+        return np.broadcast(*(index for index, _ in self.places.terms)).shape
 
     def under(self, mask: Mask) -> "Access":
         if mask is None:
@@ -84,47 +103,38 @@ class Access:
 
     def in_blocks(self, blocks: np.ndarray) -> "Access":
         """The same places, in the shared memory of other blocks."""
-        return replace(self, places=Places([(blocks, self.storage.size), *self.places.terms[1:]]))
-
-    def _window_on(self, array: np.ndarray) -> np.ndarray | None:
-        if array.size < _FEWEST_FOR_A_WINDOW or self.places.window is None:
-            return None
-        start, shape, strides = self.places.window
-        return np.ndarray(
-            shape,
-            array.dtype,
-            array.view(np.uint8),
-            start * array.itemsize,
-            [each * array.itemsize for each in strides],
+        return replace(
+            self, places=Places([(blocks, self.storage.size), *self.places.terms[1:]], self.storage)
         )
 
     def gather(self, array: np.ndarray) -> Any:
         """Each lane's element of the storage's values, or of an array like them."""
-        window = self._window_on(array)
-        return array.take(self.addresses) if window is None else window.copy()
+        window = self.places.window
+        return array.take(self.places.addresses) if window is None else window.on(array).copy()
 
-    def finds_any(self, array: np.ndarray) -> bool:
-        window = self._window_on(array)
-        return bool((array.take(self.addresses) if window is None else window).any())
+    def gather_if_any(self, array: np.ndarray) -> Any:
+        """None if they are all 0."""
+        window = self.places.window
+        found = array.take(self.places.addresses) if window is None else window.on(array)
+        return found.copy() if found.any() else None
 
     def scatter(self, *pairs: tuple[np.ndarray, Any]) -> None:
         """Put the live lanes' values into such arrays. Each pair is an array and the values."""
-        windows = [self._window_on(array) for array, _ in pairs]
+        window, lanes = self.places.window, [values for _, values in pairs]
         live: Any = True if self.live is None else self.live
-        lanes = (live, *(values for _, values in pairs))
-        if windows[0] is None or np.broadcast(windows[0], *lanes).shape != windows[0].shape:
-            addresses, *flat = self.of_live(*lanes[1:])
+        if window and np.broadcast(window.on(pairs[0][0]), live, *lanes).shape == tuple(window.shape):
+            for array, values in pairs:
+                np.copyto(window.on(array), values, where=live)
+        else:
+            addresses, *flat = self.of_live(*lanes)
             for (array, _), values in zip(pairs, flat, strict=True):
                 array[addresses] = values
-        else:
-            for window, (_, values) in zip(windows, pairs, strict=True):
-                assert window is not None
-                np.copyto(window, values, where=live)
 
     def of_live(self, *arrays: Any) -> list[np.ndarray]:
         """The addresses and `arrays`, flat, for the live lanes."""
-        shape = np.broadcast(self.addresses, True if self.live is None else self.live, *arrays).shape
-        spread = [_spread(array, shape) for array in (self.addresses, *arrays)]
+        arrays = (self.places.addresses, *arrays)
+        shape = np.broadcast(True if self.live is None else self.live, *arrays).shape
+        spread = [_spread(array, shape) for array in arrays]
         if self.live is None:
             return [array.ravel() for array in spread]
         live = _spread(self.live, shape)
@@ -137,7 +147,7 @@ class Access:
             shape = np.broadcast(self.addresses, *apart).shape
             if shared := tuple(axis for axis, size in enumerate(live.shape) if size > shape[axis]):
                 live = np.asarray(live.any(axis=shared, keepdims=True))
-        return replace(self, live=live).of_live(*apart)[0]
+        return Access(self.storage, self.indices, self.places, live, None).of_live(*apart)[0]
 
 
 def _spread(array: Any, shape: tuple[int, ...]) -> np.ndarray:

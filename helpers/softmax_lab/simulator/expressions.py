@@ -152,8 +152,9 @@ class Evaluator(ABC):
 
     def locate_values(self, buffer: Buffer, indices: list[Any]) -> Access:
         storage = self.memory.storages[buffer.allocation]
-        reshaped = buffer.shape != buffer.allocation.shape
-        shape = [self.number(size) for size in buffer.shape] if reshaped else list(storage.shape)
+        if buffer.shape == buffer.allocation.shape and not buffer.strides:
+            return Access.of(storage, list(storage.shape), indices, [])
+        shape = [self.number(size) for size in buffer.shape]
         strides = [self.number(each) for each in buffer.strides]
         last = sum((size - 1) * step for size, step in zip(shape, strides, strict=False))
         if (last + 1 if strides else math.prod(shape)) > storage.size:

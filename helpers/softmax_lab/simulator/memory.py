@@ -27,9 +27,8 @@ class Memory:
         self.cluster_of = np.zeros(1, np.int64)
         self.counting = True
         self.blocks_signal = False  # they order their accesses by atomics, which is not followed
-        self.on_shared_access: Callable[[Access, bool], Marks] | None = (
-            None  # (the access, whether it stores)
-        )
+        # Gets each access to shared memory, and whether it stores.
+        self.on_shared_access: Callable[[Access, bool], Marks] | None = None
 
     def checkpoint(self, used: Set[Allocation], stored: Set[Allocation]) -> Callable[[], None]:
         """A function to call once, which undoes the loads from `used` and the stores to `stored` that follow."""
@@ -67,8 +66,7 @@ class Memory:
         storage = access.storage
         values = access.gather(storage.values)
         marks: Marks = None
-        if storage.marks is not None and access.finds_any(storage.marks):
-            found = access.gather(storage.marks)
+        if storage.marks is not None and (found := access.gather_if_any(storage.marks)) is not None:
             marks = found if access.live is None else np.where(access.live, found, np.uint64(0))
             if (unwritten := marks >= UNWRITTEN).any():
                 marks = (marks & ~UNWRITTEN) | self.hazard("uninitialised_read", access, unwritten)

@@ -20,6 +20,7 @@ class ParallelLoops:
     def __init__(self, machine: Executor) -> None:
         self.machine = machine
         self.facts: dict[ir.Parallel, conflicts.LoopFacts] = {}
+        self.counters: dict[ir.Var, np.ndarray] = {}
 
     def thread(self) -> Any:
         """The thread that takes each open iteration."""
@@ -36,7 +37,7 @@ class ParallelLoops:
         facts = self.facts[loop]
         outer = machine.open_axes, machine.in_parallel, machine.suspects, machine.touches, machine.iteration
         limits = [machine.evaluate(extent)[0] for extent in loop.extents]
-        if machine.mask is not None:
+        if machine.mask is not None and any(each.ndim for each in limits):
             limits = [np.where(machine.mask, each, 0) if np.ndim(each) else each for each in limits]
         sizes = [int(limit.max()) for limit in limits]
         if min(sizes) <= 0:
@@ -47,7 +48,7 @@ class ParallelLoops:
         inside: Any = np.True_
         for var, size, limit in zip(loop.vars, sizes, limits, strict=True):
             position = machine.along(machine.open_axes, size)
-            machine.variables[var] = position.astype(var.dtype), None
+            machine.variables[var] = self._counter(var, position), None
             machine.iteration = machine.iteration * size + position
             machine.open_axes += 1
             if np.ndim(limit):
@@ -66,6 +67,12 @@ class ParallelLoops:
             if conflicts.clash(machine.touches, machine.iteration, machine.memory.block):
                 self._settle_conflict(loop, sizes, before)
         machine.open_axes, machine.in_parallel, machine.suspects, machine.touches, machine.iteration = outer
+
+    def _counter(self, var: ir.Var, position: np.ndarray) -> np.ndarray:
+        """The same array each time that the loop runs, so that the addresses made from it are kept too."""
+        if var not in self.counters or self.counters[var].shape != position.shape:
+            self.counters[var] = position.astype(var.dtype)
+        return self.counters[var]
 
     def _settle_conflict(
         self, loop: ir.Parallel, sizes: list[int], before: list[tuple[Storage, Any]]

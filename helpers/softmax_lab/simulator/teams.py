@@ -1,7 +1,7 @@
 """A tile operation is shared out among a team of threads, and happens once. So it runs without the threads' axis."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,13 +40,14 @@ class Teams:
         self.machine = machine
         self._needs: dict[ir.Collective, _Needs] = {}
 
+    def as_one(self, operation: ir.Collective) -> AbstractContextManager[None]:
+        has_thread_axis = self.machine.thread.size > 1 and not self.machine.in_parallel
+        return self._without_thread_axis(operation) if has_thread_axis else nullcontext()
+
     @contextmanager
-    def as_one(self, operation: ir.Collective) -> Iterator[None]:
+    def _without_thread_axis(self, operation: ir.Collective) -> Iterator[None]:
         """The first running thread of each block stands for the team, unless they differ in a value that it uses."""
         machine = self.machine
-        if machine.thread.size == 1 or machine.in_parallel:
-            yield
-            return
         if operation not in self._needs:
             self._needs[operation] = _needs_of(operation)
         needs, storages = self._needs[operation], machine.memory.storages

@@ -42,9 +42,8 @@ class Values(Buffers):
         self.undefined: set[ir.Var] = set()  # used in a launch before anything gave them a value
         self.lane: int | None = None
         self.vectors: dict[Any, list[ir.Expr]] = {}
-        self.hoisted: list[
-            ir.Statement
-        ] = []  # what has to run for this statement's values: atomics, and draws
+        # What has to run before this statement, for its values: atomics, and draws of random numbers.
+        self.hoisted: list[ir.Statement] = []
         self.previous_values: dict[Any, list[ir.Expr]] = {}  # theirs, by call and by lane
 
     @abstractmethod
