@@ -34,7 +34,7 @@ from softmax_lab.lessons.block_sizes.figures.latency import LatencyFigure
 from softmax_lab.lessons.cross_entropy.timing import LossTimes
 from softmax_lab.lessons.flash_attention.timing import FlashTimes
 from softmax_lab.lessons.ninetoothed.timing import LanguageTimes
-from softmax_lab.simulator.memory import MAX_ELEMENTS
+from softmax_lab.simulator.storage import MAX_ELEMENTS
 from softmax_lab.timing.provenance import Provenance
 from softmax_lab.timing.results import shape_name
 from softmax_lab.timing.sweep import recorded_sweep
