@@ -122,6 +122,23 @@ def test_blocks_that_signal_each_other_are_said_not_to_be_followed():
     assert "races between blocks are not looked for" in caution
 
 
+@tilelang.jit
+def taking_over(A):
+    A: T.Tensor((2,), T.int32)
+    with T.Kernel(2, threads=1) as b:
+        answer, answered = T.alloc_shared((4,), T.uint32), T.alloc_barrier(1)
+        T.mbarrier_arrive_expect_tx(answered, 16)
+        T.clc_try_cancel(answer, answered)
+        T.mbarrier_wait_parity(answered, 0)
+        A[b] = T.clc_is_canceled(answer)
+
+
+def test_no_block_is_cancelled_and_that_is_said():
+    simulation = simulate(taking_over, torch.ones(2, dtype=torch.int32))
+    assert simulation.inputs_after[0].tolist() == [0, 0]
+    assert "that always fails" in cautions(simulation)[0]
+
+
 def test_an_asynchronous_copy_counts_as_reads():
     assert (variant("asynchronous_copies-right", "right").reads["A"] == 1).all()
 

@@ -183,3 +183,49 @@ def product_in_tensor_memory(A, B, blocks):
         T.copy(total, tile)
         T.copy(tile, C[row * 128, 0])
     return C
+
+
+def scaled_product(a, b, a_scales, b_scales):
+    """Each byte is the exponent of 32 columns."""
+    a, b = (
+        tile.float() * torch.exp2(scales.view(torch.uint8).view(128, 4) - 127.0).repeat_interleave(32, 1)
+        for tile, scales in ((a, a_scales), (b, b_scales))
+    )
+    return a @ b.T
+
+
+@case(
+    *(whole_floats(128, 128, seed=seed).to(torch.float8_e4m3fn) for seed in (0, 1)),
+    *(whole(512, low=125, high=130, dtype=torch.uint8, seed=seed).view(torch.uint32) for seed in (0, 1)),
+    gives=scaled_product,
+    needs_blackwell=True,
+)
+@tilelang.jit
+def product_with_scales(A, B, ScalesA, ScalesB):
+    A: T.Tensor((128, 128), T.float8_e4m3fn)
+    B: T.Tensor((128, 128), T.float8_e4m3fn)
+    ScalesA: T.Tensor((128,), T.uint32)
+    ScalesB: T.Tensor((128,), T.uint32)
+    C = T.empty((128, 128), T.float32)
+    with T.Kernel(1, threads=128):
+        a, b = T.alloc_shared((128, 128), T.float8_e4m3fn), T.alloc_shared((128, 128), T.float8_e4m3fn)
+        staged, done = T.alloc_shared((2, 128), T.uint32), T.alloc_barrier(1)
+        of_a, of_b = T.alloc_tmem((128, 4), T.uint32), T.alloc_tmem((128, 4), T.uint32)
+        total, tile = T.alloc_tmem((128, 128), T.float32), T.alloc_fragment((128, 128), T.float32)
+        T.copy(A, a)
+        T.copy(B, b)
+        T.copy(ScalesA, staged[0, :])
+        T.copy(ScalesB, staged[1, :])
+        T.sync_threads()
+        if T.get_thread_binding() < 32:
+            T.tcgen05_sf_warp_transpose(staged[0, :])
+            T.tcgen05_sf_warp_transpose(staged[1, :])
+            T.fence_proxy_async()
+            T.tcgen05_cp_warpx4(staged[0, :], of_a)
+            T.tcgen05_cp_warpx4(staged[1, :], of_b)
+            spans = dict(k_start=0, sf_a_granularity_k=32, sf_b_granularity_k=32)
+            T.tcgen05_gemm_blockscaled(a, b, total, of_a, of_b, False, True, True, mbar=done, **spans)
+        T.mbarrier_wait_parity(done, 0)
+        T.copy(total, tile)
+        T.copy(tile, C)
+    return C
