@@ -99,7 +99,9 @@ def _verdict(example: Path, entry: Path, recipe: Recipe) -> Verdict:
     if str(example) not in files:
         return Verdict(NOT_COMPARED, "None of its kernels ran.")
     error = _error_of(recipe, entry, spoiling)
-    if not isinstance(error and (error.__cause__ or error), AssertionError):  # an autotuner raises from its check
+    if not isinstance(
+        error and (error.__cause__ or error), AssertionError
+    ):  # an autotuner raises from its check
         return Verdict(NOT_COMPARED, f"Spoilt results gave {_first_lines(error) if error else 'no error'}.")
     return Verdict(RIGHT, f"kernels run: {len(results)}")
 

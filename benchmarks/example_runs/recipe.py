@@ -19,7 +19,9 @@ _LOCALS = "__kept_locals__"
 class Recipe:
     drive: Callable[[Any], Any] | None = None  # gets the imported file; None runs it as a script
     argv: str = ""
-    sizes: Mapping[int, int] = field(default_factory=dict)  # for numbers written into the host code
+    sizes: Mapping[int | str, int] = field(
+        default_factory=dict
+    )  # new numbers in the host code, by value or name
     # For an example that only prints its difference: a function, and what to do with its variables at its end.
     afterwards: tuple[str, Callable[[Any], Any]] | None = None
     keep_going: bool = False  # it has a race, a stray access or an unwritten output
@@ -58,6 +60,8 @@ class Recipe:
             for node in ast.walk(statement):
                 if isinstance(node, ast.Constant) and type(node.value) is int:
                     node.value = self.sizes.get(node.value, node.value)
+                elif isinstance(node, ast.Assign) and (name := ast.unparse(node.targets[0])) in self.sizes:
+                    node.value = ast.Constant(self.sizes[name])
             if isinstance(statement, ast.FunctionDef) and statement.name == (self.afterwards or [""])[0]:
                 keep = ast.parse(f"vars({_LOCALS}).update(locals())").body
                 statement.body = [ast.Try(statement.body, [], [], keep)]

@@ -100,6 +100,22 @@ def retention(example):
     assert_near(example.chunk_retention_fwd_kernel(1, 128, 2, 64, 64)(q, k, v).sum(0), expected)
 
 
+def chunk_scan(example):
+    """Its reference, given float32. In float16 the reference's own rounding is about as large as its tolerance."""
+    sizes = {
+        "batch": 1,
+        "seqlen": 256,
+        "chunk_size": 128,
+        "ngroups": 1,
+        "nheads": 2,
+        "headdim": 64,
+        "dstate": 128,
+    }
+    profiler = example.chunk_scan_fwd.compile(**sizes, block_M=64).get_profiler()
+    inputs = profiler._get_inputs()
+    assert_near(profiler(*inputs), example.ref_program(*(each.float() for each in inputs)), tolerance=0.002)
+
+
 def two_of_four(example):
     dense = example.randn_semi_sparse(32, 128, device="cuda", dtype=torch.float16)
     torch.testing.assert_close(tuple(example.compress(dense)), tuple(example.torch_compress(dense)))

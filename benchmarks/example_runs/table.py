@@ -191,13 +191,18 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
         "example_tilelang_gemm_fp8": script(sizes={1024: 256}),
         "example_tilelang_gemm_fp8_2xAcc": script(sizes={1024: 128, 8192: 512}),
     },
-    "gemm_int4": {"example_tilelang_gemm_int4": call("check_int4_gemm_correctness", 256, 256, 256).but(arch="sm_80")},
+    "gemm_int4": {
+        "example_tilelang_gemm_int4": call("check_int4_gemm_correctness", 256, 256, 256).but(arch="sm_80")
+    },
     "gemm_sm120": {
         "sm120_nvfp4_blockscaled_gemm": Recipe(
             lambda example: example.run_tilelang(example.parse_args()), f"{MNK} --verify", arch="sm_120"
         )
     },
-    "gemm_sp": {"example_gemm_sp": CUBE.but(keep_going=True), "sparse_utils": Recipe(references.two_of_four, keep_going=True)},
+    "gemm_sp": {
+        "example_gemm_sp": CUBE.but(keep_going=True),
+        "sparse_utils": Recipe(references.two_of_four, keep_going=True),
+    },
     "gemm_splitk": dict.fromkeys(
         ("example_tilelang_gemm_splitk", "example_tilelang_gemm_splitk_vectorize_atomicadd"),
         script(sizes={1024: 256}),
@@ -225,9 +230,9 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
             "tilelang_chunk_gated_delta_rule_bwd_dhu", steps.states_backward_of_decayed_keys
         ),
         "chunk_delta_h_fwd": kda("tilelang_chunk_gated_delta_rule_fwd_h", steps.states_of_decayed_keys),
-        "chunk_inter_solve_fused": kda("tilelang_chunk_kda_fwd_inter_fused", steps.scores_and_inverse).but(
-            keep_going=True
-        ),
+        "chunk_inter_solve_fused": kda(
+            "tilelang_chunk_kda_fwd_inter_fused", steps.scores_and_inverse, num_stages=0
+        ).but(keep_going=True),
         "chunk_intra_token_parallel": kda(
             "tilelang_chunk_kda_fwd_intra_token_parallel", steps.scores_within_sub_chunks
         ),
@@ -249,14 +254,14 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     "linear_attention": {
         "example_linear_attn_bwd": call("main", 1, 128, 2, 64).but(without=("fla",)),
         "example_linear_attn_fwd": call("main", 1, 128, 2, 64).but(without=("fla",)),
-        "example_mamba_chunk_scan": script("--batch 1 --heads 2 --seq_len 256 --chunk_size 128"),
+        "example_mamba_chunk_scan": Recipe(references.chunk_scan),
         "example_mamba_chunk_state": script("--batch 1 --heads 2 --seq_len 256 --chunk_size 128"),
         "example_retention_fwd": Recipe(references.retention),
     },
     "minference": {"example_vertical_slash_sparse_attn": Recipe(references.vertical_and_slash_attention)},
     "norm": {"layernorm": script(sizes={4096: 64, 8192: 512}), "rms_norm": call("test_rms_norm", 16, 1024)},
     "online_softmax": {
-        "online_softmax": Recipe(lambda example: assert_near(example.Y, example.Y_ref), sizes={8192: 256})
+        "online_softmax": Recipe(lambda example: assert_near(example.Y, example.Y_ref), sizes={"M": 4})
     },
     "seer_attention": {"block_sparse_attn_tilelang": call("test_topk_sparse_attention", 1, 1)},
     "warp_specialize": {

@@ -1,7 +1,7 @@
 """Run a TileLang script or its tests unchanged, without a GPU. Exit status: theirs.
 
-`simulate FILE [ARG...]` and `simulate -m MODULE [ARG...]` work as `python` does. The script finds an H100, whose kernels
-are simulated on the CPU, and every time that it measures is nan.
+`simulate FILE [ARG...]` and `simulate -m MODULE [ARG...]` work as `python` does. The script finds an H100, whose
+kernels are simulated on the CPU, and every time that it measures is nan.
 """
 
 import argparse
@@ -18,7 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False  # the script's own options are not ours to complete
     parser.usage = "%(prog)s [-h] [--arch ARCH] [--keep-going] (FILE | -m MODULE) [ARG ...]"
     parser.add_argument(
-        "--keep-going", action="store_true", help="warn of a race, a stray read or an unwritten output, and go on"
+        "--keep-going",
+        action="store_true",
+        help="warn of a race, a stray read or an unwritten output, and go on",
     )
     parser.add_argument(
         "--arch",

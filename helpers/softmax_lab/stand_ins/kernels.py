@@ -2,7 +2,6 @@
 
 import hashlib
 import warnings
-from collections import OrderedDict
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +23,7 @@ _CPU_TENSOR = "It got a CPU tensor, which a GPU would refuse. Move that there wi
 _WARNED: dict[Any, Any] = {}  # so that each warning shows once
 
 # A benchmark's loop repeats a launch hundreds of times, and the same bytes in give the same bytes out.
-recent: OrderedDict[tuple["SimulatedKernel", bytes], Effects] = OrderedDict()
+recent: dict[tuple["SimulatedKernel", bytes], Effects] = {}  # the oldest first
 
 
 class SimulatedKernel:
@@ -65,14 +64,14 @@ class SimulatedKernel:
         outputs = [each.clone() for each in effects.outputs]
         if any(on_gpu) or not on_gpu:
             put_on_gpu(outputs)
-        return outputs[0] if len(outputs) == 1 else outputs or None
+        return outputs[0] if len(outputs) == 1 else outputs
 
     def _effects(self, args: tuple[Any, ...]) -> Effects:
         limits.require_small_tensors(args)
         key = (self, _digest(args))
         effects = recent[key] = recent.pop(key, None) or self._simulate(args)
         while len(recent) > _MOST_RECENT or sum(each.nbytes for each in recent.values()) > _MOST_RECENT_BYTES:
-            recent.popitem(last=False)
+            del recent[next(iter(recent))]
         return effects
 
     def _simulate(self, args: tuple[Any, ...]) -> Effects:
@@ -80,12 +79,10 @@ class SimulatedKernel:
         layout = _digest(args, with_floats=False)  # they decide no address that the search for races follows
         effects = Launch(call.traced, call.args, self.arch, layout not in self._without_races).simulate()
         self._without_races.add(layout)
-        places = {
-            id(each): position for position, each in enumerate(args)
-        }  # the call leaves out those that are None
-        return replace(
-            effects, written={places[id(call.args[at])]: each for at, each in effects.written.items()}
-        )
+        # The traced call leaves out the arguments that are None.
+        places = {id(each): position for position, each in enumerate(args)}
+        written = {places[id(call.args[position])]: each for position, each in effects.written.items()}
+        return replace(effects, written=written)
 
 
 def _digest(args: tuple[Any, ...], with_floats: bool = True) -> bytes:

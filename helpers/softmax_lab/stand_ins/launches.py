@@ -87,7 +87,7 @@ def _of_unwritten(name: str, unwritten: np.ndarray) -> str:
 
 def _spoilt_where(unwritten: np.ndarray, output: torch.Tensor) -> torch.Tensor:
     if unwritten.shape != output.shape:  # several elements share a byte
-        unwritten = unwritten.reshape(*output.shape, -1).any(-1)
+        unwritten = np.asarray(unwritten.reshape(*output.shape, -1).any(-1))
     bits = getattr(torch, f"int{8 * output.itemsize}")  # torch.where does not take every type
     spoilt = spoil(torch.empty_like(output)).view(bits)
     return torch.where(torch.as_tensor(unwritten), spoilt, output.view(bits)).view(output.dtype)

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from .arguments import input_parameters
 from .assumed_card import AssumedCard, driver_answers
 from .compiling import CompileError, can_lower
 from .kinds import BuiltKernel, options_of
@@ -36,9 +37,11 @@ def launch_with(launcher: Launcher) -> None:
 
         def _convert_torch_func(self) -> Callable[..., Any]:
             kernel, arch = self.kernel, str(self.kernel.target.attrs["arch"])
-            built = BuiltKernel(self.prim_func, self.result_idx, kernel.pass_configs, kernel.compile_flags)
-            kernel.artifact = _artifact(built, arch)
-            return launcher(built, arch)
+            self.built = BuiltKernel(
+                self.prim_func, self.result_idx, kernel.pass_configs, kernel.compile_flags
+            )
+            kernel.artifact = _artifact(self.built, arch)
+            return launcher(self.built, arch)
 
         def get_kernel_source(self, kernel_only: bool = True) -> str:
             return str(self.kernel.artifact.kernel_source) if self.kernel.artifact else _NO_SOURCE
@@ -63,11 +66,17 @@ def _par_compile_in_threads(**arguments: Any) -> Any:
     return sys.modules["tilelang.jit"].par_compile(**arguments)
 
 
+def as_traced(kernel: BuiltKernel) -> Traced:
+    """As a `KernelCall` of it is traced, so that it is lowered only once."""
+    function = with_outputs(kernel)
+    positions = tuple(range(len(input_parameters(function))))
+    return Traced(function, options_of(kernel) | {"out_idx": None}, positions)
+
+
 def _artifact(kernel: BuiltKernel, arch: str) -> Any:
     """A kernel that would not compile raises what TileLang raises."""
-    traced = Traced(with_outputs(kernel), options_of(kernel) | {"out_idx": None}, ())
     try:
-        return artifact_of(traced, arch) if can_lower() else None
+        return artifact_of(as_traced(kernel), arch) if can_lower() else None
     except CompileError as error:
         refusal = error.__cause__ or error
     raise refusal

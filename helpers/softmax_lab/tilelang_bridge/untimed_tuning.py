@@ -6,10 +6,9 @@ from typing import Any
 from ..thread_program.limits import require_resources
 from .arguments import input_parameters
 from .compiling import can_lower
-from .kinds import as_built, is_ir, options_of
+from .kinds import is_ir
 from .lowering import lowered
-from .prim_funcs import with_outputs
-from .tracing import Traced
+from .simulated_backend import as_traced
 
 MOST_TRIALS = 16  # each takes a second or more
 
@@ -53,7 +52,8 @@ def _first_usable(tuner: Any, configs: list[dict[str, Any]]) -> tuple[Any, dict[
         }
         try:
             kernel = compile_config(**arguments)
-            _require_launchable(kernel)
+            if kernel.target.kind.name == "cuda":
+                _require_launchable(kernel)
             if tuner.profile_args.ref_prog and not tuner.profile_args.skip_check:
                 tuner._benchmark_target(kernel, 0, 0, 1.0, _BenchmarkWorkerState())
         except Exception as error:
@@ -68,12 +68,11 @@ def _first_usable(tuner: Any, configs: list[dict[str, Any]]) -> tuple[Any, dict[
 
 def _require_launchable(kernel: Any) -> None:
     """As far as that can be told without arguments. A GPU's tuner drops those that ask for too much."""
-    built = as_built(kernel)
-    assert built
-    inputs = input_parameters(with_outputs(built))
-    if can_lower() and all(
+    arch, traced = str(kernel.target.attrs["arch"]), as_traced(kernel.adapter.built)
+    inputs = input_parameters(traced.function)
+    has_fixed_sizes = all(
         is_ir(each, "Buffer") and all(is_ir(n, "IntImm") for n in each.shape) for each in inputs
-    ):
-        traced = Traced(with_outputs(built), options_of(built) | {"out_idx": None}, tuple(range(len(inputs))))
-        for launch in lowered(traced, (None,) * len(inputs), str(kernel.target.attrs["arch"])).launches:
+    )
+    if can_lower() and has_fixed_sizes:
+        for launch in lowered(traced, (None,) * len(inputs), arch).launches:
             require_resources(launch)
