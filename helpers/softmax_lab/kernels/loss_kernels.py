@@ -52,14 +52,13 @@ def cross_entropy(
         if target != ignored and target >= 0 and target < M:
             chosen = A[whole.start + target]
 
-        for k in T.Serial(T.ceildiv(M, plan.stretch_scores)):
+        for k in T.Serial(T.max(T.ceildiv(whole.vectors - lane, plan.reach), 1)):
             load(held, [A], stretch(whole, k, plan), lane, plan)
             accumulate(state, held, plan)
             if smoothed:
                 add_gaps(gaps, chosen, held[0], stretch(whole, k, plan), lane, plan)
         merge_in_block(state, thread, plan)
         if smoothed:
-            T.sync_threads()  # TileLang gives both merges the same shared memory
             merge_in_block(gaps, thread, plan)
 
         if lane == 0 and row < N:
@@ -81,7 +80,7 @@ def cross_entropy(
 
 @T.macro
 def require(condition: Any, message: str):
-    """T.device_assert, which leaves nothing in a kernel that is traced without a GPU."""
+    """T.device_assert, less the file's path, which would make the kernel differ from machine to machine."""
     T.call_intrin("void", tvm.ir.Op.get("tl.device_assert_with_msg"), condition, message)
 
 
@@ -111,7 +110,6 @@ def add_up(LOSS, DIVISOR, SAVED, TARGETS, ignored, reduction: str, plan: Plan):
                 total.s[0] += T.if_then_else(row < N, SAVED[row, 2], 0.0)
                 count.s[0] += T.cast(T.if_then_else(row < N, TARGETS[row], ignored) != ignored, T.float32)
         merge_in_block(total, thread, plan)
-        T.sync_threads()
         merge_in_block(count, thread, plan)
         if thread == 0:
             divisor = count.s[0] if reduction == "mean" else 1.0

@@ -8,27 +8,15 @@ from typing import Any
 import tilelang
 import tilelang.language as T
 
-from .moving import (
-    Layout,
-    Row,
-    fetch,
-    load,
-    locate,
-    move,
-    park,
-    registers,
-    shared_memory,
-    store,
-    stretch,
-    wait_for_next_stretch,
-)
-from .plans import Plan
+from .moving import Layout, Row, load, locate, move, registers, shared_memory, store, stretch
+from .parking import fetch, new_parking, park, wait_for
+from .plans import WARP, Plan
 from .reducing import (
     State,
     accumulate,
     constants,
-    gather,
     merge_in_block,
+    merge_in_cluster,
     merge_saved,
     new_state,
     own_maxima,
@@ -41,6 +29,7 @@ OPTIONS = {
     "tl.enable_fast_math": True,  # exp2 as one instruction; results below 1e-38 become 0
     "tl.disable_safe_memory_legalize": True,  # `load` and `store` do their own guarding, a vector at a time
     "tl.disable_thread_storage_sync": True,  # the barriers that are needed are written out
+    "tl.disable_shared_memory_reuse": True,  # which would need more of them
 }
 
 
@@ -48,7 +37,7 @@ OPTIONS = {
 class Tensors:
     inputs: list[Any]
     result: Any
-    partials: Any  # a workspace, where the blocks of one row meet
+    partials: Any  # a workspace, for what one launch hands to the next
 
 
 @tilelang.jit(pass_configs=OPTIONS)
@@ -61,9 +50,8 @@ def reduce_rows(
     G: T.Tensor((A_SIZE,), plan.dtype)
     B: T.Tensor((B_SIZE,), plan.result_dtype)
     partials: T.Tensor((P_SIZE,), T.float32)
-    KERNELS[plan.kernel](
-        Tensors([A, G][: plan.inputs], B, partials), Layout(N, M, inner, pitch, offset), plan
-    )
+    tensors = Tensors([A, G][: plan.inputs], B, partials)
+    KERNELS[plan.kernel](tensors, Layout(N, M, inner, pitch, offset), plan)
 
 
 @T.macro
@@ -88,8 +76,8 @@ def one_stretch(inputs: list[Any], B: Any, at: Row, thread: Any, plan: Plan):
 
 
 def first_results(held: list[Any], terms: Any, own: Any, state: State, c: Any, plan: Plan) -> Any:
-    keeps = plan.formula == "softmax" and "early" not in plan.trial
-    return rescaled(terms, own, state, c) if keeps else results(held, state, c, plan)
+    """Of the stretch whose terms are still in registers."""
+    return rescaled(terms, own, state, c) if plan.formula == "softmax" else results(held, state, c, plan)
 
 
 @T.macro
@@ -106,66 +94,77 @@ def rows_through_shared(tensors: Tensors, layout: Layout, plan: Plan):
         if plan.inputs == 2:
             move(staged[1], 0, tensors.inputs[1], start, rows * M, thread, plan.in_bulk)
         T.sync_threads()
-        one_stretch(
-            staged, staged[0], locate(thread // plan.lanes, thread, Layout(rows, M), plan), thread, plan
-        )
+        at = locate(thread // plan.lanes, thread, Layout(rows, M), plan)
+        one_stretch(staged, staged[0], at, thread, plan)
         T.sync_threads()
         move(tensors.result, start, staged[0], 0, rows * M, thread, plan.in_bulk)
 
 
 @T.macro
 def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
-    """The blocks of a cluster hold one row between them, and swap (m, s) around one barrier.
+    """The blocks of a cluster hold one row between them, and send each other their (m, s).
 
     Stretch 0 stays in registers. The next few wait in shared memory, and any others are read again.
     """
     middle = replace(plan, ragged=False)  # only stretch 0 has edges
-    with T.ClusterKernel(
-        layout.N * plan.cluster, threads=plan.threads, cluster_dims=(plan.cluster, 1, 1)
-    ) as block:
+    blocks = layout.N * plan.cluster
+    with T.ClusterKernel(blocks, threads=plan.threads, cluster_dims=(plan.cluster, 1, 1)) as block:
         T.annotate_min_blocks_per_sm(plan.resident)
         thread = T.get_thread_binding()
         row, lane = block // plan.cluster, (block % plan.cluster * plan.threads + thread) // plan.across
         whole = locate(row, thread, layout, plan)
         held, other, state = registers(plan), registers(middle), new_state(plan)
-        parking = shared_memory(plan.parked * plan.threads * middle.held, plan) if plan.parked else []
-        last = T.alloc_var(T.int32, init=(whole.vectors - 1) // plan.reach) if plan.rereads else plan.parked
+        parking = new_parking(plan)
+        if plan.cluster > 1:
+            arrived = T.alloc_barrier([plan.cluster])
+            T.cluster_arrive_relaxed()  # this block is ready to be sent to
+        last = T.alloc_var(T.int32, init=last_stretch(whole, lane, thread, plan))
+        is_sum = state.m is None  # it needs no terms afterwards, so it can take stretch 0 first
 
-        if "early" in plan.trial:
+        if is_sum:
             load(held, tensors.inputs, whole, lane, plan)
         if plan.parked:
-            park(parking, tensors.inputs, whole, lane, thread, middle)
-        if "early" in plan.trial:
+            park(parking, tensors.inputs, whole, lane, thread, plan)
+        if is_sum:
             terms = accumulate(state, held, plan)
         else:
             load(held, tensors.inputs, whole, lane, plan)
         for k in T.Serial(last):
-            wait_for_next_stretch(plan)
+            if is_parked(k + 1, plan):
+                wait_for(parking, k, whole, lane, thread, plan)
             get_stretch(other, k + 1, parking, tensors.inputs, whole, lane, thread, middle)
             accumulate(state, other, middle)
-        if "early" not in plan.trial:
+        if not is_sum:
             terms = accumulate(state, held, plan)
         own = own_maxima(state)
 
         merge_in_block(state, thread, plan)
         if plan.cluster > 1:
-            if thread < plan.across:
-                save(tensors.partials, T.cast(block, T.int64), state, thread, plan)
-            T.cluster_sync()
-            gather(state, tensors.partials, T.cast(row, T.int64) * plan.cluster, plan.cluster, thread, plan)
+            merge_in_cluster(state, arrived, block % plan.cluster, thread, plan)
 
         c = constants(state, plan)
         store(tensors.result, first_results(held, terms, own, state, c, plan), whole, lane, plan)
         for k in T.Serial(last):  # backwards: what was read last is likeliest to be in the cache
             get_stretch(other, last - k, parking, tensors.inputs, whole, lane, thread, middle)
-            store(
-                tensors.result, results(other, state, c, plan), stretch(whole, last - k, plan), lane, middle
-            )
+            at = stretch(whole, last - k, plan)
+            store(tensors.result, results(other, state, c, plan), at, lane, middle)
+        if plan.cluster > 1:
+            T.cluster_wait()  # no block may end while another still needs what it sent
+
+
+def last_stretch(whole: Row, lane: Any, thread: Any, plan: Plan) -> Any:
+    """The last that this thread's warp has a share of."""
+    first_lane = lane - thread % WARP // plan.across
+    return (whole.vectors - 1 - first_lane) // plan.reach
+
+
+def is_parked(k: Any, plan: Plan) -> Any:
+    return k <= plan.parked if plan.rereads and plan.parked else plan.parked > 0
 
 
 @T.macro
 def get_stretch(held, k, parking, inputs, whole: Row, lane, thread, plan: Plan):
-    if plan.parked and (k <= plan.parked if plan.rereads else True):
+    if is_parked(k, plan):
         fetch(held, parking, k - 1, stretch(whole, k, plan), lane, thread, plan)
     else:
         load(held, inputs, stretch(whole, k, plan), lane, plan)

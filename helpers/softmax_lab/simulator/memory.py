@@ -21,14 +21,14 @@ class Memory:
         self.line = Line(0)
         # A launch or a cluster barrier starts an epoch. Blocks may share data only across epochs.
         self.epoch = self.launch_epoch = 0
+        self.cluster_epoch = 0  # the epoch that began with the last cluster barrier that has been waited for
         self.block: Any = np.int64(0)
         self.step: Any = np.int64(0)  # in a batch, each lane's step of the serial loop
         self.cluster_of = np.zeros(1, np.int64)
         self.counting = True
         self.blocks_signal = False  # they order their accesses by atomics, which is not followed
-        self.on_shared_access: Callable[[Access, bool], Marks] | None = (
-            None  # (the access, whether it stores)
-        )
+        # Gets each access to shared memory, and whether it stores.
+        self.on_shared_access: Callable[[Access, bool], Marks] | None = None
 
     def checkpoint(self, used: Set[Allocation], stored: Set[Allocation]) -> Callable[[], None]:
         """A function to call once, which undoes the loads from `used` and the stores to `stored` that follow."""
@@ -66,8 +66,7 @@ class Memory:
         storage = access.storage
         values = access.gather(storage.values)
         marks: Marks = None
-        if storage.marks is not None and access.finds_any(storage.marks):
-            found = access.gather(storage.marks)
+        if storage.marks is not None and (found := access.gather_if_any(storage.marks)) is not None:
             marks = found if access.live is None else np.where(access.live, found, np.uint64(0))
             if (unwritten := marks >= UNWRITTEN).any():
                 marks = (marks & ~UNWRITTEN) | self.hazard("uninitialised_read", access, unwritten)
@@ -142,7 +141,7 @@ class Memory:
         same_cluster = (
             self.cluster_of[np.clip(writer, 0, self.cluster_of.size - 1)] == self.cluster_of[self.block]
         )
-        ordered = (written_in < self.launch_epoch) | ((written_in < self.epoch) & same_cluster)
+        ordered = (written_in < self.launch_epoch) | ((written_in < self.cluster_epoch) & same_cluster)
         racing = both(access.live, (writer != self.block) & ~ordered & matters)
         if racing is None or not racing.any():
             return None

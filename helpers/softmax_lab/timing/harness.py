@@ -1,5 +1,6 @@
 """The one way that anything is measured on a GPU: check each method on new inputs, then time the right ones."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -48,9 +49,8 @@ Check = Callable[..., MethodResult]  # of (result, *inputs)
 class Method(NamedTuple):
     make: Callable[[], Callable[..., Any]]  # gives the function to time; its failure is the method's
     check: Check | None = None  # None: a baseline that needs none
-    prepares: bool = (
-        False  # its first call on new inputs does other work too, whose memory is not the method's
-    )
+    prepares: bool = False  # its first call on new inputs does other work too, whose memory does not count
+    waits: bool = False  # for the card, in mid-call; so it has no device time, and gets its wall time
 
 
 def ready(function: Callable[..., Any], check: Check | None = None) -> Method:
@@ -79,7 +79,8 @@ def seeded_randn(timer: GpuTimer, seed: int) -> Callable[..., torch.Tensor]:
 def failure(error: Exception) -> MethodResult:
     if isinstance(error, NotInstalled):
         return MethodResult("not installed", detail=str(error))
-    return MethodResult("failed", detail=f"{type(error).__name__}: {' '.join(str(error).split())}"[:300])
+    words = re.sub(r"\x1b\[[\d;]*m", "", str(error)).split()  # without a terminal's colours
+    return MethodResult("failed", detail=f"{type(error).__name__}: {' '.join(words)}"[:300])
 
 
 def _checked(
@@ -122,7 +123,8 @@ def measure(
             first = round_number % max(1, len(order))
             for name in order[first:] + order[:first]:
                 try:
-                    time = clock(partial(correct[name], *inputs), procedure.samples)
+                    own_clock = timer.wall_time if methods[name].waits else clock
+                    time = own_clock(partial(correct[name], *inputs), procedure.samples)
                     readings[name].append(round(time, 2))  # the 10 ns that a median of CUDA events can bear
                 except procedure.survives as error:
                     results[name] = failure(error)

@@ -27,10 +27,9 @@ def of_a_pass(maker: CaseMaker, outcomes: Sequence[Outcome], on_gpu: bool) -> It
     trial, cases = maker.trial, list(map(case_of, outcomes))
     yield from filter(None, [trial.example.note])
     if maker.names:
-        shapes = dict.fromkeys(
-            dimensions(case.tensors[0]) for case in sorted(cases, key=lambda each: each.size)
-        )
-        yield f"Shapes of {maker.names[0]}: {', '.join(shapes)}."
+        shown = max(range(len(maker.names)), key=lambda n: maker.example.tensors[n].numel())
+        tensors = sorted((case.tensors[shown] for case in cases), key=lambda each: each.numel())
+        yield f"Shapes of {maker.names[shown]}: {', '.join(dict.fromkeys(map(dimensions, tensors)))}."
     values = dict.fromkeys(case.values.name for case in cases if case.values)
     if values:
         yield f"Inputs: {listed(list(values))}."

@@ -46,7 +46,8 @@ class LooseEnds:
         self._reads = {entry: _read_by(entry) for entry in self._entries}
         self.uses = Counter(name for names in self._reads.values() for name in names)
         program = listing.program
-        self._outputs = set(program.outputs)
+        written = {written_by(entry.statement) for entry in self._entries}
+        self._outputs = set(program.outputs) or written.intersection(program.inputs)
         self.inputs = program.inputs
         self.idle_stores = {entry for entry in self._entries if self._is_idle(entry)}
         lets = [entry.statement.var for entry in self._entries if isinstance(entry.statement, ir.Let)]
@@ -54,7 +55,6 @@ class LooseEnds:
         counters = [var for var in counters if value_of(listing.extents[var], listing) != 1]
         self.unread: set[Any] = {name for name in (*program.inputs, *lets, *counters) if not self.uses[name]}
         self.unread |= {written_by(entry.statement) for entry in self.idle_stores}
-        written = {written_by(entry.statement) for entry in self._entries}
         self.unfed: set[Any] = self._outputs - written
         self.unfed |= {
             name
@@ -77,6 +77,8 @@ class LooseEnds:
         readers = (entry for entry, names in self._reads.items() if allocation in names)
         if all(written_by(entry.statement) is allocation for entry in readers):
             return True
+        if any(isinstance(each, ir.Launch) and each.scheduled for each in store.around):
+            return False  # a consumer may stand above its producer
         loops = [each for each in store.around if isinstance(each, ir.Serial | ir.While)]
         next_step = [each for each in self._entries[: position + 1] if loops and loops[0] in each.around]
         for following in (self._entries[position + 1 :], next_step):
@@ -96,7 +98,7 @@ class LooseEnds:
 
     def never_used(self) -> Iterator[tuple[str, ir.Line]]:
         """The name and the line of each computed value that is lost for certain, the last first."""
-        overwritten = set()
+        overwritten: set[Any] = set()
         for entry in reversed(self._entries):
             statement, allocation = entry.statement, written_by(entry.statement)
             if (
@@ -105,7 +107,7 @@ class LooseEnds:
                 and "float" in statement.var.dtype
             ):
                 yield statement.var.name, statement.line
-            is_lost = entry in self.idle_stores and allocation not in overwritten
+            is_lost = entry in self.idle_stores and allocation not in (*overwritten, *self.inputs)
             if allocation and is_lost and not _sets_a_constant(statement):
                 yield allocation.name, statement.line
             overwritten.add(allocation)
