@@ -161,7 +161,7 @@ class Buffers(ABC):
             return self.load(pointer.args[0])
         if kind_of(pointer) == "Call" and callee(pointer) == "tvm_access_ptr":
             return ir.Load(self.flat(pointer.args[1]), (self.expr(pointer.args[2]),))
-        raise self.refuse("a pointer other than T.access_ptr's")
+        raise self.refuse("an address that does not come from T.access_ptr, as in T.make_tensor")
 
     def flat(self, data: Any) -> ir.Buffer:
         if (allocation := self.allocations.get(data)) is None or allocation.strides:
