@@ -15,7 +15,7 @@ def install() -> None:
     import tilelang  # noqa: F401
 
     from ..tilelang_bridge import simulated_backend, untimed_tuning
-    from . import benchmarks, clocks, tensors, torch_cuda
+    from . import benchmarks, callbacks, clocks, tensors, torch_cuda
     from .activity import activity
     from .kernels import SimulatedKernel
 
@@ -30,6 +30,7 @@ def install() -> None:
     simulated_backend.replace_do_bench(benchmarks.untimed)
     untimed_tuning.tune_untimed(clocks.Unmeasured, activity.tuned.append)
     clocks.install()
+    callbacks.install()
     tensors.install()
 
 

@@ -11,7 +11,7 @@ from ..simulator import program as ir
 from ..simulator.storage import require_size
 
 LAUNCH_SECONDS = 120  # for what the count of stores misses, such as a `while` loop
-MOST_STORES = 2**30  # about a minute's worth
+MOST_STORES = 2**32  # about a minute's worth
 
 _OPERATIONS: dict[str, Any] = {"min": min, "max": max, "cast": int, "div": operator.floordiv}
 _OPERATIONS |= {name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv")}

@@ -1,7 +1,6 @@
 """CUDA tensors without CUDA: CPU tensors whose storage has a mark, and that say they are on cuda:0."""
 
 import math
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -44,6 +43,10 @@ def _storage(tensor: torch.Tensor) -> Any:
 
 def is_on_gpu(tensor: torch.Tensor) -> bool:
     return getattr(_storage(tensor), _MARK, False)
+
+
+def any_on_gpu(value: Any) -> bool:
+    return any(map(is_on_gpu, _tensors(value)))
 
 
 def put_on_gpu(value: Any) -> Any:
@@ -190,12 +193,12 @@ class CudaTensors(TorchFunctionMode):
             return _ANSWERS_ON_GPU[func]
         if func in _REPLACED:
             result = _REPLACED[func](*args, **kwargs)
-            activity.operations += any(map(is_on_gpu, _tensors([args, result])))
+            activity.operations += any_on_gpu([args, result])
             return result
         if kwargs.get("device") is not None:
             return _made_on(func, args, kwargs)
         operands = list(_tensors([args, *kwargs.values()]))
-        if any(map(is_on_gpu, operands)):
+        if any_on_gpu(operands):
             return _computed_on_gpu(func, args, kwargs, operands)
         return func(*args, **kwargs)
 
@@ -208,34 +211,6 @@ def _on_default_device(context: Any, func: Any, types: Any, args: Any = (), kwar
     return func(*args, **kwargs)
 
 
-def _follow_backward() -> None:
-    """Autograd runs without the mode that saw `backward()`, and makes gradients out of its sight."""
-    run_backward, apply = torch.autograd._engine_run_backward, torch.autograd.function.BackwardCFunction.apply
-    state = threading.local()
-
-    def run_in_mode(outputs: Any, *args: Any, **kwargs: Any) -> Any:
-        state.on_gpu = any(map(is_on_gpu, _tensors(outputs)))
-        with CudaTensors():
-            return run_backward(outputs, *args, **kwargs)
-
-    def apply_on_gpu(context: Any, *gradients: Any) -> Any:
-        return apply(context, *(put_on_gpu(gradients) if getattr(state, "on_gpu", False) else gradients))
-
-    torch.autograd._engine_run_backward = run_in_mode  # type: ignore[assignment]
-    torch.autograd.function.BackwardCFunction.apply = apply_on_gpu  # type: ignore[method-assign, assignment]
-
-
-def _follow_threads() -> None:
-    """A mode belongs to one thread."""
-    bootstrap = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
-
-    def bootstrap_in_mode(thread: threading.Thread) -> None:
-        with CudaTensors():
-            bootstrap(thread)
-
-    threading.Thread._bootstrap_inner = bootstrap_in_mode  # type: ignore[attr-defined]
-
-
 def _loaded(storage: Any, location: str) -> Any:
     if not location.startswith("cuda"):
         return None
@@ -246,6 +221,4 @@ def _loaded(storage: Any, location: str) -> Any:
 def install() -> None:
     _device.DeviceContext.__torch_function__ = _on_default_device  # type: ignore[method-assign, assignment]
     torch.serialization.register_package(0, lambda storage: None, _loaded)
-    _follow_backward()
-    _follow_threads()
     CudaTensors().__enter__()

@@ -11,6 +11,7 @@ import tilelang.testing
 import torch
 from tilelang.autotuner import AutoTuner
 from tilelang.carver.arch import driver
+from torch.utils.checkpoint import checkpoint
 
 GPU = torch.device("cuda", 0)
 CONFIGS = [
@@ -197,3 +198,18 @@ def test_a_kernel_trains():
     Double.apply(weights).sum().backward()
     optimiser.step()
     assert weights.grad.is_cuda and weights.tolist() == [-2] * 64
+
+
+def test_a_checkpoint():
+    x = torch.zeros(64, device="cuda", requires_grad=True)
+    checkpoint(lambda x: Double.apply(x).exp(), x, use_reentrant=False).sum().backward()
+    assert x.grad.tolist() == [2] * 64
+
+
+def test_a_custom_operator_has_a_kernel_for_each_device():
+    @torch.library.custom_op("written_for_a_gpu::double", mutates_args=(), device_types="cuda")
+    def double(x: torch.Tensor) -> torch.Tensor:
+        return doubling.eager(x) + torch.zeros(1, device="cuda") * x.is_cuda
+
+    double.register_kernel("cpu")(lambda x: -x)
+    assert (double(torch.ones(64).cuda())[0], double(torch.ones(64))[0]) == (2, -1)

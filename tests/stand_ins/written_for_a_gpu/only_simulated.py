@@ -107,7 +107,7 @@ def test_a_benchmarks_loop_is_simulated_once(monkeypatch):
         (lambda: doubling.eager(ones(70), slip="tail"), ArbitraryResult, r"6 of the 70 .* at Y\[64\]"),
         (lambda: doubling.reverse_without_barrier(ones(128)), ArbitraryResult, "no barrier"),
         (lambda: doubling.twice_over((x := ones())[1:], x[:-1]), NotSimulated, "X and Y share"),
-        (lambda: doubling.repeated(ones(2**16), 2**16), NotSimulated, "4,294,967,296 values.*limit is"),
+        (lambda: doubling.repeated(ones(2**16), 2**17), NotSimulated, "8,589,934,592 values.*limit is"),
         (
             lambda: doubling.repeated(torch.empty(2**26, device="cuda"), 1),
             NotSimulated,
