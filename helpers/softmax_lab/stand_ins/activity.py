@@ -18,7 +18,7 @@ class Activity:
                 f"Simulated {count} on the CPU" + f", and stopped {self.stopped}" * bool(self.stopped) + "."
             ]
         else:
-            lines = ["This process launched no TileLang kernel, so it checked none."]
+            lines = ["No TileLang kernel was launched in this process."]
         lines += dict.fromkeys(self.tuned)
         if self.asked_for_a_time:
             lines.append("Nothing was timed: without a GPU, every time is nan.")

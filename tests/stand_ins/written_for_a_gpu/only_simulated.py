@@ -11,7 +11,7 @@ import tilelang
 import torch
 from tilelang.profiler import do_bench
 
-from softmax_lab.stand_ins import launches
+from softmax_lab.stand_ins import installing, launches
 from softmax_lab.stand_ins.settings import KEEP_GOING_VARIABLE
 from softmax_lab.stand_ins.stopping import ArbitraryResult, NotSimulated
 
@@ -135,6 +135,16 @@ def test_a_race_can_be_a_warning(monkeypatch):
     monkeypatch.setenv(KEEP_GOING_VARIABLE, "1")
     with pytest.warns(match="no barrier"):
         assert doubling.reverse_without_barrier(ones(128).cumsum(0))[0] == 128
+
+
+def test_another_card_can_be_compiled_for():
+    installing.show_card("sm_80")
+    try:
+        kernel = tilelang.compile(doubling.program(64), out_idx=[1])
+        assert torch.cuda.get_device_capability() == (8, 0) and kernel.target.attrs["arch"] == "sm_80"
+        assert kernel(ones()).eq(2).all()
+    finally:
+        installing.show_card("sm_90")
 
 
 def test_a_cpu_tensor_is_warned_of():
