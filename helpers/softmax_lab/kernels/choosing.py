@@ -109,12 +109,10 @@ def _wide(job: Job, card: Card, across: int) -> Plan:
 
 
 def _cluster_for(job: Job, vectors: int, few_rows: bool) -> tuple[int, int]:
-    """Threads and blocks. One block need wait for no other, and small ones pack better."""
-    needed = {threads: ceildiv(vectors, capacity(job, threads)) for threads in (256, 512, 1024)}
+    """Threads and blocks. Small blocks overlap best, since a multiprocessor holds four of them."""
+    needed = {threads: ceildiv(vectors, capacity(job, threads)) for threads in (256, 512)}
     if few_rows and needed[512] <= _MOST_BLOCKS:
         return 256 if vectors <= 256 * _MOST_BLOCKS * stretch_depth(job) else 512, _MOST_BLOCKS
-    if needed[1024] == 1:
-        return min(threads for threads in needed if needed[threads] == 1), 1
     threads = next((each for each in (256, 512) if needed[each] <= _MOST_BLOCKS), None)
     return (threads, needed[threads]) if threads else (1024, _MOST_BLOCKS)
 
