@@ -89,6 +89,8 @@ def names_gpu(device: Any) -> bool:
 
 def _moved(tensor: torch.Tensor, device: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
     to_gpu = names_gpu(device)
+    if to_gpu and not is_on_gpu(tensor):
+        _require_room(tensor.shape)
     moved = tensor.to("cpu" if to_gpu else device, *args, **kwargs)
     if moved is tensor and to_gpu != is_on_gpu(tensor):
         moved = tensor.clone()
@@ -131,8 +133,7 @@ _REPLACED: dict[Any, Callable[..., Any]] = {
 }
 
 
-def _require_room(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    sizes = kwargs.get("size") or next((each for each in args if isinstance(each, tuple | list)), args)
+def _require_room(sizes: Any) -> None:
     if all(isinstance(size, int) for size in sizes) and math.prod(sizes) > MOST_TENSOR_ELEMENTS:
         raise NotSimulated(
             f"A CUDA tensor of shape {tuple(sizes)} has {math.prod(sizes):,} elements. The simulator's limit is "
@@ -144,7 +145,9 @@ def _made_on(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     """A call with `device=`."""
     to_gpu = names_gpu(kwargs["device"])
     if to_gpu and function in _SIZED:
-        _require_room(args, kwargs)
+        _require_room(
+            kwargs.get("size") or next((each for each in args if isinstance(each, tuple | list)), args)
+        )
     result = function(*args, **(kwargs | {"device": "cpu"} if to_gpu else kwargs))
     if function in (torch.as_tensor, torch.asarray) and to_gpu != is_on_gpu(result):
         result = result.clone()  # it may share the memory of what it was made from

@@ -114,6 +114,7 @@ def test_a_benchmarks_loop_is_simulated_once(monkeypatch):
             "limit is 33,554,432",
         ),
         (lambda: torch.randn(2**20, 2**20, device="cuda"), NotSimulated, "limit is 268,435,456"),
+        (lambda: torch.empty(2**29).cuda(), NotSimulated, "limit is 268,435,456"),
         (lambda: torch.cuda.CUDAGraph(), NotSimulated, "CUDA graphs"),
     ],
 )
