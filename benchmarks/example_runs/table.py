@@ -133,7 +133,7 @@ _BY_FOLDER: dict[str, dict[str, Recipe]] = {
     "flash_attention": {
         "example_gqa_bwd": GQA_BACKWARD,
         "example_gqa_bwd_tma_reduce": GQA_BACKWARD,
-        "example_gqa_bwd_tma_reduce_varlen": GQA_BACKWARD.but(keep_going=True),
+        "example_gqa_bwd_tma_reduce_varlen": GQA_BACKWARD,
         "example_gqa_fwd_bshd": call("main", 1, 2, 128, 64, True, 2),
         "example_gqa_fwd_varlen": call("main", 2, 2, 256, 256, 64, 2),
         "example_mha_bwd_bhsd": call("main", 1, 1, 256, 64),
