@@ -40,6 +40,10 @@ def _excuse(outcome: Outcome, program: ir.Program) -> str | None:
             return f"line {node.line} uses fast math, which promises nothing for large angles"
     if isinstance(outcome.fault, ShapeFault) and case.has_harder_values:
         return "the reference's result has another shape there"
+    # A number in the reference can explain a wrong value, and never a race or a result that nothing wrote.
+    is_faulty = outcome.fatal_hazards or (outcome.simulation and outcome.simulation.unwritten())
+    if case.doubt and not outcome.passed and not is_faulty:
+        return case.doubt
     return refusal("the kernel", error) if error and not isinstance(error, TimedOut) else None
 
 

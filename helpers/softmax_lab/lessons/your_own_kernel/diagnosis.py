@@ -41,6 +41,10 @@ _WORDING = {
         "A running sum was not rescaled when the maximum rose.",
         "Every term of both `s` and `t` has the factor exp(x - m). What must happen to each when m changes?",
     ),
+    "last_tile_only": (
+        "The running sums hold only the last tile's terms.",
+        "A reduction overwrites its result. How did `tl_draft` keep the sum of the earlier tiles?",
+    ),
     "padding_nan": (
         "The padding gave NaN, because -inf times 0 is NaN.",
         "A column past the end has the score -inf and the exponential 0. What should its term of `t` be?",
@@ -165,6 +169,13 @@ def _entropy(
     return m + s.log() - t / s
 
 
+def _entropy_of_last_tile(x: torch.Tensor, block_m: int) -> torch.Tensor:
+    """In fp32, because a last tile far below the maximum must underflow as the kernel's does."""
+    m, tile = x.amax(1), x.split(block_m, dim=1)[-1]
+    terms = (tile - m[:, None]).exp()
+    return m + terms.sum(1).log() - (tile * terms).sum(1) / terms.sum(1)
+
+
 def _line_of_first_nan(evidence: Evidence) -> ir.Line | None:
     hazard = first_nan(evidence.trial, evidence.failures[0])
     return hazard.line if hazard else None
@@ -177,6 +188,11 @@ def _last_running_sum(evidence: Evidence) -> ir.Line | None:
         return updates_itself(each) and uses(each, "add") and not uses(each, "exp", "exp2", "select")
 
     return max((each.line for each in evidence.statements() if adds(each)), default=None)
+
+
+def _last_cleared_sum(evidence: Evidence) -> ir.Line | None:
+    reductions = (each for each in evidence.statements() if isinstance(each, ir.Reduce))
+    return max((each.line for each in reductions if each.kind == "sum" and each.clear), default=None)
 
 
 def _last_read(evidence: Evidence) -> ir.Line | None:
@@ -192,6 +208,7 @@ def _last_read(evidence: Evidence) -> ir.Line | None:
 OF_ENTROPY = (
     _slip("padding_nan", partial(_entropy, padding=-math.inf), _line_of_first_nan),
     *(_slip("missing_rescale", partial(_entropy, rescaled=sums), _last_running_sum) for sums in ("s", "")),
+    _slip("last_tile_only", _entropy_of_last_tile, _last_cleared_sum),
     slip("zero_padding", partial(_entropy, padding=0), line=_last_read),
 )
 
