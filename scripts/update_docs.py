@@ -133,7 +133,7 @@ def beyond_softmax() -> str:
         ["measure", "target", "measured"],
         ["NineToothed's add ÷ torch, the worst from 2^24 elements up", "at most 1.05", f"{worst:.2f}"],
         [
-            "Cross-entropy forward, 4096×50257 bf16: speed-up over `F.cross_entropy`",
+            f"Lesson 12's loss, 4096×50257 bf16, on {loss.recording.provenance.card}: speed-up over torch",
             "at least 1.5",
             f"{theirs / ours:.2f} ({ours:.0f} µs against {theirs:.0f})",
         ],

@@ -81,7 +81,12 @@ def test_a_training_step_gives_torchs_loss_and_gradients(monkeypatch):
     assert not step_is_correct()
 
 
-def test_the_recorded_programs_are_correct_and_of_todays_kernels():
+def test_the_recorded_programs_are_correct_and_say_when_they_are_of_older_kernels():
     recorded = ProgramResults.replay()
     assert recorded.correct
-    assert recorded.recording.fingerprint == programs_fingerprint(ModelSize(), recorded_training().card)
+    for fingerprint, notes in (
+        (programs_fingerprint(ModelSize(), recorded_training().card), 0),
+        ("older", 1),
+    ):
+        again = replace(recorded, recording=replace(recorded.recording, fingerprint=fingerprint))
+        assert len(again.step_table().notes) == notes

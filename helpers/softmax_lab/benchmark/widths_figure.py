@@ -66,6 +66,8 @@ def summarise_widths(recording: BenchmarkResults) -> str:
                 f"{len(ratios)} shapes, and {ratios[worst]:.2f} at worst ({worst})."
             )
     measured = {entry.problem for entry in recording.per_shape}
-    if measured <= set(SWEEP) and (lacking := [str(each) for each in SWEEP if each not in measured]):
-        sentences.append(f"Not measured: {', '.join(lacking)}.")
+    if measured <= set(SWEEP) and (lacking := [each for each in SWEEP if each not in measured]):
+        sentences.append(
+            f"The sweep was cut short: its last {len(lacking)} shapes, from {lacking[0]} on, are missing."
+        )
     return " ".join(sentences)
