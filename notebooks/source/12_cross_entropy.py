@@ -551,8 +551,8 @@ print(f"the first five losses, divided by 5: {-chances[:5].log().sum() / 5:.4f}"
 print("largest derivative in each row:", [round(size, 2) for size in scores.grad.abs().amax(dim=1).tolist()])
 
 # %% [markdown] slide="subslide"
-# The three functions and their backward passes are one kernel with different formulas: add something up along a
-# row, then use the total. None can be faster than its **floor**, the time to read its inputs and write its result.
+# The three functions and their backward passes share one idea: add something up along a row, then use the total.
+# Each is timed against its **floor**: a plain sum, copy or addition that moves the same number of bytes.
 
 # %%
 draw_finished_operators()
