@@ -112,3 +112,23 @@ def test_a_division_that_python_rounded_down_has_its_line():
 
 def test_a_swapped_grid_is_not_called_a_formula():
     assert "block index" in finding_of("transpose_grid").question
+
+
+@tilelang.jit
+def total_in_one_tile(X, BLOCK_M, counted):
+    N, M = T.const("N, M")
+    X: T.Tensor((N, M), T.float32)
+    Y = T.empty((N,), T.float32)
+    with T.Kernel(N, threads=128) as row:
+        x, total = T.alloc_fragment((BLOCK_M,), T.float32), T.alloc_fragment((1,), T.float32)
+        for j in T.Parallel(BLOCK_M):
+            x[j] = T.if_then_else(j < counted, X[row, j], 0.0)
+        T.reduce_sum(x, total, dim=0)
+        Y[row] = total[0]
+    return Y
+
+
+def test_a_tile_that_the_example_leaves_half_empty_is_tried_nearly_full(capsys):
+    verify(total_in_one_tile, lambda x: x.sum(1), normal(4, 100), 1024, 1024)
+    assert "axis 1 of X above 897" in shown(capsys)
+    failure_of(lambda: verify(total_in_one_tile, lambda x: x.sum(1), normal(4, 100), 1024, 200))

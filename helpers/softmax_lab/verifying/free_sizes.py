@@ -29,6 +29,7 @@ class FreeSize:
     tile: int
     sizes_a_buffer: bool  # of a block, so that TileLang can lay out only some values
     may_grow: bool = True  # or else nothing in the kernel follows it, as when one tile holds a whole row
+    roomiest: int = 0  # then: a value that nearly fills that tile, if the example leaves it half empty
 
 
 def filled(places: Places, value: int) -> dict[Place, int]:
@@ -114,6 +115,14 @@ class _Prober:
         far = self._listing_at(size.places, _FAR * size.example)
         return far is not None and bool(walks.changed_counters(listing, far))
 
+    def with_growth(self, size: FreeSize) -> FreeSize:
+        if self.may_grow(size):
+            return size
+        room = min(walks.reach(self.listing, [axis]) for axis in size.axes)
+        is_roomy = room >= 2 * size.example and {self.lengths[axis] for axis in size.axes} == {size.example}
+        # An eighth is left over, since the kernel may reach past its tile for neighbours.
+        return replace(size, may_grow=False, roomiest=(room * 7 // 8 | 1) if is_roomy else 0)
+
     def group_size(self, whole: FreeSize, count: FreeSize) -> int | None:
         """If `count` is the number of groups in `whole`, as for a scale or a maximum that each tile has."""
         own = walks.counters(self.listing, count.axes) | count.counters
@@ -127,7 +136,7 @@ def free_sizes(trial: KernelTrial) -> list[FreeSize]:
     prober = _Prober(trial)
     for places in prober.candidates():
         prober.probe(places)
-    sizes = {size.name: replace(size, may_grow=prober.may_grow(size)) for size in prober.found}
+    sizes = {size.name: prober.with_growth(size) for size in prober.found}
     for whole, count in itertools.permutations(prober.found, 2):
         if {whole.name, count.name} <= sizes.keys() and (group := prober.group_size(whole, count)):
             whole = sizes[whole.name]

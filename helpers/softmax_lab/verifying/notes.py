@@ -67,7 +67,8 @@ def _not_tried(maker: CaseMaker, cases: Sequence[DerivedCase], on_gpu: bool) -> 
         yield f"Not tried: another length for {listed(fixed)}, which the kernel fixes."
     for size in maker.sizes:
         if not size.may_grow:
-            yield f"Not tried: {size.name} above {size.example}, because no loop or grid of the kernel grows with it."
+            longest = size.roomiest or size.example
+            yield f"Not tried: {size.name} above {longest}, because no loop or grid of the kernel grows with it."
     for reason, what in list(maker.not_tried.items())[:_MOST_REASONS]:
         yield f"Not tried: {what}, because {reason}."
     if not bridge.can_lower():

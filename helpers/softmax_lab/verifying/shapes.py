@@ -92,6 +92,8 @@ def shapes_to_try(sizes: Sequence[FreeSize], base: Shape) -> Iterator[Shape]:
     yield _each(sizes, lambda size, n: 3 + 2 * n)
     yield _each(sizes, lambda size, n: size.tile + 1)
     yield _each(sizes, lambda size, n: base[n] - 1)
+    small = _each(sizes, lambda size, n: min(size.tile + 1, 5))
+    yield from (with_size(small, n, size.roomiest) for n, size in enumerate(sizes) if size.roomiest)
     yield from (base, *with_other_buffers(sizes))
 
 
