@@ -69,7 +69,7 @@ class SimulatedKernel:
     def _effects(self, args: tuple[Any, ...]) -> Effects:
         limits.require_small_tensors(args)
         key = (self, _digest(args))
-        effects = recent[key] = recent.pop(key, None) or self._simulate(args)
+        effects = recent[key] = recent.pop(key) if key in recent else self._simulate(args)
         while len(recent) > _MOST_RECENT or sum(each.nbytes for each in recent.values()) > _MOST_RECENT_BYTES:
             del recent[next(iter(recent))]
         return effects
