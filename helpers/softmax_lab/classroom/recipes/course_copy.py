@@ -34,13 +34,13 @@ def package_zip(lessons: list[Path]) -> bytes:
 
 
 def requirements() -> list[str]:
-    """Without JupyterLab, which grading does not use. A clone's own list is newer than what pip recorded of it."""
+    """Less JupyterLab and pytest, which grading does not use. A clone's list is newer than pip's record of it."""
     project = PACKAGE.parents[1] / "pyproject.toml"
     if PACKAGE.parent.name == "helpers" and project.is_file():
         listed = tomllib.loads(project.read_text(encoding="utf-8"))["project"]["dependencies"]
     else:
         listed = _needs("softmax-lab")
-    return [each for each in listed if not _name(each).startswith("jupyterlab")]
+    return [each for each in listed if not _name(each).startswith(("jupyterlab", "pytest"))]
 
 
 def installed_versions(wanted: list[str]) -> dict[str, str]:
