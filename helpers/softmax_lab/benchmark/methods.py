@@ -68,22 +68,25 @@ METHODS = {
 }
 
 
-def floor(problem: Problem) -> Function:
-    """One of torch's plainest kernels that moves as many bytes."""
-    if problem.pitch:  # torch copies a view slowly, so the floor takes the same number of scores in one piece
-        whole = floor(problem._replace(pitch=0))
-        return lambda x, *others: whole(x.as_strided(problem.shape, (problem.columns, 1)), *others)
-    if problem.operation == "cross_entropy":
-        return lambda x, _: x.sum()
-    if problem.is_backward and problem.function != "cross_entropy":
-        return torch.add
-    return lambda x, *_: x.clone()
+_FLOORS: dict[str, Function] = {
+    "a copy": lambda x, *_: x.clone(),
+    "y + g": torch.add,
+    "x.sum()": lambda x, _: x.sum(),
+}
 
 
 def floor_name(problem: Problem) -> str:
     if problem.operation == "cross_entropy":
         return "x.sum()"
     return "y + g" if problem.is_backward and problem.function != "cross_entropy" else "a copy"
+
+
+def floor(problem: Problem) -> Function:
+    """One of torch's plainest kernels that moves as many bytes."""
+    plain = _FLOORS[floor_name(problem)]
+    if problem.pitch:  # torch copies a view slowly, so the floor takes the same number of scores in one piece
+        return lambda x, *others: plain(x.as_strided(problem.shape, (problem.columns, 1)), *others)
+    return plain
 
 
 def _backward(problem: Problem, forward: Function) -> Function:

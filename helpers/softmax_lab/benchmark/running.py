@@ -41,7 +41,7 @@ def _compile_ours(problem: Problem) -> None:
     compiled(traced(planned_launch(problem, device.card())), 0)
 
 
-def _compile_rivals(problem: Problem) -> None:
+def _compile_methods(problem: Problem) -> None:
     methods, inputs = training_methods(problem), new_inputs(problem, "cuda")
     for name in (OURS, COMPILED, LIGER, QUACK):
         with contextlib.suppress(Exception):  # the benchmark meets the same failure, and reports it
@@ -64,7 +64,7 @@ def compile_ours(problems: Sequence[Problem], card: device.Card) -> None:
 def compile_everyone(problems: Sequence[Problem]) -> None:
     """Also fills the rivals' disk caches. They compile only by running, so the card's memory limits how many."""
     each = _CONTEXT_BYTES + 4 * max(problem.bytes for problem in problems)
-    _in_processes(_compile_rivals, problems, min(len(problems), torch.cuda.mem_get_info()[0] // each))
+    _in_processes(_compile_methods, problems, min(len(problems), torch.cuda.mem_get_info()[0] // each))
 
 
 def run_benchmark(

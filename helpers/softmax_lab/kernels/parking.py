@@ -10,8 +10,9 @@ from typing import Any
 
 import tilelang.language as T
 
+from ..simulator.warps import WARP
 from .moving import Row, shared_memory, splice, stretch
-from .plans import WARP, Plan
+from .plans import Plan
 
 
 def _places_per_warp(plan: Plan) -> int:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-WARP = 32
 VECTOR_BYTES = 16  # the widest load that a thread can make
 LINE_BYTES = 128  # of the cache
 STRETCHES = 4  # of full depth, that a block holds: one in registers, and three in shared memory
@@ -180,17 +179,10 @@ def vectors_in_row(job: Job, vector: int | None = None) -> int:
     return job.columns if job.inner > 1 else max(job.columns // (vector or job.vector), 1)
 
 
-def in_registers(job: Job, lanes: int, across: int = 1, vector: int | None = None, resident: int = 1) -> Plan:
+def in_registers(job: Job, lanes: int, across: int = 1, vector: int | None = None) -> Plan:
     depth, threads = ceildiv(vectors_in_row(job, vector), lanes), max(lanes * across, 128)
     return plan_for(
-        job,
-        "rows_in_registers",
-        vector,
-        threads=threads,
-        lanes=lanes,
-        depth=depth,
-        across=across,
-        resident=resident,
+        job, "rows_in_registers", vector, threads=threads, lanes=lanes, depth=depth, across=across
     )
 
 

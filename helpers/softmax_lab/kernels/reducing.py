@@ -7,8 +7,9 @@ from typing import Any
 
 import tilelang.language as T
 
+from ..simulator.warps import WARP
 from .formulas import FORMULAS, exp, minus_infinity, weight
-from .plans import WARP, Plan
+from .plans import Plan, power_of_two
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def merge_saved(state: State, stored: Any, part: Any, thread: Any, plan: Plan) -
 @T.macro
 def gather(state: State, stored: Any, first: Any, count: int, thread: Any, plan: Plan) -> None:
     """state = the merge of `count` saved parts. Each warp works it out for itself."""
-    lanes = min(WARP // plan.across, 1 << (count - 1).bit_length())
+    lanes = min(WARP // plan.across, power_of_two(count))
     lane = thread // plan.across % lanes
     clear(state)
     if lane < count:
@@ -141,7 +142,7 @@ def merge_in_block(state: State, thread: Any, plan: Plan) -> None:
 def merge_in_cluster(state: State, arrived: Any, rank: Any, thread: Any, plan: Plan) -> None:
     """Each block sends its state straight into the others' shared memory.
 
-    Global memory would do, but while the rows stream through it a round trip there takes microseconds.
+    Global memory would do, but while the rows stream through it a round trip there is slow.
     """
     size = plan.saved
     parts = T.alloc_shared((plan.cluster * size,), T.float32)

@@ -8,9 +8,10 @@ from typing import Any
 import tilelang
 import tilelang.language as T
 
+from ..simulator.warps import WARP
 from .moving import Layout, Row, load, locate, move, registers, shared_memory, store, stretch
 from .parking import fetch, new_parking, park, wait_for
-from .plans import WARP, Plan
+from .plans import Plan
 from .reducing import (
     State,
     accumulate,

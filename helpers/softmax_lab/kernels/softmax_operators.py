@@ -15,18 +15,18 @@ from .registering import batch_first, forward_rule, register, save
 from .running import run
 
 
-def _fake(x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
+def _require(x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> None:
     require_float(x.dtype, dtype or x.dtype)
     require_dim(x, dim)
+
+
+def _fake(x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
+    _require(x, dim, dtype)
     return x.new_empty(x.shape, dtype=dtype)
 
 
 def run_forward(formula: str, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
-    if not x.numel():
-        return _fake(x, dim, dtype)
-    require_float(x.dtype, dtype or x.dtype)
-    require_dim(x, dim)
-    return run(row_launch(formula, (x,), dim, dtype or x.dtype))[0]
+    return _run(formula, (x,), dim, dtype or x.dtype)
 
 
 def _fake_backward(g: torch.Tensor, y: torch.Tensor, dim: int, dtype: torch.dtype) -> torch.Tensor:
@@ -37,19 +37,22 @@ def _fake_backward(g: torch.Tensor, y: torch.Tensor, dim: int, dtype: torch.dtyp
 def _run_backward(
     formula: str, g: torch.Tensor, y: torch.Tensor, dim: int, dtype: torch.dtype
 ) -> torch.Tensor:
-    if not y.numel():
-        return _fake_backward(g, y, dim, dtype)
     require_same(g, y)
-    require_float(y.dtype, dtype)
-    require_dim(y, dim)
-    return run(row_launch(formula, (y, g), dim, dtype))[0]
+    return _run(formula, (y, g), dim, dtype)
+
+
+def _run(formula: str, inputs: tuple[torch.Tensor, ...], dim: int, dtype: torch.dtype) -> torch.Tensor:
+    if not inputs[0].numel():
+        return _fake(inputs[0], dim, dtype)
+    _require(inputs[0], dim, dtype)
+    return run(row_launch(formula, inputs, dim, dtype))[0]
 
 
 def _batched(operator: Any, info: Any, in_dims: Any, *args: Any) -> tuple[torch.Tensor, int]:
     *tensors, dim, dtype = args
     tensors = [batch_first(each, at, info.batch_size) for each, at in zip(tensors, in_dims, strict=False)]
     if tensors[0].ndim == 1:  # a batch of scalars
-        return operator(*(each[:, None] for each in tensors), dim % 1 + 1, dtype)[:, 0], 0
+        return operator(*(each[:, None] for each in tensors), 1, dtype)[:, 0], 0
     return operator(*tensors, dim + (dim >= 0), dtype), 0
 
 

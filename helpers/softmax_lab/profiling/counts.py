@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..simulator.program import Line, Statement, While
+from ..simulator.warps import WARP
 from ..thread_program.program import (
-    WARP,
     Access,
     Barrier,
     BulkCopy,

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..simulator.program import Line, Statement, While
-from ..thread_program.program import WARP, Barrier, statements
+from ..simulator.warps import WARP
+from ..thread_program.program import Barrier, statements
 from .cards import CardModel
 from .counts import Counts, Site
 from .occupancy import Occupancy, occupancy

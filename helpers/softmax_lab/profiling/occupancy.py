@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..thread_program.program import WARP, ThreadLaunch
+from ..simulator.warps import WARP
+from ..thread_program.program import ThreadLaunch
 from .cards import CardModel
 
 Resource = Literal["warps", "blocks", "registers", "shared memory"]

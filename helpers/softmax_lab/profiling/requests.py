@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..thread_program.program import WARP
+from ..simulator.warps import WARP
 
 SECTOR, CACHE_LINE = 32, 128
 BANKS, BANK_BYTES = 32, 4

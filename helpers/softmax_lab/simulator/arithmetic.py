@@ -115,8 +115,6 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")},
 }
 
-# Operations that need more than their arguments' values; the interpreter has them.
-CONTROL = {"select", "and", "or", "reinterpret", "bit_field"}
 REDUCTIONS: dict[str, np.ufunc] = {
     "sum": np.add,
     "max": np.fmax,

@@ -9,7 +9,6 @@ from typing import Literal
 
 from ..simulator.program import Body, Expr, If, Op, Serial, Statement, Var, While
 
-WARP = 32
 EXTERNAL = "external"  # in `Work`, a function whose accesses cannot be seen; its name stands as the type
 UNKNOWN = Op("unknown", (), "int64")  # a floating-point value, or anything made from one
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..simulator.program import Statement
-from .program import WARP, Access, Barrier, BulkCopy, Space, ThreadLaunch, Touch, Work, pruned, statements
+from ..simulator.warps import WARP
+from .program import Access, Barrier, BulkCopy, Space, ThreadLaunch, Touch, Work, pruned, statements
 from .walking import Visit, Walk
 
 _MOST_LANES = 2**20

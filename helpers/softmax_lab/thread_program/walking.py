@@ -12,8 +12,8 @@ import numpy as np
 
 from ..simulator.arithmetic import OPERATIONS
 from ..simulator.program import Body, Const, Expr, If, Jump, Let, Line, Op, Statement, Var, While
+from ..simulator.warps import WARP
 from .program import (
-    WARP,
     Access,
     Assign,
     Barrier,

@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from ..simulator import program as ir
+from ..simulator.warps import WARP
 from ..thread_program import program as thread
-from ..thread_program.program import WARP, TensorMap
+from ..thread_program.program import TensorMap
 from .source_lines import SourceLines
 from .thread_values import (
     BINARY,

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..simulator import program as ir
 from ..simulator.arithmetic import OPERATIONS
+from ..simulator.warps import WARP
 from ..thread_program import program as thread
-from ..thread_program.program import UNKNOWN, WARP, Space
+from ..thread_program.program import UNKNOWN, Space
 
 BINARY = {"Add", "Sub", "Mul", "Div", "Mod", "FloorDiv", "FloorMod", "Min", "Max", "And", "Or"}
 BINARY |= {"EQ", "NE", "LT", "LE", "GT", "GE"}

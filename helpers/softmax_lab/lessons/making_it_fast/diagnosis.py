@@ -9,7 +9,8 @@ from ...profiling.counts import Site
 from ...profiling.occupancy import MOST_REGISTERS, occupancy
 from ...profiling.requests import SECTOR
 from ...profiling.verdict import rounded, sectors_in_words, shared_size_in_words
-from ...thread_program.program import EXTERNAL, WARP, ThreadLaunch
+from ...simulator.warps import WARP
+from ...thread_program.program import EXTERNAL, ThreadLaunch
 
 LEAST_SECTOR_USE = 0.75
 LEAST_OCCUPANCY = 0.5

@@ -16,7 +16,7 @@ from ...checking.diagnosis.evidence import slip
 from ...checking.diagnosis.softmax import softmax_mistakes
 from ...checking.softmax_cases import level_1_tolerance, reference_softmax
 from ...profiling.requests import BANKS, SECTOR
-from ...thread_program.program import WARP
+from ...simulator.warps import WARP
 from . import diagnosis
 from .diagnosis import judged_by
 

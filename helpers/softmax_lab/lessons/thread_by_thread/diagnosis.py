@@ -15,7 +15,7 @@ from ...checking.diagnosis.softmax import softmax_mistakes
 from ...checking.report import Finding
 from ...checking.softmax_cases import BLOCK_M
 from ...simulator import program as ir
-from ...thread_program.program import WARP
+from ...simulator.warps import WARP
 from .shuffles import past_the_warp, shuffles
 
 

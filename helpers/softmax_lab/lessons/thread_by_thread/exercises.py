@@ -8,7 +8,7 @@ import torch
 
 from ...checking.contract import Case, Exercise, Tolerance, meta
 from ...checking.softmax_cases import level_1_tolerance, reference_softmax, row_levels
-from ...thread_program.program import WARP
+from ...simulator.warps import WARP
 from . import diagnosis, rules
 from .rules import held_to
 from .shuffles import OF_SHUFFLES, idle_rounds

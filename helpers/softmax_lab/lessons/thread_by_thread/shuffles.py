@@ -5,7 +5,7 @@ from typing import Any
 from ...checking.diagnosis.evidence import Evidence, Model, uses
 from ...checking.report import Finding
 from ...simulator import program as ir
-from ...thread_program.program import WARP
+from ...simulator.warps import WARP
 
 
 def shuffles(statement: Any) -> bool:

@@ -7,7 +7,8 @@ from ....figures.style import BLUE, GREY, PALE, PURPLE, VERMILION, Picture, new_
 from ....profiling.cards import USUAL_CARD, model_for
 from ....profiling.occupancy import occupancy
 from ....simulator.program import Line
-from ....thread_program.program import WARP, ThreadLaunch
+from ....simulator.warps import WARP
+from ....thread_program.program import ThreadLaunch
 
 KIB = 1024
 _TURN, _TURNS = 6, 3  # a warp computes for one unit of time in each turn, and waits for the rest

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from ....figures.shapes import arrow, box, canvas, label, tint
 from ....figures.style import BLUE, GREY, PALE, PURPLE, SKY, VERMILION, Picture, new_figure, styled
 from ....profiling.requests import BANKS, SECTOR
-from ....thread_program.program import WARP
+from ....simulator.warps import WARP
 
 _VALUES_IN_A_SECTOR = SECTOR // 4
 _SHOWN_ROWS, _SHOWN_COLUMNS = 6, 8
