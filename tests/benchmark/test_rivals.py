@@ -142,8 +142,8 @@ def test_a_sweep_that_was_cut_short_says_what_it_lacks():
 def test_the_recording_is_correct_and_of_todays_kernels(replay, planned):
     recording = replay()
     problems = [entry.problem for entry in recording.per_shape]
-    if planned is SWEEP:  # which says so wherever it shows, if it was cut short
-        planned = SWEEP[: len(problems)]
+    if planned is SWEEP and len(problems) == 41:  # today's was cut short there, and says so wherever it shows
+        planned = SWEEP[:41]
     assert problems == list(planned) and recording.correct
     stale = [
         str(each)

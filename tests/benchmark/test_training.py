@@ -30,6 +30,8 @@ def test_torchs_result_passes_and_one_that_is_a_quarter_off_does_not(operation, 
     right = training_methods(problem)[EAGER].make()(*inputs)
     assert check(problem, right, *inputs).outcome == "correct"
     assert check(problem, right * 1.25, *inputs).outcome == "wrong answer"
+    if operation != "cross_entropy":
+        assert check(problem, right.double(), *inputs).outcome == "wrong answer"
 
 
 def test_a_loss_gradient_that_is_right_only_at_the_targets_does_not_pass():

@@ -80,6 +80,8 @@ def check(problem: Problem, result: torch.Tensor, *inputs: torch.Tensor) -> Meth
     x, tolerance = inputs[0], TOLERANCES[problem.dtype]
     if result.shape != (() if problem.operation == "cross_entropy" else x.shape):
         return MethodResult("wrong answer", detail="The result has the wrong shape.")
+    if problem.operation != "cross_entropy" and result.dtype != x.dtype:  # libraries differ on a loss's
+        return MethodResult("wrong answer", detail="The result lacks the input's dtype.")
     if problem.is_backward:
         allowed = 6 * tolerance.relative  # the forward pass's rounded result goes into an exponential
         parts = (_gradients(problem, *part) for part in _parts(problem, result, *inputs))
