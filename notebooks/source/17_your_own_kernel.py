@@ -464,7 +464,6 @@ check("entropy_kernel", tl_entropy)
 #
 # ```sh
 # source .venv/bin/activate
-# python -m pip install pytest
 # cd path/to/your/folder
 # softmax-lab simulate -m pytest
 # ```
