@@ -9,7 +9,7 @@ from softmax_lab import device, log_softmax, softmax
 from softmax_lab.checking.compare import mismatches
 from softmax_lab.checking.contract import TOLERANCES, Tolerance
 from softmax_lab.checking.softmax_cases import LEVEL_2_TOLERANCE
-from softmax_lab.kernels import choosing, launches
+from softmax_lab.kernels import choosing, launches, softmax_operators
 
 WHERE = "cuda" if device.gpu() else "cpu"
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
@@ -38,6 +38,7 @@ def plan_as_if_large(monkeypatch, arch="sm_90"):
     if WHERE == "cuda" and CARDS[arch].capability > device.card().capability:
         pytest.skip("this card has no clusters")
     monkeypatch.setattr(launches, "_planned", launches._planned.__wrapped__)  # without its cache
+    monkeypatch.setattr(softmax_operators, "_MET", {})
     monkeypatch.setattr(
         launches, "choose", lambda job, _: choosing.choose(job._replace(rows=10**6), CARDS[arch])
     )

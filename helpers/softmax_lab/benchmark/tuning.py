@@ -39,7 +39,7 @@ def alternatives(problem: Problem, card: Card) -> list[Plan]:
         plans += _for_loss(job, launch.plan.kernel)
     else:
         most = power_of_two(job.inner // job.vector)
-        for across in sorted({min(each, most) for each in (4, 8, 32)}):
+        for across in sorted({min(each, most) for each in (4, 8, 16, 32)}):
             plans += _in_one_block(job, across)
             if card.capability[0] == 9:
                 plans += _across_clusters(job, across)

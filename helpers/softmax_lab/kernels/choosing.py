@@ -5,7 +5,6 @@ several blocks, so that one loads while another adds up or stores.
 """
 
 from dataclasses import replace
-from functools import lru_cache
 
 from ..device import Card
 from .plans import (
@@ -117,7 +116,6 @@ def _cluster_for(job: Job, vectors: int, few_rows: bool) -> tuple[int, int]:
     return (threads, needed[threads]) if threads else (1024, _MOST_BLOCKS)
 
 
-@lru_cache(maxsize=4096)
 def choose_for_loss(job: Job, kernel: str) -> Plan:
     """In the forward pass one block takes a whole row, so a few long rows get large blocks."""
     vector = 1 if job.columns < 4 * job.vector else job.vector

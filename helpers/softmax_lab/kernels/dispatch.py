@@ -17,21 +17,20 @@ from .arguments import (
     require_tensor,
 )
 from .launches import row_launch
-from .registering import is_unwatched
 from .running import compiled, traced
 
 
 def softmax(x: torch.Tensor, dim: int = -1, dtype: torch.dtype | None = None) -> torch.Tensor:
     """torch.softmax, for fp32, fp16 and bf16. A CPU tensor runs the same kernels in the simulator."""
-    return _along("softmax", x, dim, dtype)
+    return _along(softmax_operators.softmax, x, dim, dtype)
 
 
 def log_softmax(x: torch.Tensor, dim: int = -1, dtype: torch.dtype | None = None) -> torch.Tensor:
     """torch.log_softmax, for fp32, fp16 and bf16. A CPU tensor runs the same kernels in the simulator."""
-    return _along("log_softmax", x, dim, dtype)
+    return _along(softmax_operators.log_softmax, x, dim, dtype)
 
 
-def _along(name: str, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
+def _along(operator: Any, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
     require_tensor("x", x)
     dim = _plain(dim)
     require_dim(x, dim)
@@ -41,9 +40,7 @@ def _along(name: str, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> t
             x = x.to(dtype)  # the kernel widens as it loads; any other change of type rounds the scores first
     elif x.is_cuda and torch.is_autocast_enabled("cuda"):  # on a CPU, autocast leaves these two alone
         dtype = torch.float32
-    if is_unwatched(x):
-        return softmax_operators.run_forward(name, x, dim, dtype)
-    result: torch.Tensor = getattr(softmax_operators, name)(x, dim, dtype)
+    result: torch.Tensor = operator(x, dim, dtype)
     return result
 
 
@@ -66,17 +63,18 @@ def cross_entropy(
     require_loss_settings(ignore_index, reduction, label_smoothing)
     if target.dtype == torch.uint8:
         target = target.long()
+    is_autocast = not logits.is_meta and torch.is_autocast_enabled("cuda" if logits.is_cuda else "cpu")
+    dtype = torch.float32 if is_autocast else None
+    settings = (ignore_index, reduction, float(label_smoothing), dtype)
+    if logits.ndim == 2:
+        loss: torch.Tensor = loss_operators.cross_entropy(logits, target, *settings)[0]
+        return loss
     if logits.ndim == 1 and target.shape == (1,):
         target = target[0]
     require_targets(logits, target)
-    dtype = torch.float32 if not logits.is_meta and torch.is_autocast_enabled(logits.device.type) else None
-    rows, classes = logits, target
-    if logits.ndim != 2:
-        classes = target.reshape(target.numel())
-        rows = logits.movedim(1, -1).flatten(0, -2) if logits.ndim > 2 else logits[None]
-    settings = (ignore_index, reduction, float(label_smoothing), dtype)
-    loss: torch.Tensor = loss_operators.cross_entropy(rows, classes, *settings)[0]
-    return loss.view(target.shape) if reduction == "none" and logits.ndim != 2 else loss
+    rows = logits.movedim(1, -1).flatten(0, -2) if logits.ndim > 2 else logits[None]
+    loss = loss_operators.cross_entropy(rows, target.reshape(target.numel()), *settings)[0]
+    return loss.view(target.shape) if reduction == "none" else loss
 
 
 def precompile(shapes: Iterable[tuple[int, int, torch.dtype]]) -> None:

@@ -29,11 +29,15 @@ def card_of(x: torch.Tensor) -> device.Card:
     return device.card(x.get_device()) if x.is_cuda else SIMULATED_CARD
 
 
+def lies_in_vectors(x: torch.Tensor) -> bool:
+    return x.is_contiguous() and not x.data_ptr() % VECTOR_BYTES
+
+
 def dense(x: torch.Tensor) -> torch.Tensor:
     """x as one line of scores, copied if vector loads could not read it as it lies."""
-    if not x.is_contiguous() or x.data_ptr() % VECTOR_BYTES:
+    if not lies_in_vectors(x):
         x = x.clone(memory_format=torch.contiguous_format)
-    return x.view(-1)
+    return x.ravel()
 
 
 def _pitch(x: torch.Tensor) -> int | None:
@@ -50,7 +54,7 @@ def spaced_rows(x: torch.Tensor) -> tuple[torch.Tensor, int, int]:
     """The line of memory that x's rows lie in, and their pitch and offset as a `Job` has them."""
     offset = x.data_ptr() % VECTOR_BYTES // x.itemsize
     if x.is_contiguous() and not offset:
-        return x.view(-1), 0, 0
+        return x.ravel(), 0, 0
     columns, pitch = x.shape[-1], _pitch(x)
     length = offset + (x.numel() // columns - 1) * (pitch or 0) + columns
     if not pitch or offset > x.storage_offset() or (x.is_cpu and length > 2 * SIMULATOR_LIMIT):
@@ -93,7 +97,7 @@ def row_launch(
     job, plan, sizes, saved = _planned(formula, *layout, x.dtype, dtype, card or card_of(x), plan)
     result = torch.empty_like(x, dtype=dtype, memory_format=torch.contiguous_format)
     partials = x.new_empty(saved, dtype=torch.float32) if saved else _no_workspace(x.device)
-    return Launch(job, plan, (first, second, result.view(-1), partials, *sizes), (result,))
+    return Launch(job, plan, (first, second, result.ravel(), partials, *sizes), (result,))
 
 
 @lru_cache(maxsize=4096)
@@ -142,6 +146,11 @@ def _loss_job(logits: torch.Tensor) -> tuple[torch.Tensor, Job, tuple[int, ...]]
     return flat, job, (columns, pitch or columns, offset)
 
 
+@lru_cache(maxsize=4096)
+def _loss_plan(job: Job, kernel: str, result_dtype: torch.dtype) -> Plan:
+    return replace(choose_for_loss(job, kernel), result_dtype=str(result_dtype).removeprefix("torch."))
+
+
 def loss_launch(
     logits: torch.Tensor,
     target: torch.Tensor,
@@ -153,10 +162,8 @@ def loss_launch(
 ) -> Launch:
     flat, job, sizes = _loss_job(logits)
     loss, saved, divisor = outputs = loss_outputs(logits, reduction, dtype)
-    arguments = (flat, dense(target), loss.view(-1), saved, divisor.view(1), *sizes, ignore_index, smoothing)
-    plan = plan or replace(
-        choose_for_loss(job, "cross_entropy"), result_dtype=str(dtype).removeprefix("torch.")
-    )
+    arguments = (flat, dense(target), loss.ravel(), saved, divisor.ravel(), *sizes, ignore_index, smoothing)
+    plan = plan or _loss_plan(job, "cross_entropy", dtype)
     return Launch(job, plan, arguments, outputs, (reduction, smoothing > 0))
 
 
@@ -170,7 +177,7 @@ def loss_backward_launch(
     plan: Plan | None = None,
 ) -> Launch:
     flat, job, sizes = _loss_job(logits)
-    result = logits.new_empty(logits.shape)
-    tensors = (flat, dense(target), dense(saved).view(-1, 3), dense(g), result.view(-1))
-    plan = plan or choose_for_loss(job, "cross_entropy_backward")
+    result = torch.empty_like(logits, memory_format=torch.contiguous_format)
+    tensors = (flat, dense(target), dense(saved).view(-1, 3), dense(g), result.ravel())
+    plan = plan or _loss_plan(job, "cross_entropy_backward", logits.dtype)
     return Launch(job, plan, (*tensors, *sizes, ignore_index, smoothing), (result,))

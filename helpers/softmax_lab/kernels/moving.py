@@ -15,7 +15,7 @@ from typing import Any
 
 import tilelang.language as T
 
-from .plans import VECTOR_BYTES, Plan
+from .plans import Plan
 
 
 @dataclass(frozen=True)
@@ -138,17 +138,19 @@ def splice(left: Any, right: Any, k: Any, at: Row, plan: Plan) -> None:
 
     Registers have no run-time index, so the shift is made in steps of 8, 4 and 2 bytes.
     """
-    shift = T.cast(at.skew % plan.vector, T.int32) * (VECTOR_BYTES // plan.vector)
-    left_words, right_words, words = _words(left), _words(right), T.alloc_local((8,), T.uint32)
-    for i in T.unroll(4):
-        words[i] = left_words[4 * k + i]
-        words[i + 4] = right_words[4 * k + i]
-    for i in T.unroll(6):
-        words[i] = T.Select(shift & 8 != 0, words[i + 2], words[i])
-    for i in T.unroll(5):
+    size = left.dtype.bits // 8
+    shift, W = T.cast(at.skew % plan.vector, T.int32) * size, plan.vector * size // 4  # in bytes; in words
+    left_words, right_words, words = _words(left), _words(right), T.alloc_local((2 * W,), T.uint32)
+    for i in T.unroll(W):
+        words[i] = left_words[W * k + i]
+        words[i + W] = right_words[W * k + i]
+    if W == 4:
+        for i in T.unroll(W + 2):
+            words[i] = T.Select(shift & 8 != 0, words[i + 2], words[i])
+    for i in T.unroll(W + 1):
         words[i] = T.Select(shift & 4 != 0, words[i + 1], words[i])
-    for i in T.unroll(4):
-        left_words[4 * k + i] = T.Select(shift & 2 != 0, words[i] >> 16 | words[i + 1] << 16, words[i])
+    for i in T.unroll(W):
+        left_words[W * k + i] = T.Select(shift & 2 != 0, words[i] >> 16 | words[i + 1] << 16, words[i])
 
 
 @T.macro

@@ -8,7 +8,7 @@ import torch
 
 VECTOR_BYTES = 16  # the widest load that a thread can make
 LINE_BYTES = 128  # of the cache
-STRETCHES = 4  # of full depth, that a block holds: one in registers, and three in shared memory
+PARKED_BYTES = 192  # of shared memory for each of a multiprocessor's 1,024 threads
 
 
 def ceildiv(a: int, b: int) -> int:
@@ -40,17 +40,12 @@ class Job(NamedTuple):
         """Scores in one load. Side by side, each needs a state of its own, so four is enough."""
         if self.inner > 1:
             return math.gcd(self.inner, 4)
-        if self.dtype.itemsize == self.result_dtype.itemsize:
-            return VECTOR_BYTES // self.dtype.itemsize
-        return 1 if self._is_shifted_for(4) else 4  # only vectors of 16 bytes can be shifted
-
-    def _is_shifted_for(self, vector: int) -> bool:
-        return bool(self.pitch and (self.pitch - self.columns) % vector or self.offset % vector)
+        return VECTOR_BYTES // max(self.dtype.itemsize, self.result_dtype.itemsize)
 
     @property
     def is_shifted(self) -> bool:
         """Whether the input's vectors and the result's do not line up."""
-        return self._is_shifted_for(self.vector)
+        return bool(self.pitch and (self.pitch - self.columns) % self.vector or self.offset % self.vector)
 
     @property
     def is_dense(self) -> bool:
@@ -194,19 +189,26 @@ def through_shared(job: Job, lanes: int) -> Plan:
 
 
 def stretch_depth(job: Job) -> int:
-    """The vectors of each input that 64 registers a thread leave room for."""
+    """The vectors of each input that 64 registers a thread leave room for. A shifted one is loaded as two."""
+    if job.is_shifted and job.vector == 8:
+        return 3
     return (4 if job.vector >= 4 else 16 // job.vector) // job.inputs
+
+
+def parking_depth(job: Job) -> int:
+    """The same for shared memory. A vector of two bytes needs a register on its way there, so it counts as four."""
+    return PARKED_BYTES // (max(job.vector * job.dtype.itemsize, 4) * job.inputs)
 
 
 def capacity(job: Job, threads: int) -> int:
     """The vectors that a block holds, in registers and parked."""
-    return threads * stretch_depth(job) * STRETCHES
+    return threads * (stretch_depth(job) + parking_depth(job))
 
 
-def across_cluster(job: Job, threads: int, blocks: int, across: int = 1) -> Plan:
+def across_cluster(job: Job, threads: int, blocks: int, across: int = 1, deepest: int = 0) -> Plan:
     """Each multiprocessor gets 1,024 threads. They hold the row in the stretches that leave least room unused."""
-    each, deepest = ceildiv(vectors_in_row(job) * across, threads * blocks), stretch_depth(job)
-    room = deepest * (STRETCHES - 1)
+    each, deepest = ceildiv(vectors_in_row(job) * across, threads * blocks), deepest or stretch_depth(job)
+    room = parking_depth(job)
     depths = range(deepest, max(deepest * 3 // 4 - 1, 1), -1)
     fitting = [depth for depth in depths if (ceildiv(each, depth) - 1) * depth <= room]
     depth = min(fitting, key=lambda depth: ceildiv(each, depth) * depth, default=deepest)
@@ -217,7 +219,7 @@ def across_cluster(job: Job, threads: int, blocks: int, across: int = 1) -> Plan
         lanes=threads * blocks // across,
         across=across,
         depth=depth,
-        parked=ceildiv(each, depth) - 1 if fitting else STRETCHES - 1,
+        parked=ceildiv(each, depth) - 1 if fitting else room // depth,
         rereads=not fitting,
         resident=1024 // threads,
     )

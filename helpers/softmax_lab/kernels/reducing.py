@@ -2,14 +2,16 @@
 # (TileLang reads annotations as declarations, which a type checker cannot follow.)
 """How the threads that share a row agree on its maximum m and its sum s, each as one thread sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tilelang.language as T
 
 from ..simulator.warps import WARP
 from .formulas import FORMULAS, exp, minus_infinity, weight
-from .plans import Plan, power_of_two
+from .plans import Plan, ceildiv, power_of_two
+
+_FEW_MERGES = 4  # for each thread
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,21 @@ def merge_lanes(state: State, lanes: int, plan: Plan) -> None:
     for j in T.unroll(state.rows if lanes > 1 else 0):
         if state.m is not None:
             own = state.m[j]
-            for step in T.unroll(lanes.bit_length() - 1):
-                state.m[j] = T.max(state.m[j], T.shfl_xor(state.m[j], plan.across << step))
+            _largest_of_lanes(state, j, lanes, plan)
             state.s[j] *= weight(own, state.m[j])
-        for step in T.unroll(lanes.bit_length() - 1):
-            state.s[j] += T.shfl_xor(state.s[j], plan.across << step)
+        _sum_of_lanes(state, j, lanes, plan)
+
+
+@T.macro
+def _largest_of_lanes(state: State, j: Any, lanes: int, plan: Plan) -> None:
+    for step in T.unroll(lanes.bit_length() - 1):
+        state.m[j] = T.max(state.m[j], T.shfl_xor(state.m[j], plan.across << step))
+
+
+@T.macro
+def _sum_of_lanes(state: State, j: Any, lanes: int, plan: Plan) -> None:
+    for step in T.unroll(lanes.bit_length() - 1):
+        state.s[j] += T.shfl_xor(state.s[j], plan.across << step)
 
 
 def _place(part: Any, j: Any, thread: Any, plan: Plan) -> Any:
@@ -110,19 +122,49 @@ def merge_saved(state: State, stored: Any, part: Any, thread: Any, plan: Plan) -
 
 @T.macro
 def gather(state: State, stored: Any, first: Any, count: int, thread: Any, plan: Plan) -> None:
-    """state = the merge of `count` saved parts. Each warp works it out for itself."""
-    lanes = min(WARP // plan.across, power_of_two(count))
+    """state = the merge of `count` saved parts."""
+    if state.rows * ceildiv(count * plan.across, WARP) > _FEW_MERGES:
+        _gather_once(state, stored, first, count, thread, plan)
+    else:
+        _gather_in_warp(state, stored, first, count, thread, plan)
+
+
+@T.macro
+def _gather_in_warp(state: State, stored: Any, first: Any, count: int, thread: Any, plan: Plan) -> None:
+    """Each warp works it out for itself."""
+    lanes = min(ceildiv(WARP, plan.across), power_of_two(count))
     lane = thread // plan.across % lanes
     clear(state)
-    if lane < count:
-        for j in T.unroll(state.rows):
-            if state.m is not None:
-                state.m[j] = stored[_place(first + lane, j, thread, plan)]
-            state.s[j] = stored[_place(first + lane, j, thread, plan) + 1]
-    for k in T.unroll((count - 1) // lanes):
-        if (k + 1) * lanes + lane < count:
-            merge_saved(state, stored, first + (k + 1) * lanes + lane, thread, plan)
-    merge_lanes(state, lanes, plan)
+    for j in T.unroll(state.rows):
+        if state.m is not None:
+            for k in T.unroll(ceildiv(count, lanes)):
+                if k * lanes + lane < count:
+                    state.m[j] = T.max(state.m[j], stored[_place(first + k * lanes + lane, j, thread, plan)])
+            _largest_of_lanes(state, j, lanes, plan)
+        for k in T.unroll(ceildiv(count, lanes)):
+            if k * lanes + lane < count:
+                place = _place(first + k * lanes + lane, j, thread, plan)
+                scale = 1 if state.m is None else weight(stored[place], state.m[j])
+                state.s[j] += stored[place + 1] * scale
+        _sum_of_lanes(state, j, lanes, plan)
+
+
+@T.macro
+def _gather_once(state: State, stored: Any, first: Any, count: int, thread: Any, plan: Plan) -> None:
+    """With many rows side by side, that would take as long as the scores did. So each row gets one thread."""
+    apart = replace(plan, across=plan.across * state.rows, vector=1)  # it saves its states in the same places
+    team, member = thread // plan.team, thread % plan.team
+    merged = T.alloc_shared((max(plan.rows_per_block, 1) * plan.saved,), T.float32)
+    own = new_state(apart, with_max=state.m is not None)
+    if member < max(apart.across, WARP):
+        _gather_in_warp(own, stored, first, count, thread, apart)
+        if member < apart.across:
+            save(merged, team, own, thread, apart)
+    T.sync_threads()
+    for j in T.unroll(state.rows):
+        if state.m is not None:
+            state.m[j] = merged[_place(team, j, thread, plan)]
+        state.s[j] = merged[_place(team, j, thread, plan) + 1]
 
 
 @T.macro

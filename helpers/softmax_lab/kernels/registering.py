@@ -11,10 +11,17 @@ _LIBRARY = torch.library.Library("softmax_lab", "DEF")
 
 
 def register(schema: str, run: Callable[..., Any], fake: Callable[..., Any], rules: type) -> Any:
-    """`rules` has the static methods of an autograd Function, all but `forward`, and its `vmap`.
+    """Returns a function that calls the operator. It needs every argument, and the tensors come first.
 
-    torch.library.register_autograd gives neither forward mode nor torch.func.grad. A Function gives both, so the
-    operator hands itself to one, whose `forward` calls it again below autograd.
+    `rules` has the static methods of an autograd Function, all but `forward`, and its `vmap`.
+    """
+    return _with_shortcut(_define(schema, run, fake, rules), run, rules)
+
+
+def _define(schema: str, run: Callable[..., Any], fake: Callable[..., Any], rules: type) -> Any:
+    """torch.library.register_autograd gives neither forward mode nor torch.func.grad. A Function gives both.
+
+    So the operator hands itself to one, whose `forward` calls it again below autograd.
     """
     name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     operator = getattr(torch.ops.softmax_lab, name).default
@@ -40,18 +47,37 @@ def register(schema: str, run: Callable[..., Any], fake: Callable[..., Any], rul
     return operator
 
 
-def is_unwatched(x: torch.Tensor) -> bool:
-    """Whether a call would go straight to the kernel. The way through torch's dispatcher takes 30 µs in Python."""
-    return not (
-        torch.compiler.is_compiling()
-        or type(x) is not torch.Tensor
-        or x.is_meta
-        or x.is_neg()
-        or (x.requires_grad and torch.is_grad_enabled())
-        or forward_ad._current_level >= 0
+def _with_shortcut(operator: Any, run: Callable[..., Any], rules: Any) -> Callable[..., Any]:
+    """The way through torch's dispatcher and back into Python takes longer than a small kernel does."""
+    count = sum(isinstance(argument.type, torch.TensorType) for argument in operator._schema.arguments)
+
+    def forward(ctx: Any, *args: Any) -> Any:  # given a `setup_context`, torch inspects every call's signature
+        output = run(*args)
+        rules.setup_context(ctx, args, output)
+        return output
+
+    methods = {"forward": forward, "backward": rules.backward}
+    plain: Any = type(rules.__name__, (torch.autograd.Function,), {n: staticmethod(f) for n, f in methods.items()})
+
+    def call(*args: Any) -> Any:
+        if torch.compiler.is_compiling() or _is_watched(args[:count]):
+            return operator(*args)
+        if torch.is_grad_enabled() and torch._C._any_requires_grad(*args[:count]):
+            return plain.apply(*args)
+        return run(*args)
+
+    return call
+
+
+def _is_watched(tensors: tuple[torch.Tensor, ...]) -> bool:
+    """Whether anything but plain autograd has a say in a call, or must see it."""
+    for x in tensors:  # a subclass here is also a meta, sparse or batched tensor, and any under a dispatch mode
+        if torch._C._dispatch_isTensorSubclassLike(x) or x.is_neg() or x._is_zerotensor():
+            return True
+    return bool(
+        forward_ad._current_level >= 0
         or torch._C._are_functorch_transforms_active()
-        or torch._C._len_torch_dispatch_stack()
-        or torch.overrides.has_torch_function_unary(x)
+        or torch.overrides.has_torch_function(tensors)
         or torch._C._is_tracing()
         or torch.autograd._profiler_enabled()
     )

@@ -1,8 +1,7 @@
 """Runs a launch: compiled for its tensors' GPU, or in the simulator. Each kernel is traced and compiled once."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -30,9 +29,9 @@ def traced(launch: Launch) -> bridge.Traced:
 
 
 @cache
-def compiled(kernel: bridge.Traced, index: int) -> Callable[..., Any]:
+def compiled(kernel: bridge.Traced, index: int) -> Any:
     with torch.cuda.device(index):
-        return bridge.compile_for_gpu(kernel)
+        return bridge.entry_point(bridge.compile_for_gpu(kernel))
 
 
 def simulated(launch: Launch) -> Simulation:
@@ -40,16 +39,30 @@ def simulated(launch: Launch) -> Simulation:
 
 
 def run(launch: Launch) -> tuple[torch.Tensor, ...]:
+    runner(launch)(*launch.arguments)
+    return launch.outputs
+
+
+def runner(launch: Launch) -> Callable[..., None]:
+    """It takes the launch's arguments, or others on the same device. It keeps no tensor alive."""
     first = launch.arguments[0]
     if first.is_cuda:
         index = first.get_device()
-        kernel = compiled(traced(launch), index)
-        with nullcontext() if index == torch.cuda.current_device() else torch.cuda.device(index):
-            kernel(*launch.arguments)
-        return launch.outputs
-    simulation = simulated(launch)
-    tensors = [each for each in launch.arguments if isinstance(each, torch.Tensor)]
+        return partial(_on_gpu, compiled(traced(launch), index), index)
+    return partial(_in_simulator, _program(traced(launch)))
+
+
+def _on_gpu(kernel: Callable[..., None], index: int, *arguments: Any) -> None:
+    if index == torch.cuda.current_device():
+        kernel(*arguments)
+    else:
+        with torch.cuda.device(index):
+            kernel(*arguments)
+
+
+def _in_simulator(program: Any, *arguments: Any) -> None:
+    simulation = simulate_program(program, arguments)
+    tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
     for name, tensor, after in zip(simulation.input_names, tensors, simulation.inputs_after, strict=True):
         if simulation.writes[name].any():
             tensor.copy_(after)
-    return launch.outputs

@@ -4,15 +4,20 @@ With y the result, and p the weights (y, or exp(y)), each Jacobian is made of on
 derivative is one kernel. Second derivatives are rare, and are put together from torch's operators in fp32.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 
 from .arguments import require_dim, require_float, require_same
-from .launches import row_launch
+from .launches import lies_in_vectors, row_launch
 from .registering import batch_first, forward_rule, register, save
-from .running import run
+from .running import run, runner
+
+# Checking and planning take as long as a small kernel does, so a shape that was met before skips them.
+_MET: dict[Any, Callable[..., None]] = {}
+_MOST_MET = 4096
 
 
 def _require(x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> None:
@@ -25,7 +30,7 @@ def _fake(x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
     return x.new_empty(x.shape, dtype=dtype)
 
 
-def run_forward(formula: str, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
+def _run_forward(formula: str, x: torch.Tensor, dim: int, dtype: torch.dtype | None) -> torch.Tensor:
     return _run(formula, (x,), dim, dtype or x.dtype)
 
 
@@ -42,10 +47,26 @@ def _run_backward(
 
 
 def _run(formula: str, inputs: tuple[torch.Tensor, ...], dim: int, dtype: torch.dtype) -> torch.Tensor:
-    if not inputs[0].numel():
-        return _fake(inputs[0], dim, dtype)
-    _require(inputs[0], dim, dtype)
-    return run(row_launch(formula, inputs, dim, dtype))[0]
+    x, last = inputs[0], inputs[-1]
+    is_plain = lies_in_vectors(x) and (last is x or lies_in_vectors(last))
+    key = (formula, x.shape, dim, x.dtype, dtype, x.get_device())
+    if is_plain and (known := _MET.get(key)):
+        result, first = torch.empty_like(x, dtype=dtype, memory_format=torch.contiguous_format), x.ravel()
+        known(first, first if last is x else last.ravel(), result.ravel())
+        return result
+    if not x.numel():
+        return _fake(x, dim, dtype)
+    _require(x, dim, dtype)
+    launch = row_launch(formula, inputs, dim, dtype)
+    if is_plain and launch.plan.kernel != "row_in_two_launches":  # each of its calls needs a workspace
+        if len(_MET) >= _MOST_MET:
+            _MET.clear()
+        _MET[key] = _with_arguments(runner(launch), launch.arguments[3:])
+    return run(launch)[0]
+
+
+def _with_arguments(kernel: Callable[..., None], rest: tuple[Any, ...]) -> Callable[..., None]:
+    return lambda *tensors: kernel(*tensors, *rest)
 
 
 def _batched(operator: Any, info: Any, in_dims: Any, *args: Any) -> tuple[torch.Tensor, int]:
@@ -141,7 +162,7 @@ def _pair(name: str, forward: type, backward: type) -> tuple[Any, Any]:
     schema = f"{name}(Tensor x, int dim=-1, ScalarType? dtype=None) -> Tensor"
     backward_schema = f"{name}_backward(Tensor g, Tensor y, int dim, ScalarType dtype) -> Tensor"
     return (
-        register(schema, partial(run_forward, name), _fake, forward),
+        register(schema, partial(_run_forward, name), _fake, forward),
         register(backward_schema, partial(_run_backward, f"{name}_backward"), _fake_backward, backward),
     )
 

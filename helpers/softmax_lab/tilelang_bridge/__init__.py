@@ -3,7 +3,7 @@
 from .arguments import ArgumentError, EmptyKernel, Misdeclared
 from .assumed_card import AssumedCard, assuming
 from .calls import KernelCall, TracedCall
-from .compiling import CompileError, can_lower, compile_for_gpu, lower_to_cuda
+from .compiling import CompileError, can_lower, compile_for_gpu, entry_point, lower_to_cuda
 from .declared_shapes import with_declared_shapes
 from .kinds import BuiltKernel, holds_kernel, is_kernel, plain_function
 from .lowering import Lowered, lowered
@@ -31,6 +31,7 @@ __all__ = [
     "assuming",
     "can_lower",
     "compile_for_gpu",
+    "entry_point",
     "from_data",
     "holds_kernel",
     "is_kernel",

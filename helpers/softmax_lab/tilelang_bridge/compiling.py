@@ -107,6 +107,19 @@ def compile_for_gpu(traced: Traced, quickly: bool = False) -> Callable[..., Any]
     return compiled
 
 
+def entry_point(compiled: Any) -> Any:
+    """The C function behind a compiled kernel whose outputs are all passed in, less TileLang's Python around it.
+
+    It checks its arguments and finds torch's stream itself, but leaves their GPU as the current one.
+    """
+    from tilelang.jit.adapter.tvm_ffi import TVMFFIKernelAdapter
+
+    adapter = getattr(compiled, "adapter", None)  # `simulate` stands in with none; other backends have their own
+    if isinstance(adapter, TVMFFIKernelAdapter):
+        return adapter.get_exportable_executable()["main"]
+    return compiled
+
+
 def parallel_loop_layouts(traced: Traced, arch: str) -> list[Any]:
     """The T.Parallel loops after layout inference, which gives their iterations to threads."""
     from tilelang import tvm
