@@ -13,7 +13,7 @@ import torch
 from softmax_lab import device
 from softmax_lab.benchmark.problems import check, launch_for, new_inputs, planned_launch
 from softmax_lab.benchmark.results import Problem
-from softmax_lab.kernels.launches import loss_launch
+from softmax_lab.kernels.launches import loss_launch, row_launch
 from softmax_lab.kernels.running import compiled, run, traced
 from softmax_lab.timing.compiling import compile_all
 
@@ -25,6 +25,8 @@ ON_ANY_CARD = [
     Problem(9, 1001, "bf16", pitch=1024),
     Problem(9, 50_257, "bf16", pitch=50_304),
     Problem(2, 21, "fp32", inner=133),
+    Problem(2, 150, "bf16", inner=49),
+    Problem(1, 4099, "bf16", inner=100),
     Problem(2, 4099, "fp32", "softmax backward", inner=12),
     *(
         Problem(*shape, each)
@@ -49,7 +51,9 @@ for planned_for, problems in ((card, ON_ANY_CARD), (replace(card, capability=(8,
         launches.append((problem, inputs, launch_for(problem, tuple(map(on_gpu, inputs)), card, plan)))
 logits, target = torch.randn(5, 4097, device="cuda"), torch.tensor([0, -100, 4096, 7, -100], device="cuda")
 smoothed = loss_launch(logits, target, -100, "mean", 0.1, logits.dtype)
-kernels = [traced(launch) for launch in (*(each[2] for each in launches), smoothed)]
+padded = on_gpu(torch.randn(65, 50_304, dtype=torch.bfloat16)[:, :50_257])
+widened = row_launch("softmax", (padded,), 1, torch.float32)
+kernels = [traced(launch) for launch in (*(each[2] for each in launches), smoothed, widened)]
 compile_all(lambda kernel: compiled(kernel, 0), dict(enumerate(kernels)))
 
 for problem, inputs, launch in launches:
@@ -58,4 +62,5 @@ for problem, inputs, launch in launches:
 torch.testing.assert_close(
     run(smoothed)[0], torch.nn.functional.cross_entropy(logits, target, label_smoothing=0.1)
 )
+torch.testing.assert_close(run(widened)[0], padded.softmax(1, dtype=torch.float32), rtol=1e-5, atol=0)
 print(f"All {len(kernels)} results were right.")

@@ -10,6 +10,7 @@ import torch
 
 from ..device import Card
 from ..kernels.plans import (
+    MOST_SIDE_BY_SIDE,
     Job,
     Plan,
     across_cluster,
@@ -18,6 +19,7 @@ from ..kernels.plans import (
     in_registers,
     in_stretches,
     power_of_two,
+    stretch_depth,
     through_shared,
     vectors_in_row,
 )
@@ -38,8 +40,8 @@ def alternatives(problem: Problem, card: Card) -> list[Plan]:
     if problem.function == "cross_entropy":
         plans += _for_loss(job, launch.plan.kernel)
     else:
-        most = power_of_two(job.inner // job.vector)
-        for across in sorted({min(each, most) for each in (4, 8, 16, 32)}):
+        most = min(power_of_two(job.inner // job.vector), 32, MOST_SIDE_BY_SIDE // job.vector)
+        for across in sorted({max(most // 2, 1), most}):
             plans += _in_one_block(job, across)
             if card.capability[0] == 9:
                 plans += _across_clusters(job, across)
@@ -51,27 +53,27 @@ def alternatives(problem: Problem, card: Card) -> list[Plan]:
 
 
 def _for_loss(job: Job, kernel: str) -> Iterator[Plan]:
-    for lanes, depth in itertools.product((128, 256, 512, 1024), (2, 4)):
-        yield in_stretches(job, kernel, lanes, depth)
+    return (in_stretches(job, kernel, lanes, 4) for lanes in (128, 256, 512, 1024))
 
 
 def _in_one_block(job: Job, across: int) -> Iterator[Plan]:
     """More or fewer lanes a row."""
-    for lanes in (2**power for power in range(11) if across << power <= 1024):
+    for lanes in (2**power for power in range(11) if across << power <= 512):
         plan = in_registers(job, lanes, across)
         registers = plan.held * (1 if job.inputs == 1 else job.dtype.itemsize / 2)
-        if min(12, job.columns / 2) <= registers <= min(70, 34_000 // plan.threads):
+        if min(16, job.columns) <= registers <= min(70, 34_000 // plan.threads):
             yield replace(plan, resident=(1024 if registers <= 34 else 512) // plan.threads)
 
 
 def _across_clusters(job: Job, across: int) -> Iterator[Plan]:
-    """For each size of block, the fewest that hold the row, and the next power of two."""
+    """For the two smallest sizes of block that will do, the fewest that hold the row; and a shallower stretch."""
     vectors = vectors_in_row(job) * across
-    for threads in (128, 256, 512, 1024):
-        fewest = ceildiv(vectors, capacity(job, threads))
-        for blocks in sorted({fewest, power_of_two(fewest)}):
-            if blocks <= 16 and (plan := across_cluster(job, threads, blocks, across)).parked:
-                yield plan
+    fewest = {threads: ceildiv(vectors, capacity(job, threads)) for threads in (128, 256, 512, 1024)}
+    depths = (stretch_depth(job), stretch_depth(job) - 1) if job.is_shifted else (stretch_depth(job),)
+    for threads, depth in itertools.product([each for each in fewest if fewest[each] <= 16][:2], depths):
+        plan = across_cluster(job, threads, fewest[threads], across, depth)
+        if plan.parked and not plan.rereads:
+            yield plan
 
 
 def time_plans(

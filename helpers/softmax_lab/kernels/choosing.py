@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..device import Card
 from .plans import (
     LINE_BYTES,
+    MOST_SIDE_BY_SIDE,
     Job,
     Plan,
     across_cluster,
@@ -25,6 +26,7 @@ from .plans import (
 
 SMALL_ROWS, SMALL_COLUMNS = 8192, 512
 FEW_ROWS = 64  # too few to keep a card busy with one block each
+_SHIFTED_DEPTH = 7  # a shifted row has more edges to pay for, so a thread takes more of it
 _MOST_BLOCKS = 16  # in a cluster
 _MOST_GROUPS = 8  # Hopper's multiprocessors come in groups, and a cluster must fit in one
 _LONGEST_FOR_A_CLUSTER = 2**20  # vectors
@@ -49,9 +51,11 @@ def choose(job: Job, card: Card) -> Plan:
 
 def _most_in_registers(job: Job, card: Card) -> int:
     """In vectors. Where there are clusters, shared memory takes over sooner."""
-    if job.inputs == 2 or job.is_shifted:
+    if job.is_shifted:
+        return 128 * _SHIFTED_DEPTH if _has_clusters(card) else 512 * _SHIFTED_DEPTH
+    if job.inputs == 2:
         return 2048 if _has_clusters(card) else 4096
-    if job.vector == 8:
+    if job.dtype.itemsize == 2:
         return 2048 if _has_clusters(card) else 512 * 13
     return 512 * 16
 
@@ -69,7 +73,7 @@ def _in_one_block(job: Job, vectors: int) -> Plan:
 
 def _lanes_in_block(job: Job, vectors: int) -> int:
     """About 32 numbers a thread; but a narrow row takes up to 8 lanes, so that each load fills a whole cache line."""
-    depth = 4 if job.inputs == 2 or job.is_shifted else 32 // job.vector
+    depth = _SHIFTED_DEPTH if job.is_shifted else 4 if job.inputs == 2 else 32 // job.vector
     if vectors > 512 and depth == 8:
         return 256 if vectors <= 3072 else 512
     return min(max(power_of_two(ceildiv(vectors, depth)), min(power_of_two(vectors), 8)), 512)
@@ -78,15 +82,25 @@ def _lanes_in_block(job: Job, vectors: int) -> int:
 def _side_by_side(job: Job, card: Card) -> Plan:
     """Neighbours fill a cache line. Merging costs a thread as much for each of its rows, so it takes many scores."""
     vector_bytes = job.vector * job.dtype.itemsize
-    across = whole_line = min(power_of_two(job.inner // job.vector), LINE_BYTES // vector_bytes, 32)
-    lanes = power_of_two(ceildiv(job.columns, (16 if job.vector == 4 else 32) // job.inputs))
-    if lanes * across <= (128 if vector_bytes == 8 and _has_clusters(card) else 256):
-        return in_registers(job, lanes, across)
-    if job.columns * across > capacity(job, 512) * _MOST_BLOCKS and across * vector_bytes == LINE_BYTES:
-        across //= 2  # half a line is slower, but not as slow as reading twice
-    if job.columns * across > capacity(job, 512) * _MOST_BLOCKS:
-        return _in_two_launches(job, whole_line)
-    return _wide(job, card, across)
+    line = _across(job, LINE_BYTES // vector_bytes)
+    lanes = power_of_two(ceildiv(job.columns, (16 if job.vector > 1 else 32) // job.inputs))
+    if lanes * line <= (128 if job.vector == 4 and job.dtype.itemsize == 2 and _has_clusters(card) else 256):
+        plan = in_registers(job, lanes, line)
+        return replace(plan, resident=1024 // plan.threads) if job.vector == 2 else plan
+    # Two lines at a time are a little faster than one. Half a line is slower, but not as slow as reading twice.
+    choices = [(_across(job, 2 * line), 256), (line, 512), (line // 2, 512 * (line * vector_bytes == LINE_BYTES))]
+    for across, threads in choices:
+        if 0 < job.columns * across <= capacity(job, threads) * _MOST_BLOCKS and _has_clusters(card):
+            return _wide(job, card, across)
+    return _in_two_launches(job, line)
+
+
+def _across(job: Job, wanted: int) -> int:
+    """The neighbours in a team: half as many, if that leaves fewer idle at the end of the inner dimension."""
+    vectors = job.inner // job.vector
+    across = min(wanted, power_of_two(vectors), 32, MOST_SIDE_BY_SIDE // job.vector)
+    idle, idle_of_half = -vectors % across, -vectors % max(across // 2, 1)
+    return across // 2 if idle > vectors / 2 and idle_of_half < idle else across
 
 
 def _has_clusters(card: Card) -> bool:
@@ -112,6 +126,8 @@ def _cluster_for(job: Job, vectors: int, few_rows: bool) -> tuple[int, int]:
     needed = {threads: ceildiv(vectors, capacity(job, threads)) for threads in (256, 512)}
     if few_rows and needed[512] <= _MOST_BLOCKS:
         return 256 if vectors <= 256 * _MOST_BLOCKS * stretch_depth(job) else 512, _MOST_BLOCKS
+    if vectors <= capacity(job, 128):
+        return 128, 1
     threads = next((each for each in (256, 512) if needed[each] <= _MOST_BLOCKS), None)
     return (threads, needed[threads]) if threads else (1024, _MOST_BLOCKS)
 

@@ -150,7 +150,8 @@ def splice(left: Any, right: Any, k: Any, at: Row, plan: Plan) -> None:
     for i in T.unroll(W + 1):
         words[i] = T.Select(shift & 4 != 0, words[i + 1], words[i])
     for i in T.unroll(W):
-        left_words[W * k + i] = T.Select(shift & 2 != 0, words[i] >> 16 | words[i + 1] << 16, words[i])
+        pair = T.cast(words[i + 1], T.uint64) << 32 | T.cast(words[i], T.uint64)
+        left_words[W * k + i] = T.cast(pair >> T.cast((shift & 2) * 8, T.uint64), T.uint32)
 
 
 @T.macro

@@ -35,7 +35,7 @@ def park(parking: list[Any], inputs: list[Any], whole: Row, lane: Any, thread: A
     for slot in T.unroll(plan.parked):
         for k in T.unroll(plan.depth):
             ahead = (slot + 1) * plan.reach + k * plan.lanes
-            if ahead + lane < whole.vectors:
+            if ahead + lane < whole.vectors and (not plan.paired or thread % 2 == 0):
                 to, start = _place(slot, k, thread, plan), (own + ahead * whole.step) * plan.vector
                 _copy_each(parking, to, inputs, start, plan)
                 if plan.shifted and (thread % WARP == WARP - 1 or ahead + lane == whole.vectors - 1):
@@ -51,7 +51,7 @@ def _copy_each(parking: list[Any], to: Any, inputs: list[Any], start: Any, plan:
 
 @T.macro
 def _copy(shared: Any, to: Any, A: Any, start: Any, plan: Plan) -> None:
-    V = plan.vector
+    V = plan.vector * (2 if plan.paired else 1)
     if plan.parks_directly:
         T.ptx_cp_async(T.access_ptr(shared[to], "w", V), T.access_ptr(A[start], "r", V), V)
     else:
@@ -64,6 +64,8 @@ def wait_for(parking: list[Any], slot: Any, whole: Row, lane: Any, thread: Any, 
     if plan.parks_directly:
         T.ptx_wait_group(plan.parked - 1)
         T.ptx_commit_group()
+    if plan.paired:
+        T.sync_warp()
     if plan.shifted:
         _line_up(parking[0], slot, stretch(whole, slot + 1, plan), lane, thread, plan)
 

@@ -8,7 +8,7 @@ import torch
 
 VECTOR_BYTES = 16  # the widest load that a thread can make
 LINE_BYTES = 128  # of the cache
-PARKED_BYTES = 192  # of shared memory for each of a multiprocessor's 1,024 threads
+MOST_SIDE_BY_SIDE = 64  # rows in a team, which needs a thread for each
 
 
 def ceildiv(a: int, b: int) -> int:
@@ -48,6 +48,11 @@ class Job(NamedTuple):
         return bool(self.pitch and (self.pitch - self.columns) % self.vector or self.offset % self.vector)
 
     @property
+    def parks_in_pairs(self) -> bool:
+        """Only a copy of 16 bytes passes by the L1 cache, which has little room beside full shared memory."""
+        return self.dtype.itemsize == 2 and self.inner % 8 == 0
+
+    @property
     def is_dense(self) -> bool:
         return not (self.pitch or self.offset)
 
@@ -68,6 +73,7 @@ class Plan:
     across: int = 1  # then: neighbouring threads that take neighbouring vectors
     rereads: bool = False  # the row is longer than its threads can hold
     parked: int = 0  # further stretches of the row that wait in shared memory
+    paired: bool = False  # every other thread parks its neighbour's vector with its own
     resident: int = 1  # blocks that must fit on one multiprocessor, which caps their registers
 
     @property
@@ -189,15 +195,13 @@ def through_shared(job: Job, lanes: int) -> Plan:
 
 
 def stretch_depth(job: Job) -> int:
-    """The vectors of each input that 64 registers a thread leave room for. A shifted one is loaded as two."""
-    if job.is_shifted and job.vector == 8:
-        return 3
+    """The vectors of each input that 64 registers a thread leave room for."""
     return (4 if job.vector >= 4 else 16 // job.vector) // job.inputs
 
 
 def parking_depth(job: Job) -> int:
-    """The same for shared memory. A vector of two bytes needs a register on its way there, so it counts as four."""
-    return PARKED_BYTES // (max(job.vector * job.dtype.itemsize, 4) * job.inputs)
+    """The same for shared memory: 192 bytes a thread at most. Single scores need room in the L1 cache instead."""
+    return stretch_depth(job) * (6 if job.parks_in_pairs else 3 if job.vector > 1 else 1)
 
 
 def capacity(job: Job, threads: int) -> int:
@@ -220,6 +224,7 @@ def across_cluster(job: Job, threads: int, blocks: int, across: int = 1, deepest
         across=across,
         depth=depth,
         parked=ceildiv(each, depth) - 1 if fitting else room // depth,
+        paired=job.parks_in_pairs,
         rereads=not fitting,
         resident=1024 // threads,
     )

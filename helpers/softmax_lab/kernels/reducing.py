@@ -196,7 +196,7 @@ def merge_in_cluster(state: State, arrived: Any, rank: Any, thread: Any, plan: P
     for step in T.unroll(1, plan.cluster):
         own = parts[rank * size : (rank + 1) * size]
         T.copy_cluster(own, own, dst_block=(rank + step) % plan.cluster, remote_barrier=arrived[0])
-    if thread == 0:
+    if thread < plan.across:
         T.mbarrier_arrive(arrived[0])
     T.mbarrier_wait_parity(arrived[0], 0)
     T.cluster_arrive_relaxed()

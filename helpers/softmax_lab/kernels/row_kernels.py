@@ -117,9 +117,9 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
         held, other, state = registers(plan), registers(middle), new_state(plan)
         parking = new_parking(plan)
         if plan.cluster > 1:
-            arrived = T.alloc_barrier([plan.cluster])
+            arrived = T.alloc_barrier([plan.cluster - 1 + plan.across])  # other blocks, and own savers
             T.cluster_arrive_relaxed()  # this block is ready to be sent to
-        last = T.alloc_var(T.int32, init=last_stretch(whole, lane, thread, plan))
+        last = T.alloc_var(T.int32, init=last_stretch(layout.M if plan.inner else whole.vectors, lane, thread, plan))
         is_sum = state.m is None  # it needs no terms afterwards, so it can take stretch 0 first
 
         if is_sum:
@@ -153,10 +153,10 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
             T.cluster_wait()  # no block may end while another still needs what it sent
 
 
-def last_stretch(whole: Row, lane: Any, thread: Any, plan: Plan) -> Any:
+def last_stretch(vectors: Any, lane: Any, thread: Any, plan: Plan) -> Any:
     """The last that this thread's warp has a share of."""
     first_lane = lane - thread % WARP // plan.across
-    return (whole.vectors - 1 - first_lane) // plan.reach
+    return (vectors - 1 - first_lane) // plan.reach
 
 
 def is_parked(k: Any, plan: Plan) -> Any:
