@@ -28,7 +28,7 @@ def plan_of_many(problem, card):
 @given(
     st.sampled_from([*FORMULAS, "cross_entropy", "cross_entropy backward"]),
     st.tuples(st.integers(1, 9), st.integers(1, 17), st.integers(-9, 9)),
-    st.sampled_from([(1, 0), (1, 0), (1, 3), (1, 8), (3, 0), (12, 0)]),
+    st.sampled_from([(1, 0), (1, 0), (1, 3), (1, 8), (3, 0), (12, 0), (49, 0), (64, 0)]),
     st.sampled_from(["fp32", "bf16"]),
     st.sampled_from(list(CARDS)),
 )
@@ -75,11 +75,13 @@ def test_every_plan_holds_its_row_and_fits_the_card(multiprocessors, formula):
         for rows in (1, MANY)
         for power in range(125)
         for dtype in (torch.float32, torch.bfloat16)
-        for inner, offset in ((1, 0), (1, formula == "softmax"), (3, 0), (6, 0), (1024, 0))
+        for inner, offset in ((1, 0), (1, formula == "softmax"), (3, 0), (6, 0), (49, 0), (72, 0), (1024, 0))
     )
     for job in jobs:
         plan = choose(job, card)
         assert plan.threads <= 1024 and plan.cluster <= 16 and plan.held <= 105
+        if plan.team > 32:  # then each of the rows that lie side by side may be merged by a thread of its own
+            assert plan.across * plan.side_by_side <= min(plan.team, plan.threads)
         if plan.kernel != "row_in_two_launches" and not plan.rereads:
             assert plan.reach * (1 + plan.parked) >= vectors_in_row(job, plan.vector)
         if plan.kernel == "row_across_cluster":
@@ -117,6 +119,7 @@ def test_every_kernel_lowers_with_vector_loads_and_no_race(arch):
         Problem(2, 151_937, "bf16", "softmax backward"),
         Problem(2, 50_257, "bf16", pitch=50_304),
         Problem(2, 1000, "fp32", inner=8),
+        Problem(2, 4099, "fp32", inner=100),
         Problem(2, 4097, "fp16", "cross_entropy backward"),
     ]
     plans = [plan_of_many(problem, CARDS[arch]) for problem in problems]

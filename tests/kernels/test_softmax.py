@@ -1,6 +1,7 @@
 """softmax and log_softmax, forward and backward, on every kernel and layout."""
 
 import math
+import weakref
 
 import pytest
 import torch
@@ -103,6 +104,12 @@ def test_narrow_odd_rows_over_several_blocks(rows, columns, dtype, monkeypatch):
         ((2, 3001, 35), BF16, "sm_90", softmax),
         ((1, 5000, 38), FP32, "sm_90", softmax),
         ((2, 5000, 12), FP32, "sm_80", log_softmax),
+        ((2, 150, 128), BF16, "sm_90", softmax),
+        ((1, 1100, 72), BF16, "sm_90", log_softmax),
+        ((1, 2100, 100), FP16, "sm_90", softmax),
+        ((1, 1000, 64), FP32, "sm_90", softmax),
+        ((2, 700, 64), BF16, "sm_80", softmax),
+        ((3, 1000, 6), BF16, "sm_90", softmax),
     ],
 )
 def test_an_inner_dimension(shape, dtype, arch, function, monkeypatch):
@@ -127,6 +134,8 @@ def test_any_dim(dim):
         (3, 64, 71, BF16, "sm_90"),
         (0, 1001, 1024, FP16, "sm_90"),
         (0, 1000, 1024, FP32, "sm_90"),
+        (0, 6979, 7040, BF16, "sm_90"),
+        (5, 13_062, 13_121, FP16, "sm_90"),
         (0, 50_257, 50_304, BF16, "sm_90"),
         (1, 80_000, 80_001, FP32, "sm_90"),
         (0, 50_257, 50_304, FP32, "sm_80"),
@@ -140,11 +149,13 @@ def test_padded_rows_with_nans_between_them(start, columns, pitch, dtype, arch, 
     check(x)
 
 
-@pytest.mark.parametrize("view", [lambda x: x, lambda x: x[:, 1:]], ids=["dense", "shifted"])
+@pytest.mark.parametrize(
+    "view", [lambda x: x, lambda x: x[:, 1:], lambda x: x[:, 6:-3]], ids=["dense", "shifted", "both ends"]
+)
 @pytest.mark.parametrize("columns", [1002, 50_258])
 def test_widening_as_it_loads(columns, view, monkeypatch):
     plan_as_if_large(monkeypatch)
-    x = view(scores(3, columns, dtype=BF16))
+    x = view(scores(5, columns, dtype=BF16))
     assert_right(softmax(x, -1, FP32), x)
 
 
@@ -238,3 +249,41 @@ def test_a_plain_call_skips_the_dispatcher_only_when_nothing_would_notice():
         softmax(x, 1)
     assert "softmax_lab::softmax" in {event.name for event in profile.events()}
     check(torch._neg_view(x))
+
+
+def test_a_backward_pass_is_seen_by_what_began_to_watch_after_the_forward_pass():
+    x = scores(3, 9).requires_grad_()
+    y, loss = softmax(x, 1), cross_entropy(x, torch.tensor([0, 1, 2], device=WHERE))
+    with torch.profiler.profile() as profile:
+        torch.autograd.grad([y, loss], x, [y.detach(), torch.ones_like(loss)])
+    names = {event.name for event in profile.events()}
+    assert {"softmax_lab::softmax_backward", "softmax_lab::cross_entropy_backward"} <= names
+
+
+@pytest.mark.parametrize("function", [softmax, log_softmax])
+def test_a_gradient_of_zeros_that_has_no_memory(function):
+    x = scores(3, 9).requires_grad_()
+    zeros = torch._efficientzerotensor(x.shape, device=WHERE)
+    assert torch.equal(torch.autograd.grad(function(x, 1), x, zeros)[0], torch.zeros_like(x))
+
+
+def test_a_shape_that_was_met_before_in_another_layout_or_type():
+    whole = scores(12, 12)
+    for seed in (1, 2):
+        x = scores(8, 8, seed=seed)
+        for each in (x, x.T, whole[:8, :8], whole.flatten()[1:65].view(8, 8), x.half(), x):
+            for dim in (0, 1):
+                check(each, dim)
+        assert_right(softmax(x.half(), 1, FP32), x.half())
+        check(x, 1, log_softmax)
+        for g in (x + 1, x.T, x[:1].expand(8, 8)):
+            check_gradient(x, 1, g)
+
+
+def test_no_tensor_outlives_its_call():
+    for _ in range(2):
+        x = scores(5, 11)
+        y = softmax(x)
+        memory = [weakref.ref(each.untyped_storage()) for each in (x, y)]
+        del x, y
+        assert [each() for each in memory] == [None, None]

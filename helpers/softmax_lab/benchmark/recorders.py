@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..timing.gpu_timer import GpuTimer
 from ..timing.recording import Recorder, Recording
+from .drawn import DRAWN, DRAWN_RECORDING, drawn_table, run_drawn
 from .programs import ProgramResults, measure_programs
 from .reports import plans_table, targets_table, times_table, training_table, widths_table
 from .results import OURS, BenchmarkResults
@@ -37,6 +38,11 @@ def _record_widths(timer: GpuTimer) -> Iterator[Recording]:
     return _as_recordings(run_widths(timer, SWEEP))
 
 
+def _record_drawn(timer: GpuTimer) -> Iterator[Recording]:
+    compile_ours(DRAWN, timer.card)
+    return _as_recordings(run_drawn(timer))
+
+
 def _report_rivals(path: Path) -> str:
     results = BenchmarkResults.replay(path)
     return f"{plans_table(results)}\n\n{times_table(results)}\n\n{targets_table(targets(results))}"
@@ -50,6 +56,7 @@ def _report_training(path: Path) -> str:
 RECORDERS = [
     Recorder(RIVALS_RECORDING, _record_rivals, report=_report_rivals),
     Recorder(TRAINING_RECORDING, _record_training, report=_report_training),
+    Recorder(DRAWN_RECORDING, _record_drawn, report=lambda path: drawn_table(BenchmarkResults.replay(path))),
     Recorder(ProgramResults.path, lambda timer: [measure_programs(timer)]),
     Recorder(
         WIDTHS_RECORDING, _record_widths, report=lambda path: widths_table(BenchmarkResults.replay(path))

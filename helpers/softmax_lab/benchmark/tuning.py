@@ -1,6 +1,5 @@
 """Other plans that a problem could have, and their times: the evidence for the rule in `kernels/choosing.py`."""
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,6 @@ from ..kernels.plans import (
     in_registers,
     in_stretches,
     power_of_two,
-    stretch_depth,
     through_shared,
     vectors_in_row,
 )
@@ -66,14 +64,13 @@ def _in_one_block(job: Job, across: int) -> Iterator[Plan]:
 
 
 def _across_clusters(job: Job, across: int) -> Iterator[Plan]:
-    """For the two smallest sizes of block that will do, the fewest that hold the row; and a shallower stretch."""
+    """For the two smallest sizes of block that will do, the fewest that hold the row, and the next power of two."""
     vectors = vectors_in_row(job) * across
     fewest = {threads: ceildiv(vectors, capacity(job, threads)) for threads in (128, 256, 512, 1024)}
-    depths = (stretch_depth(job), stretch_depth(job) - 1) if job.is_shifted else (stretch_depth(job),)
-    for threads, depth in itertools.product([each for each in fewest if fewest[each] <= 16][:2], depths):
-        plan = across_cluster(job, threads, fewest[threads], across, depth)
-        if plan.parked and not plan.rereads:
-            yield plan
+    for threads in [each for each in fewest if fewest[each] <= 16][:2]:
+        for blocks in sorted({fewest[threads], power_of_two(fewest[threads])}):
+            if (plan := across_cluster(job, threads, blocks, across)).parked:
+                yield plan
 
 
 def time_plans(

@@ -7,6 +7,7 @@ several blocks, so that one loads while another adds up or stores.
 from dataclasses import replace
 
 from ..device import Card
+from ..simulator.warps import WARP
 from .plans import (
     LINE_BYTES,
     MOST_SIDE_BY_SIDE,
@@ -26,11 +27,10 @@ from .plans import (
 
 SMALL_ROWS, SMALL_COLUMNS = 8192, 512
 FEW_ROWS = 64  # too few to keep a card busy with one block each
-_SHIFTED_DEPTH = 7  # a shifted row has more edges to pay for, so a thread takes more of it
 _MOST_BLOCKS = 16  # in a cluster
 _MOST_GROUPS = 8  # Hopper's multiprocessors come in groups, and a cluster must fit in one
 _LONGEST_FOR_A_CLUSTER = 2**20  # vectors
-_LOSS_THREADS = 2**19  # several times what a card holds, so that the last blocks to finish matter little
+_LOSS_THREADS = 2**18  # about what a card holds; more threads to a row only merge more
 
 
 def choose(job: Job, card: Card) -> Plan:
@@ -52,7 +52,7 @@ def choose(job: Job, card: Card) -> Plan:
 def _most_in_registers(job: Job, card: Card) -> int:
     """In vectors. Where there are clusters, shared memory takes over sooner."""
     if job.is_shifted:
-        return 128 * _SHIFTED_DEPTH if _has_clusters(card) else 512 * _SHIFTED_DEPTH
+        return (128 if _has_clusters(card) else 512) * _most_in_thread(job)
     if job.inputs == 2:
         return 2048 if _has_clusters(card) else 4096
     if job.dtype.itemsize == 2:
@@ -61,9 +61,10 @@ def _most_in_registers(job: Job, card: Card) -> int:
 
 
 def _in_one_block(job: Job, vectors: int) -> Plan:
-    plan = in_registers(job, _lanes_in_block(job, vectors))
     if job.rows <= SMALL_ROWS and job.columns <= 8 * SMALL_COLUMNS:  # again, fewer kernels to compile
+        plan = in_registers(job, _lanes_in_block(vectors, 8 if job.vector == 4 and job.inputs == 1 else 4))
         return replace(plan, depth=power_of_two(plan.depth))
+    plan = in_registers(job, _lanes_in_block(vectors, _most_in_thread(job)))
     # Left alone, nvcc spends a few registers too many for two such blocks to share a multiprocessor.
     is_tight = (
         plan.lanes == 512 and plan.vector == 8 and plan.depth <= 6 and job.inputs == 1 and not plan.shifted
@@ -71,9 +72,15 @@ def _in_one_block(job: Job, vectors: int) -> Plan:
     return replace(plan, resident=2) if is_tight else plan
 
 
-def _lanes_in_block(job: Job, vectors: int) -> int:
-    """About 32 numbers a thread; but a narrow row takes up to 8 lanes, so that each load fills a whole cache line."""
-    depth = _SHIFTED_DEPTH if job.is_shifted else 4 if job.inputs == 2 else 32 // job.vector
+def _most_in_thread(job: Job) -> int:
+    """In vectors. With fewer, merging and a row's edges are too large a part of a thread's work."""
+    if job.inputs == 2:
+        return 4
+    return 7 if job.is_shifted else 6 if job.vector == 8 else 8
+
+
+def _lanes_in_block(vectors: int, depth: int) -> int:
+    """A narrow row takes up to 8 lanes, so that each load fills a whole cache line."""
     if vectors > 512 and depth == 8:
         return 256 if vectors <= 3072 else 512
     return min(max(power_of_two(ceildiv(vectors, depth)), min(power_of_two(vectors), 8)), 512)
@@ -81,24 +88,26 @@ def _lanes_in_block(job: Job, vectors: int) -> int:
 
 def _side_by_side(job: Job, card: Card) -> Plan:
     """Neighbours fill a cache line. Merging costs a thread as much for each of its rows, so it takes many scores."""
-    vector_bytes = job.vector * job.dtype.itemsize
-    line = _across(job, LINE_BYTES // vector_bytes)
-    lanes = power_of_two(ceildiv(job.columns, (16 if job.vector > 1 else 32) // job.inputs))
-    if lanes * line <= (128 if job.vector == 4 and job.dtype.itemsize == 2 and _has_clusters(card) else 256):
-        plan = in_registers(job, lanes, line)
+    size = job.dtype.itemsize
+    line = _across(job, LINE_BYTES // (job.vector * size))
+    # 16-bit scores are twice the merging for each byte. Where rows begin on a line, half of one is then faster.
+    across = 8 if job.inner * size % LINE_BYTES == 0 else line
+    lanes = power_of_two(ceildiv(job.columns, (16 if job.vector > 1 else 24) // job.inputs))
+    if lanes * across <= (128 if (job.vector, size) == (4, 2) and _has_clusters(card) else 256):
+        plan = in_registers(job, lanes, across)
         return replace(plan, resident=1024 // plan.threads) if job.vector == 2 else plan
-    # Two lines at a time are a little faster than one. Half a line is slower, but not as slow as reading twice.
-    choices = [(_across(job, 2 * line), 256), (line, 512), (line // 2, 512 * (line * vector_bytes == LINE_BYTES))]
-    for across, threads in choices:
-        if 0 < job.columns * across <= capacity(job, threads) * _MOST_BLOCKS and _has_clusters(card):
-            return _wide(job, card, across)
+    wider = _across(job, 2 * across)
+    if size == 4 and job.columns * wider <= capacity(job, 256) * _MOST_BLOCKS:
+        return _wide(job, card, wider)
+    if job.columns * across <= capacity(job, 512) * _MOST_BLOCKS:
+        return _wide(job, card, across)
     return _in_two_launches(job, line)
 
 
 def _across(job: Job, wanted: int) -> int:
     """The neighbours in a team: half as many, if that leaves fewer idle at the end of the inner dimension."""
     vectors = job.inner // job.vector
-    across = min(wanted, power_of_two(vectors), 32, MOST_SIDE_BY_SIDE // job.vector)
+    across = min(wanted, power_of_two(vectors), WARP, MOST_SIDE_BY_SIDE // job.vector)
     idle, idle_of_half = -vectors % across, -vectors % max(across // 2, 1)
     return across // 2 if idle > vectors / 2 and idle_of_half < idle else across
 

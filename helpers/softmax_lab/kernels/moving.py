@@ -97,8 +97,11 @@ def registers(plan: Plan) -> list[Any]:
 
 def load(held: list[Any], inputs: list[Any], at: Row, lane: Any, plan: Plan) -> None:
     for scores, A in zip(held, inputs, strict=True):
-        (_load_shifted if plan.shifted else _load_vectors)(scores, A, at, lane, plan)
-        _load_edges(scores, A, at, lane, plan)
+        if plan.shifted:
+            _load_shifted(scores, A, at, lane, plan)
+        else:
+            _load_vectors(scores, A, at, lane, plan)
+            _load_edges(scores, A, at, lane, plan)
 
 
 @T.macro
@@ -122,6 +125,7 @@ def _load_shifted(scores: Any, A: Any, at: Row, lane: Any, plan: Plan) -> None:
     right = T.alloc_local((plan.depth * V,), plan.dtype)
     _load_vectors(left, A, at, lane, plan)
     _load_vectors(right, A, replace(at, first=at.first + 1), lane, plan)
+    _load_edges(scores, A, at, lane, plan)  # before the splicing, which waits for memory
     for k in T.unroll(plan.depth):
         splice(left, right, k, at, plan)
         for e in T.vectorized(V):

@@ -11,7 +11,7 @@ from typing import Any
 import tilelang.language as T
 
 from ..simulator.warps import WARP
-from .moving import Row, shared_memory, splice, stretch
+from .moving import Row, shared_memory, splice
 from .plans import Plan
 
 
@@ -35,7 +35,7 @@ def park(parking: list[Any], inputs: list[Any], whole: Row, lane: Any, thread: A
     for slot in T.unroll(plan.parked):
         for k in T.unroll(plan.depth):
             ahead = (slot + 1) * plan.reach + k * plan.lanes
-            if ahead + lane < whole.vectors and (not plan.paired or thread % 2 == 0):
+            if ahead + lane < whole.vectors:
                 to, start = _place(slot, k, thread, plan), (own + ahead * whole.step) * plan.vector
                 _copy_each(parking, to, inputs, start, plan)
                 if plan.shifted and (thread % WARP == WARP - 1 or ahead + lane == whole.vectors - 1):
@@ -51,7 +51,7 @@ def _copy_each(parking: list[Any], to: Any, inputs: list[Any], start: Any, plan:
 
 @T.macro
 def _copy(shared: Any, to: Any, A: Any, start: Any, plan: Plan) -> None:
-    V = plan.vector * (2 if plan.paired else 1)
+    V = plan.vector
     if plan.parks_directly:
         T.ptx_cp_async(T.access_ptr(shared[to], "w", V), T.access_ptr(A[start], "r", V), V)
     else:
@@ -59,35 +59,13 @@ def _copy(shared: Any, to: Any, A: Any, start: Any, plan: Plan) -> None:
 
 
 @T.macro
-def wait_for(parking: list[Any], slot: Any, whole: Row, lane: Any, thread: Any, plan: Plan) -> None:
+def wait_for_slot(plan: Plan) -> None:
     """Slots arrive in order. The wait counts back from the newest group of copies, so an empty one is added."""
     if plan.parks_directly:
         T.ptx_wait_group(plan.parked - 1)
         T.ptx_commit_group()
-    if plan.paired:
+    if plan.shifted:  # a thread also fetches what its neighbour parked
         T.sync_warp()
-    if plan.shifted:
-        _line_up(parking[0], slot, stretch(whole, slot + 1, plan), lane, thread, plan)
-
-
-@T.macro
-def _line_up(shared: Any, slot: Any, at: Row, lane: Any, thread: Any, plan: Plan) -> None:
-    """Each thread's vector is spliced with its neighbour's, in place."""
-    V = plan.vector
-    left, right = T.alloc_local((V,), plan.dtype), T.alloc_local((V,), plan.dtype)
-    T.sync_warp()
-    for k in T.unroll(plan.depth):
-        place = _place(slot, k, thread, plan)
-        if k * plan.lanes + lane < at.vectors:
-            for e in T.vectorized(V):
-                left[e] = shared[place + e]
-            for e in T.vectorized(V):
-                right[e] = shared[place + V + e]
-            splice(left, right, 0, at, plan)
-        T.sync_warp()
-        if k * plan.lanes + lane < at.vectors:
-            for e in T.vectorized(V):
-                shared[place + e] = left[e]
 
 
 def fetch(
@@ -99,10 +77,15 @@ def fetch(
 
 @T.macro
 def _fetch(scores: Any, shared: Any, slot: Any, at: Row, lane: Any, thread: Any, plan: Plan) -> None:
+    right = T.alloc_local((plan.held,), plan.dtype)
     for k in T.unroll(plan.depth):
         if k * plan.lanes + lane < at.vectors:
             for e in T.vectorized(plan.vector):
                 scores[k * plan.vector + e] = shared[_place(slot, k, thread, plan) + e]
+            if plan.shifted:
+                for e in T.vectorized(plan.vector):
+                    right[k * plan.vector + e] = shared[_place(slot, k, thread, plan) + plan.vector + e]
+                splice(scores, right, k, at, plan)
         else:
             for e in T.vectorized(plan.vector):
                 scores[k * plan.vector + e] = T.cast(plan.padding, plan.dtype)

@@ -48,11 +48,6 @@ class Job(NamedTuple):
         return bool(self.pitch and (self.pitch - self.columns) % self.vector or self.offset % self.vector)
 
     @property
-    def parks_in_pairs(self) -> bool:
-        """Only a copy of 16 bytes passes by the L1 cache, which has little room beside full shared memory."""
-        return self.dtype.itemsize == 2 and self.inner % 8 == 0
-
-    @property
     def is_dense(self) -> bool:
         return not (self.pitch or self.offset)
 
@@ -73,7 +68,6 @@ class Plan:
     across: int = 1  # then: neighbouring threads that take neighbouring vectors
     rereads: bool = False  # the row is longer than its threads can hold
     parked: int = 0  # further stretches of the row that wait in shared memory
-    paired: bool = False  # every other thread parks its neighbour's vector with its own
     resident: int = 1  # blocks that must fit on one multiprocessor, which caps their registers
 
     @property
@@ -200,8 +194,8 @@ def stretch_depth(job: Job) -> int:
 
 
 def parking_depth(job: Job) -> int:
-    """The same for shared memory: 192 bytes a thread at most. Single scores need room in the L1 cache instead."""
-    return stretch_depth(job) * (6 if job.parks_in_pairs else 3 if job.vector > 1 else 1)
+    """Those that wait in shared memory, 192 bytes at most. Single scores need the L1 cache, which shares its room."""
+    return stretch_depth(job) * (3 if job.vector > 1 else 1)
 
 
 def capacity(job: Job, threads: int) -> int:
@@ -209,9 +203,9 @@ def capacity(job: Job, threads: int) -> int:
     return threads * (stretch_depth(job) + parking_depth(job))
 
 
-def across_cluster(job: Job, threads: int, blocks: int, across: int = 1, deepest: int = 0) -> Plan:
+def across_cluster(job: Job, threads: int, blocks: int, across: int = 1) -> Plan:
     """Each multiprocessor gets 1,024 threads. They hold the row in the stretches that leave least room unused."""
-    each, deepest = ceildiv(vectors_in_row(job) * across, threads * blocks), deepest or stretch_depth(job)
+    each, deepest = ceildiv(vectors_in_row(job) * across, threads * blocks), stretch_depth(job)
     room = parking_depth(job)
     depths = range(deepest, max(deepest * 3 // 4 - 1, 1), -1)
     fitting = [depth for depth in depths if (ceildiv(each, depth) - 1) * depth <= room]
@@ -224,7 +218,6 @@ def across_cluster(job: Job, threads: int, blocks: int, across: int = 1, deepest
         across=across,
         depth=depth,
         parked=ceildiv(each, depth) - 1 if fitting else room // depth,
-        paired=job.parks_in_pairs,
         rereads=not fitting,
         resident=1024 // threads,
     )

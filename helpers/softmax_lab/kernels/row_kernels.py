@@ -10,7 +10,7 @@ import tilelang.language as T
 
 from ..simulator.warps import WARP
 from .moving import Layout, Row, load, locate, move, registers, shared_memory, store, stretch
-from .parking import fetch, new_parking, park, wait_for
+from .parking import fetch, new_parking, park, wait_for_slot
 from .plans import Plan
 from .reducing import (
     State,
@@ -119,7 +119,7 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
         if plan.cluster > 1:
             arrived = T.alloc_barrier([plan.cluster - 1 + plan.across])  # other blocks, and own savers
             T.cluster_arrive_relaxed()  # this block is ready to be sent to
-        last = T.alloc_var(T.int32, init=last_stretch(layout.M if plan.inner else whole.vectors, lane, thread, plan))
+        last = T.alloc_var(T.int32, init=last_stretch(whole, lane, thread, plan))
         is_sum = state.m is None  # it needs no terms afterwards, so it can take stretch 0 first
 
         if is_sum:
@@ -132,7 +132,7 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
             load(held, tensors.inputs, whole, lane, plan)
         for k in T.Serial(last):
             if is_parked(k + 1, plan):
-                wait_for(parking, k, whole, lane, thread, plan)
+                wait_for_slot(plan)
             get_stretch(other, k + 1, parking, tensors.inputs, whole, lane, thread, middle)
             accumulate(state, other, middle)
         if not is_sum:
@@ -153,10 +153,10 @@ def row_across_cluster(tensors: Tensors, layout: Layout, plan: Plan):
             T.cluster_wait()  # no block may end while another still needs what it sent
 
 
-def last_stretch(vectors: Any, lane: Any, thread: Any, plan: Plan) -> Any:
+def last_stretch(whole: Row, lane: Any, thread: Any, plan: Plan) -> Any:
     """The last that this thread's warp has a share of."""
     first_lane = lane - thread % WARP // plan.across
-    return (vectors - 1 - first_lane) // plan.reach
+    return (whole.vectors - 1 - first_lane) // plan.reach
 
 
 def is_parked(k: Any, plan: Plan) -> Any:

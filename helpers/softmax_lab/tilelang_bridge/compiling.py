@@ -114,7 +114,9 @@ def entry_point(compiled: Any) -> Any:
     """
     from tilelang.jit.adapter.tvm_ffi import TVMFFIKernelAdapter
 
-    adapter = getattr(compiled, "adapter", None)  # `simulate` stands in with none; other backends have their own
+    adapter = getattr(
+        compiled, "adapter", None
+    )  # `simulate` stands in with none; other backends have their own
     if isinstance(adapter, TVMFFIKernelAdapter):
         return adapter.get_exportable_executable()["main"]
     return compiled
