@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from softmax_lab import catalog, steps
+from softmax_lab.benchmark.drawn import drawn_table, recorded_drawn
 from softmax_lab.benchmark.programs import ProgramResults
 from softmax_lab.benchmark.reports import (
     plans_table,
@@ -81,6 +82,11 @@ def training() -> str:
     aims = targets_table([*training_targets(results), programs.decoding_target()])
     tables = (training_table(results), aims, programs.step_table())
     return "\n\n".join([machine(results.provenance), *(table.markdown() for table in tables)])
+
+
+def drawn() -> str:
+    results = recorded_drawn()
+    return f"{machine(results.provenance)}\n\n{drawn_table(results).markdown()}"
 
 
 def plans() -> str:
@@ -211,6 +217,7 @@ _WRITERS = (
     headline,
     rivals,
     training,
+    drawn,
     plans,
     widths,
     two_pass,

@@ -7,6 +7,7 @@ import torch
 
 from fake_timer import FakeTimer
 from made_up_results import made_up, timed
+from softmax_lab.benchmark.drawn import DRAWN, recorded_drawn
 from softmax_lab.benchmark.methods import METHODS
 from softmax_lab.benchmark.problems import fingerprint
 from softmax_lab.benchmark.reports import times_table
@@ -26,7 +27,7 @@ from softmax_lab.benchmark.running import IN_TURNS, measure_problem
 from softmax_lab.benchmark.targets import targets
 from softmax_lab.benchmark.training import TRAINING, recorded_training
 from softmax_lab.benchmark.widths import SWEEP, recorded_widths
-from softmax_lab.benchmark.widths_figure import draw_widths, summarise_widths
+from softmax_lab.benchmark.widths_figure import draw_widths
 from softmax_lab.timing import accuracy
 from softmax_lab.timing.accuracy import check_softmax
 from softmax_lab.timing.harness import Method, MethodResult, NotInstalled, ready
@@ -130,20 +131,18 @@ def test_tables_and_pictures_show_failures_and_the_card():
     assert "3.00 at worst (16384×128 fp32)" in alt and "Made-up card, 2000-01-01" in alt
 
 
-def test_a_sweep_that_was_cut_short_says_what_it_lacks():
-    assert "cut short" not in summarise_widths(made_up(problems=SWEEP))
-    assert f"its last 2 shapes, from {SWEEP[-2]} on" in summarise_widths(made_up(problems=SWEEP[:-2]))
-
-
 @pytest.mark.parametrize(
     ("replay", "planned"),
-    [(recorded_rivals, TWELVE), (recorded_widths, SWEEP), (recorded_training, TRAINING)],
+    [
+        (recorded_rivals, TWELVE),
+        (recorded_widths, SWEEP),
+        (recorded_training, TRAINING),
+        (recorded_drawn, DRAWN),
+    ],
 )
 def test_the_recording_is_correct_and_of_todays_kernels(replay, planned):
     recording = replay()
     problems = [entry.problem for entry in recording.per_shape]
-    if planned is SWEEP and len(problems) == 41:  # today's was cut short there, and says so wherever it shows
-        planned = SWEEP[:41]
     assert problems == list(planned) and recording.correct
     stale = [
         str(each)

@@ -8,6 +8,7 @@ import torch
 from fake_timer import FakeTimer
 from made_up_results import made_up, timed
 from softmax_lab.benchmark import programs
+from softmax_lab.benchmark.drawn import DRAWN, drawn_table
 from softmax_lab.benchmark.language_model import ModelSize
 from softmax_lab.benchmark.methods import training_methods
 from softmax_lab.benchmark.problems import check, new_inputs
@@ -16,6 +17,7 @@ from softmax_lab.benchmark.results import EAGER, FLOOR, OURS, QUACK, Problem
 from softmax_lab.benchmark.running import measure_problem
 from softmax_lab.benchmark.targets import training_targets
 from softmax_lab.benchmark.training import GROUPS, TRAINING, recorded_training
+from softmax_lab.timing.harness import MethodResult
 
 OPERATIONS = [
     f"{name}{way}" for name in ("softmax", "log_softmax", "cross_entropy") for way in ("", " backward")
@@ -32,6 +34,15 @@ def test_torchs_result_passes_and_one_that_is_a_quarter_off_does_not(operation, 
     assert check(problem, right * 1.25, *inputs).outcome == "wrong answer"
     if operation != "cross_entropy":
         assert check(problem, right.double(), *inputs).outcome == "wrong answer"
+
+
+def test_a_wide_fp16_gradient_is_held_to_the_digits_that_fp16_has():
+    problem = Problem(8, 250_000, "fp16", "softmax backward")
+    x, g = inputs = new_inputs(problem, "cpu", torch.Generator().manual_seed(0))
+    y = x.softmax(1).double()
+    right = (y * (g - (y * g).sum(1, keepdim=True))).half()
+    assert check(problem, right, *inputs).outcome == "correct"
+    assert check(problem, right * 1.05, *inputs).outcome == "wrong answer"
 
 
 def test_a_loss_gradient_that_is_right_only_at_the_targets_does_not_pass():
@@ -83,12 +94,15 @@ def test_a_training_step_gives_torchs_loss_and_gradients(monkeypatch):
     assert not step_is_correct()
 
 
-def test_the_recorded_programs_are_correct_and_say_when_they_are_of_older_kernels():
+def test_the_recorded_programs_are_correct_and_of_todays_kernels():
     recorded = ProgramResults.replay()
     assert recorded.correct
-    for fingerprint, notes in (
-        (programs_fingerprint(ModelSize(), recorded_training().card), 0),
-        ("older", 1),
-    ):
-        again = replace(recorded, recording=replace(recorded.recording, fingerprint=fingerprint))
-        assert len(again.step_table().notes) == notes
+    assert recorded.recording.fingerprint == programs_fingerprint(ModelSize(), recorded_training().card)
+
+
+def test_a_drawn_shape_that_is_slow_wrong_or_missing_counts_as_a_miss():
+    slow, wrong, missing = DRAWN[:3]
+    changes = {each: {FLOOR: timed(100)} for each in DRAWN}
+    changes[slow][OURS], changes[wrong][OURS] = timed(111), MethodResult("wrong answer")
+    table = drawn_table(made_up(changes, [each for each in DRAWN if each != missing]))
+    assert [row[2] for row in table.rows[1:]] == ["6 of 9", *["9 of 9"] * (len(GROUPS) - 1)]

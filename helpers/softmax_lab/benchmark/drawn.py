@@ -8,7 +8,7 @@ from statistics import median
 
 from ..timing.gpu_timer import GpuTimer
 from .methods import training_methods
-from .results import DTYPES, EAGER, FLOOR, OURS, BenchmarkResults, Problem
+from .results import DTYPES, FLOOR, OURS, BenchmarkResults, Problem
 from .running import run_benchmark
 from .table import Table
 from .training import GROUPS
@@ -59,22 +59,19 @@ def recorded_drawn() -> BenchmarkResults:
 
 def run_drawn(timer: GpuTimer, problems: Sequence[Problem] = DRAWN) -> Iterator[BenchmarkResults]:
     return run_benchmark(
-        problems, lambda each: {name: training_methods(each)[name] for name in (OURS, FLOOR, EAGER)}, timer
+        problems, lambda each: {name: training_methods(each)[name] for name in (OURS, FLOOR)}, timer
     )
 
 
 def drawn_table(results: BenchmarkResults) -> Table:
     """A shape without a time counts as a miss."""
-    per_shape = {entry.problem: entry for entry in results.per_shape}
-    rows = [["work", "target", "met on", "median", "worst", "on", f"{EAGER}'s median"]]
+    ratios = {entry.problem: entry.ratio(OURS) for entry in results.per_shape}
+    rows = [["work", "target", "met on", "median", "worst", "on"]]
     for group, problems in drawn().items():
-        limit = GROUPS[group][0]
-        ours, theirs = (
-            {each: (each in per_shape and per_shape[each].ratio(name)) or math.inf for each in problems}
-            for name in (OURS, EAGER)
+        limit, own = GROUPS[group][0], {each: ratios.get(each) or math.inf for each in problems}
+        worst = max(own, key=own.__getitem__)
+        met = f"{sum(ratio <= limit for ratio in own.values())} of {len(own)}"
+        rows.append(
+            [group, f"{limit:.2f}", met, f"{median(own.values()):.2f}", f"{own[worst]:.2f}", str(worst)]
         )
-        worst = max(problems, key=ours.__getitem__)
-        met = f"{sum(ratio <= limit for ratio in ours.values())} of {len(problems)}"
-        figures = [f"{median(ours.values()):.2f}", f"{ours[worst]:.2f}", str(worst)]
-        rows.append([group, f"{limit:.2f}", met, *figures, f"{median(theirs.values()):.2f}"])
     return Table(f"{results.label}. Device time as a multiple of the floor's", rows)

@@ -71,7 +71,9 @@ def _gradients(problem: Problem, got: torch.Tensor, x: torch.Tensor, other: torc
     (expected,) = torch.autograd.grad(total, exact)
     unit = expected.abs().mean(1, keepdim=True).clamp(min=1e-300)
     if problem.function != "cross_entropy":  # plus the size of its two terms, where they cancel
-        unit = unit + other.abs() * (exact.detach().softmax(1) if problem.function == "softmax" else 1)
+        tiny = torch.finfo(x.dtype).tiny  # a wide row's fp16 weights lie below it, and have fewer digits
+        weights = exact.detach().softmax(1).clamp(min=tiny) if problem.function == "softmax" else 1
+        unit = unit.clamp(min=tiny) + other.abs() * weights
     return got / unit, expected / unit
 
 

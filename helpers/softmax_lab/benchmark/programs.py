@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ import torch.nn.functional as F
 
 from ..device import Card
 from ..kernels.dispatch import cross_entropy, softmax
-from ..kernels.launches import SIMULATED_CARD
 from ..timing.gpu_timer import GpuTimer
 from ..timing.lesson_times import LessonTimes
 from ..timing.provenance import Provenance
@@ -130,11 +129,6 @@ class ProgramResults(LessonTimes):
     path = Path(__file__).parent / "recordings" / "programs.json"
     recorded_from = "softmax_lab"
 
-    @cached_property
-    def is_of_todays_kernels(self) -> bool:
-        size = ModelSize(**self.recording.tables["model"][0])
-        return not self.replayed or self.recording.fingerprint == programs_fingerprint(size, SIMULATED_CARD)
-
     @property
     def correct(self) -> bool:
         """In fp32 it must match torch's step. In bf16 it may be as far from that as torch's own, and half more."""
@@ -156,8 +150,7 @@ class ProgramResults(LessonTimes):
             f"{self.label}. One training step: {size.layers} layers of width {size.width}, "
             f"{size.batch}×{size.tokens} tokens, a vocabulary of {size.vocabulary:,}"
         )
-        stale = "This step and the decoder's time were recorded before the kernels last changed."
-        return Table(title, rows, [] if self.is_of_todays_kernels else [stale])
+        return Table(title, rows)
 
     def decoding_target(self) -> Target:
         seconds = self.recording.tables["decoding"][0]["seconds"]

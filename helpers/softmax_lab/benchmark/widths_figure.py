@@ -7,7 +7,6 @@ from matplotlib.lines import Line2D
 
 from ..figures.style import COPY_FLOOR, GREY, PYTORCH, TILELANG, WRONG, Picture, new_figure, styled
 from .results import COPY, OURS, TORCH, BenchmarkResults, ShapeResults
-from .widths import SWEEP
 
 _COLOURS = {TORCH: PYTORCH, OURS: TILELANG}
 
@@ -65,9 +64,4 @@ def summarise_widths(recording: BenchmarkResults) -> str:
                 f"{name} takes {median(ratios.values()):.2f} times a copy's time at the median of "
                 f"{len(ratios)} shapes, and {ratios[worst]:.2f} at worst ({worst})."
             )
-    measured = {entry.problem for entry in recording.per_shape}
-    if measured <= set(SWEEP) and (lacking := [each for each in SWEEP if each not in measured]):
-        sentences.append(
-            f"The sweep was cut short: its last {len(lacking)} shapes, from {lacking[0]} on, are missing."
-        )
     return " ".join(sentences)
