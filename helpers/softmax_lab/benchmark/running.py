@@ -57,7 +57,8 @@ def _in_processes(work: Callable[[Problem], None], problems: Collection[Problem]
 
 def compile_ours(problems: Sequence[Problem], card: device.Card) -> None:
     """Into the disk cache. A plan that does not compile holds up no other."""
-    one_for_each_plan = {planned_launch(problem, card).plan: problem for problem in problems}
+    forward = [each._replace(operation=each.function) for each in problems]  # a backward pass needs one first
+    one_for_each_plan = {planned_launch(problem, card).plan: problem for problem in (*problems, *forward)}
     _in_processes(_compile_ours, one_for_each_plan.values(), len(one_for_each_plan))
 
 

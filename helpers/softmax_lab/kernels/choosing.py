@@ -43,9 +43,8 @@ def choose(job: Job, card: Card) -> Plan:
         if job.is_dense and job.dtype == job.result_dtype:
             return through_shared(job, lanes=ceildiv(job.columns, 32))
         return in_registers(job, power_of_two(job.columns // 8), vector=1)
-    vectors = vectors_in_row(job)
-    if vectors <= _most_in_registers(job, card):
-        return _in_one_block(job, vectors)
+    if vectors_in_row(job) <= _most_in_registers(job, card):
+        return _in_one_block(job)
     return _wide(job, card, across=1)
 
 
@@ -60,11 +59,11 @@ def _most_in_registers(job: Job, card: Card) -> int:
     return 512 * 16
 
 
-def _in_one_block(job: Job, vectors: int) -> Plan:
+def _in_one_block(job: Job) -> Plan:
     if job.rows <= SMALL_ROWS and job.columns <= 8 * SMALL_COLUMNS:  # again, fewer kernels to compile
-        plan = in_registers(job, _lanes_in_block(vectors, 8 if job.vector == 4 and job.inputs == 1 else 4))
+        plan = in_registers(job, _lanes_in_block(job, 8 if job.vector == 4 and job.inputs == 1 else 4))
         return replace(plan, depth=power_of_two(plan.depth))
-    plan = in_registers(job, _lanes_in_block(vectors, _most_in_thread(job)))
+    plan = in_registers(job, _lanes_in_block(job, _most_in_thread(job)))
     # Left alone, nvcc spends a few registers too many for two such blocks to share a multiprocessor.
     is_tight = (
         plan.lanes == 512 and plan.vector == 8 and plan.depth <= 6 and job.inputs == 1 and not plan.shifted
@@ -79,11 +78,13 @@ def _most_in_thread(job: Job) -> int:
     return 7 if job.is_shifted else 6 if job.vector == 8 else 8
 
 
-def _lanes_in_block(vectors: int, depth: int) -> int:
-    """A narrow row takes up to 8 lanes, so that each load fills a whole cache line."""
+def _lanes_in_block(job: Job, depth: int) -> int:
+    """A narrow row takes up to 8 lanes, so that each load fills a cache line; or 4, if 16-bit scores are that few."""
+    vectors = vectors_in_row(job)
     if vectors > 512 and depth == 8:
         return 256 if vectors <= 3072 else 512
-    return min(max(power_of_two(ceildiv(vectors, depth)), min(power_of_two(vectors), 8)), 512)
+    fewest = min(power_of_two(vectors), 4 if job.vector == 8 and vectors <= 12 and not job.is_shifted else 8)
+    return min(max(power_of_two(ceildiv(vectors, depth)), fewest), 512)
 
 
 def _side_by_side(job: Job, card: Card) -> Plan:
