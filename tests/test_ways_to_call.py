@@ -9,11 +9,12 @@ from functools import partial
 
 import pytest
 import tilelang
+import tilelang.language as T
 import torch
 
 import calling_styles as styles
 from softmax_lab import cli, cuda_source, device, profile, run, show_cuda, simulate, stages, step_through
-from softmax_lab.errors import RunFailed
+from softmax_lab.errors import CannotRun, RunFailed
 from softmax_lab.profiling.cards import cards
 from softmax_lab.tilelang_bridge import AssumedCard, KernelCall, can_lower
 
@@ -92,13 +93,46 @@ def test_a_strided_output_leaves_its_gaps_alone():
     assert columns.tolist() == [[1, 2]] * 64
 
 
-def test_arguments_that_share_memory_get_a_warning(capsys):
+def test_views_of_one_tensor_may_be_apart_or_the_same_but_not_overlap(capsys):
     columns = torch.ones(64, 2)
     run(styles.strided, columns[:, 0], columns[:, 1])
-    assert not capsys.readouterr().out
     run(styles.strided, columns[:, 1], columns[:, 1])
-    assert "writes Y, which shares memory" in capsys.readouterr().out
-    assert columns.tolist() == [[1, 4]] * 64
+    assert columns.tolist() == [[1, 4]] * 64 and not capsys.readouterr().out
+    line = torch.ones(65)
+    with pytest.raises(CannotRun, match="writes Y, which overlaps another argument"):
+        run(styles.strided, line[:-1], line[1:])
+    assert (line == 1).all()
+
+
+def test_a_tensor_that_is_given_twice_is_one_piece_of_memory():
+    @tilelang.jit
+    def halves(LEFT, RIGHT, X):
+        LEFT: T.Tensor((4,), T.float32)
+        RIGHT: T.Tensor((4,), T.float32)
+        X: T.Tensor((4,), T.float32)
+        with T.Kernel(1, threads=1):
+            for i in T.Serial(2):
+                LEFT[i] = X[i] + 10
+                RIGHT[i + 2] = X[i + 2] + 20
+
+    x = torch.arange(4.0)
+    run(halves, x, x.view(4), X=x)
+    assert x.tolist() == [10, 11, 22, 23]
+
+
+def test_every_name_for_a_tensor_sees_what_was_stored_under_another():
+    @tilelang.jit
+    def running_sum(A, B, TOTALS):
+        A: T.Tensor((4,), T.float32)
+        B: T.Tensor((4,), T.float32)
+        TOTALS: T.Tensor((4,), T.float32)
+        with T.Kernel(1, threads=1):
+            for i in T.Serial(3):
+                TOTALS[i + 1] = A[i + 1] + B[i]
+
+    x = torch.ones(4)
+    run(running_sum, x, x, x)
+    assert x.tolist() == [1, 2, 3, 4]
 
 
 def test_a_kernel_can_read_a_dynamic_stride():
@@ -233,6 +267,7 @@ def test_a_prim_func_from_a_notebook_keeps_its_lines(monkeypatch):
 POSTPONED_ANNOTATIONS = """\
 from __future__ import annotations
 import tilelang
+import tilelang.language as T
 import tilelang.language as T
 
 DTYPE = "float32"

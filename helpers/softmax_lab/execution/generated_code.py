@@ -79,6 +79,11 @@ def needs_a_look(program: ir.Program) -> bool:
 def simulate_with_barriers(traced: bridge.Traced, args: tuple[Any, ...]) -> Simulation:
     """A simulation whose hazards include the missing barriers. Raises LaunchRefused."""
     simulation = simulate_traced(traced, args)
+    add_missing_barriers(simulation, traced, args)
+    return simulation
+
+
+def add_missing_barriers(simulation: Simulation, traced: bridge.Traced, args: tuple[Any, ...]) -> None:
     if (
         simulation.blocks
         and bridge.can_lower()
@@ -92,7 +97,6 @@ def simulate_with_barriers(traced: bridge.Traced, args: tuple[Any, ...]) -> Simu
             if not found:
                 confirm_moved_read(simulation, traced, lowered)
             simulation.hazards += [each for each in found if each.buffer not in known]
-    return simulation
 
 
 def launchable(traced: bridge.Traced, args: tuple[Any, ...], arch: str | None = None) -> bridge.Lowered:

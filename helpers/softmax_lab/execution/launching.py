@@ -69,7 +69,8 @@ def launch_on_gpu(traced: bridge.Traced, args: tuple[Any, ...]) -> tuple[Any, li
     """The result, and the input tensors as the kernel left them, both on the CPU."""
     compile_all([traced])
     steps.step("running on the GPU")
-    inputs = moved(traced.inputs(args), "cuda")
+    copies = {id(each): moved(each, "cuda") for each in traced.inputs(args)}  # a tensor given twice stays one
+    inputs = [copies[id(each)] for each in traced.inputs(args)]
     tensors = [each for each in inputs if isinstance(each, torch.Tensor)]
     # torch hands freed memory to the next tensor, so an unwritten output shows as NaN, not as an earlier result.
     poison = [

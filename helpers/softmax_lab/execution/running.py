@@ -7,14 +7,17 @@ import torch
 from .. import device, steps
 from .. import tilelang_bridge as bridge
 from ..errors import AnswerRaised
+from ..simulator.interpreter import Options
 from ..simulator.record import Simulation
+from ..simulator.simulate import simulate_program
 from ..simulator.undefined import cautions
 from ..tilelang_bridge import KernelCall
 from ..tilelang_bridge.calls import not_a_kernel
 from .calling import Receiver, in_worker, on_device, takes_a_kernel, trace_aloud
-from .generated_code import simulate_with_barriers
-from .launching import launch_on_gpu, moved, target_arch
+from .generated_code import add_missing_barriers, simulate_with_barriers
+from .launching import SIMULATOR_SECONDS, launch_on_gpu, moved, target_arch
 from .layout_advice import advising
+from .overlaps import overlaps, with_aliases_merged
 from .writing_back import Written, differs, write_back
 
 NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
@@ -31,7 +34,11 @@ def _simulate(call: KernelCall) -> Simulation:
     return simulate_with_barriers(made.traced, made.args)
 
 
-def _run_kernel(call: KernelCall) -> tuple[Any, list[Written]]:
+def _run_kernel(call: KernelCall, same: list[tuple[int, int]]) -> tuple[Any, list[Written]]:
+    """`same` pairs the places of tensors that were one view, before each was sent here as a copy."""
+    tensors = call.tensors
+    firsts = {id(tensors[second]): tensors[first] for first, second in reversed(same)}
+    call = call.mapped(lambda value: firsts.get(id(value), value))
     made = trace_aloud(call)
     result, inputs_after = _launch(call, made.traced, made.args)
     places = {id(tensor): place for place, tensor in enumerate(call.tensors)}
@@ -49,7 +56,9 @@ def _launch(call: KernelCall, traced: bridge.Traced, args: tuple[Any, ...]) -> t
     if device.gpu():
         print(f"This kernel was {device.where_kernels_run(traced.features)}.")
     steps.step("simulating")
-    simulation = simulate_with_barriers(traced, args)
+    program, positions = with_aliases_merged(bridge.to_program(traced, target_arch(traced)), args)
+    simulation = simulate_program(program, [args[each] for each in positions], Options(SIMULATOR_SECONDS))
+    add_missing_barriers(simulation, traced, args)
     for line in simulation.printed:
         print(line)
     for hazard in simulation.hazards:
@@ -61,7 +70,9 @@ def _launch(call: KernelCall, traced: bridge.Traced, args: tuple[Any, ...]) -> t
         print(
             f"Warning: {unwritten.sum()} elements of {name} were never written. On a GPU they could hold anything."
         )
-    return simulation.result, simulation.inputs_after
+    taken = [id(args[each]) for each in positions if isinstance(args[each], torch.Tensor)]
+    after = dict(zip(taken, simulation.inputs_after, strict=True))
+    return simulation.result, [after.get(id(each), each) for each in args if isinstance(each, torch.Tensor)]
 
 
 def _call_function(call: KernelCall) -> tuple[Any, list[str] | None]:
@@ -77,8 +88,9 @@ def _beside(result: Any, call: KernelCall) -> Any:
 
 
 def _run(call: KernelCall) -> Any:
-    result, written = in_worker(_run_kernel, on_device(call, "cpu"))
-    write_back(call.tensors, written)
+    on_cpu, shared = on_device(call, "cpu"), overlaps(tuple(call.tensors))
+    result, written = in_worker(_run_kernel, on_cpu, [(a, b) for a, b, is_same in shared if is_same])
+    write_back(call.tensors, written, {place for *pair, is_same in shared if not is_same for place in pair})
     return _beside(result, call)
 
 

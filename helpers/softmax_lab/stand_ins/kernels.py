@@ -9,12 +9,12 @@ import torch
 
 from .. import tilelang_bridge as bridge
 from ..errors import InvalidLaunch
+from ..execution.overlaps import overlaps
 from ..simulator.launch_sizes import LaunchRefused
 from ..simulator.program import SimulationError
 from . import limits
 from .activity import activity
 from .launches import Effects, Launch
-from .overlaps import overlaps
 from .stopping import NotSimulated, SimulationStopped
 from .tensors import is_on_gpu, put_on_gpu
 

@@ -9,13 +9,13 @@ import torch
 
 from .. import tilelang_bridge as bridge
 from ..execution import generated_code
+from ..execution.overlaps import with_aliases_merged
 from ..simulator import program as ir
 from ..simulator.interpreter import Options
 from ..simulator.record import Hazard, Simulation
 from ..simulator.simulate import simulate_program
 from ..simulator.undefined import cautions
 from . import limits
-from .overlaps import with_aliases_merged
 from .settings import KEEP_GOING_VARIABLE
 from .stopping import ArbitraryResult
 from .tensors import spoil

@@ -6,8 +6,22 @@ from typing import Any
 
 import torch
 
-from ..execution.writing_back import share_a_byte
 from ..simulator import program as ir
+
+
+def _share_a_byte(one: torch.Tensor, other: torch.Tensor) -> bool:
+    storage = one.untyped_storage()
+    if storage.data_ptr() != other.untyped_storage().data_ptr():
+        return False
+    marks = torch.zeros(storage.nbytes(), dtype=torch.bool)
+
+    def marks_of(tensor: torch.Tensor) -> torch.Tensor:
+        size = tensor.itemsize
+        strides = [stride * size for stride in tensor.stride()]
+        return marks.as_strided((*tensor.shape, size), (*strides, 1), tensor.storage_offset() * size)
+
+    marks_of(one).fill_(True)
+    return bool(marks_of(other).any())
 
 
 def overlaps(args: tuple[Any, ...]) -> list[tuple[int, int, bool]]:
@@ -16,16 +30,20 @@ def overlaps(args: tuple[Any, ...]) -> list[tuple[int, int, bool]]:
     return [
         (first, second, is_same)
         for (first, a), (second, b) in itertools.combinations(tensors, 2)
-        if ((is_same := a.dtype == b.dtype and a.is_set_to(b)) or share_a_byte(a, b))
+        if ((is_same := a.dtype == b.dtype and a.is_set_to(b)) or _share_a_byte(a, b))
     ]
 
 
 def with_aliases_merged(program: ir.Program, args: tuple[Any, ...]) -> tuple[ir.Program, list[int]]:
     """A program that takes a tensor once if it stores to it, and the positions of the arguments that it takes."""
-    stored = {each.buffer.allocation for each in ir.walk(program.body) if isinstance(each, ir.Store)}
+    stored: set[Any] = {
+        each.buffer.allocation for each in ir.walk(program.body) if isinstance(each, ir.Store)
+    }
+    pairs = [(program.inputs[first], program.inputs[second], same) for first, second, same in overlaps(args)]
+    # Of three names for one view, two may be only read, and must still see the store.
+    stored |= {each for *pair, is_same in pairs if is_same and stored & set(pair) for each in pair}
     merged: dict[Any, Any] = {}
-    for first, second, is_same in overlaps(args):
-        one, other = program.inputs[first], program.inputs[second]
+    for one, other, is_same in pairs:
         if one not in stored and other not in stored:
             continue
         if not is_same:
