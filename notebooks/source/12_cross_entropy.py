@@ -533,11 +533,13 @@ bars(menu, {"our gradient": ours[0], "PyTorch's": x.grad[0]})
 # %% [markdown]
 # ## The finished operators
 #
-# A library's loss has more to do than ours. It rejects a target that is not a column. And texts differ in length,
-# so a batch has rows that are only padding. They get the target −100, and must change nothing.
+# A library's loss has two more jobs than your kernel. It rejects a target outside $0$ to $M - 1$. And it skips
+# rows that are only **padding**. Texts differ in length, so the short ones in a batch are filled up to the
+# longest. PyTorch marks each added row with the special target −100, and such a row must change nothing.
 #
-# `softmax_lab.cross_entropy` does both. With `softmax_lab.softmax` and `softmax_lab.log_softmax`, it can replace
-# PyTorch's own functions in training.
+# `softmax_lab.cross_entropy` does both jobs. It is an **operator**: a function registered with PyTorch, so that
+# autograd and `torch.compile` can work with it. So are `softmax_lab.softmax` and `softmax_lab.log_softmax`. All
+# three can replace PyTorch's own functions in training.
 #
 # **Predict:** we mark the last three rows as padding. What is their gradient? What is the mean divided by?
 
@@ -547,12 +549,14 @@ padded, scores = torch.where(rows < 5, targets, -100).to(place), logits.to(place
 batch_loss = softmax_lab.cross_entropy(scores, padded)
 batch_loss.backward()
 print(f"loss {batch_loss:.4f}; PyTorch's {F.cross_entropy(scores, padded):.4f}")
-print(f"the first five losses, divided by 5: {-chances[:5].log().sum() / 5:.4f}")
-print("largest derivative in each row:", [round(size, 2) for size in scores.grad.abs().amax(dim=1).tolist()])
+print(f"sum of the first five losses, divided by 5: {-chances[:5].log().sum() / 5:.4f}")
+largest = scores.grad.abs().amax(dim=1)
+print("size of each row's largest derivative:", [round(size, 2) for size in largest.tolist()])
 
 # %% [markdown] slide="subslide"
-# The three functions and their backward passes share one idea: add something up along a row, then use the total.
-# Each is timed against its **floor**: a plain sum, copy or addition that moves the same number of bytes.
+# The three operators share one idea: add something up along a row, then use the total. Here each, and its backward
+# pass, is timed against its **floor**: the time of a plain kernel that only moves the same bytes. That is `x.sum()`
+# for one read, a copy for a read and a write, and `y + g` for two reads and a write.
 
 # %%
 draw_finished_operators()
@@ -561,8 +565,8 @@ draw_finished_operators()
 # ## Recap
 #
 # - Never take the logarithm of a weight. The loss is $(m - x_t) + \log s$: **one read**, and no weight stored.
-# - Elementwise work, such as a scale or a mask, can be **fused** into the load. Partial results delay the
-#   reduction until the row's end.
+# - Work on one score at a time, such as a scale or a mask, can be **fused** into the load. Partial results delay
+#   the reduction until the row's end.
 # - A backward kernel can **recompute** the weights from $(m, s)$, and `torch.autograd.Function` joins it to its
 #   forward kernel.
 #

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -493,3 +494,24 @@ def test_class_weights_in_third_place_are_not_taken_for_ignore_index():
 def test_a_target_on_another_device_is_refused(other):
     with pytest.raises((ValueError, RuntimeError), match=f"device|{other}"):
         cross_entropy(numbers(3, 5), targets(3).to(other))
+
+
+def test_numpys_numbers_as_settings_and_one_that_is_too_large():
+    logits, target = numbers(3, 5), classes(0, 4, 2)
+    settings = {"ignore_index": np.int32(4), "label_smoothing": np.float32(0.25)}
+    assert_close(
+        cross_entropy(logits, target, **settings), F.cross_entropy(logits.double(), target, **settings)
+    )
+    with pytest.raises(ValueError, match="ignore_index must fit in int64"):
+        cross_entropy(logits, target, ignore_index=2**70)
+
+
+def test_saved_states_that_a_hook_has_narrowed_are_refused():
+    logits, target = numbers(3, 5).half().requires_grad_(), classes(0, 4, 2)
+    cross_entropy(logits, target).backward()
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda x: x.half() if x.is_floating_point() else x, lambda x: x
+    ):
+        loss = cross_entropy(logits, target)
+    with pytest.raises(ValueError, match="float32"):
+        loss.backward()

@@ -345,3 +345,21 @@ def test_backward_refuses_a_gradient_that_does_not_fit(name, shape, dtype):
     backward = getattr(torch.ops.softmax_lab, f"{name}_backward")
     with pytest.raises((TypeError, ValueError, RuntimeError), match="shape|size|int32|dtype"):
         backward(numbers(*shape, dtype=dtype), numbers(3, 5), 1, torch.float32)
+
+
+def test_no_gradient_stays_none(ours):
+    class Stops(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.clone())
+        backward = staticmethod(lambda ctx, g: None)
+
+    x = numbers(3, 5).requires_grad_()
+    Stops.apply(ours(x, -1)).sum().backward()
+    assert x.grad is None
+
+
+def test_inference_mode_records_nothing_even_with_gradients_enabled(ours):
+    x = numbers(3, 5).requires_grad_()
+    with torch.inference_mode(), torch.enable_grad():
+        inside = x.detach().clone().requires_grad_()
+        assert not ours(x, -1).requires_grad
+    assert not ours(inside, -1).requires_grad

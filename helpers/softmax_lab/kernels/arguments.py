@@ -49,6 +49,8 @@ def require_loss_settings(ignore_index: Any, reduction: Any, label_smoothing: An
             f"ignore_index must be an integer, and is a {type(ignore_index).__name__}. "
             "There is no `weight`, which is the third argument of torch's function."
         )
+    if isinstance(ignore_index, int) and not -(2**63) <= ignore_index < 2**63:
+        raise ValueError(f"ignore_index must fit in int64, and is {ignore_index}.")
     if reduction not in _REDUCTIONS:
         raise ValueError(f'reduction can be "none", "mean" or "sum", and is {reduction!r}.')
     if not isinstance(label_smoothing, int | float):

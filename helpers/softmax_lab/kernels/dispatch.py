@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import torch
@@ -45,8 +45,10 @@ def _along(operator: Any, x: torch.Tensor, dim: int, dtype: torch.dtype | None) 
 
 
 def _plain(number: Any) -> Any:
-    """NumPy's integers as Python's."""
-    return int(number) if not isinstance(number, int) and isinstance(number, Integral) else number
+    """NumPy's numbers as Python's."""
+    if isinstance(number, int | float) or not isinstance(number, Real):
+        return number
+    return int(number) if isinstance(number, Integral) else float(number)
 
 
 def cross_entropy(
@@ -59,7 +61,7 @@ def cross_entropy(
     """torch.nn.functional.cross_entropy, for targets that are class numbers. No log-softmax is stored."""
     require_tensor("logits", logits)
     require_tensor("target", target)
-    ignore_index = _plain(ignore_index)
+    ignore_index, label_smoothing = _plain(ignore_index), _plain(label_smoothing)
     require_loss_settings(ignore_index, reduction, label_smoothing)
     if target.dtype == torch.uint8:
         target = target.long()

@@ -56,8 +56,10 @@ def _run_backward(
     smoothing: float,
 ) -> torch.Tensor:
     require_loss_arguments(logits, target, ignored, "none", smoothing, None)
-    if g.shape not in ((), target.shape) or saved.shape != (len(target), 3):
-        raise ValueError("g needs one value, or one for each row, and `saved` must be the forward pass's.")
+    if g.shape not in ((), target.shape) or (saved.shape, saved.dtype) != ((len(target), 3), torch.float32):
+        raise ValueError(
+            "g needs one value, or one for each row, and `saved` must be the forward pass's, in float32."
+        )
     if not logits.numel():
         return logits.new_empty(logits.shape)
     return run(loss_backward_launch(g.float(), logits, target, saved, ignored, smoothing))[0]

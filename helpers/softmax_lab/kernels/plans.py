@@ -194,7 +194,7 @@ def stretch_depth(job: Job) -> int:
 
 
 def parking_depth(job: Job) -> int:
-    """Those that wait in shared memory, 192 bytes at most. Single scores need the L1 cache, which shares its room."""
+    """The vectors of each input that a thread parks: 192 bytes at most. Single scores are faster with fewer."""
     return stretch_depth(job) * (3 if job.vector > 1 else 1)
 
 

@@ -51,23 +51,21 @@ def _with_shortcut(operator: Any, run: Callable[..., Any], rules: Any) -> Callab
     """The way through torch's dispatcher and back into Python takes longer than a small kernel does."""
     count = sum(isinstance(argument.type, torch.TensorType) for argument in operator._schema.arguments)
 
-    def forward(
-        ctx: Any, *args: Any
-    ) -> Any:  # given a `setup_context`, torch inspects every call's signature
+    # One step, since torch inspects the signature at every call of a Function that has a `setup_context`.
+    def forward(ctx: Any, *args: Any) -> Any:
         output = run(*args)
         rules.setup_context(ctx, args, output)
         return output
 
-    methods = {"forward": forward, "backward": rules.backward}
-    plain: Any = type(
-        rules.__name__, (torch.autograd.Function,), {n: staticmethod(f) for n, f in methods.items()}
-    )
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(rules.backward)}
+    plain: Any = type(rules.__name__, (torch.autograd.Function,), methods)
 
     def call(*args: Any) -> Any:
         if torch.compiler.is_compiling() or _is_watched(args[:count]):
             return operator(*args)
         if torch.is_grad_enabled() and torch._C._any_requires_grad(*args[:count]):
-            return plain.apply(*args)
+            is_inference = torch.is_inference_mode_enabled() or args[0].is_inference()
+            return operator(*args) if is_inference else plain.apply(*args)
         return run(*args)
 
     return call
@@ -75,9 +73,8 @@ def _with_shortcut(operator: Any, run: Callable[..., Any], rules: Any) -> Callab
 
 def _is_watched(tensors: tuple[torch.Tensor, ...]) -> bool:
     """Whether anything but plain autograd has a say in a call, or must see it."""
-    for (
-        x
-    ) in tensors:  # a subclass here is also a meta, sparse or batched tensor, and any under a dispatch mode
+    for x in tensors:
+        # Like a subclass are also meta, sparse and batched tensors, and any under a dispatch mode.
         if torch._C._dispatch_isTensorSubclassLike(x) or x.is_neg() or x._is_zerotensor():
             return True
     return bool(

@@ -58,7 +58,7 @@ def _run(formula: str, inputs: tuple[torch.Tensor, ...], dim: int, dtype: torch.
         return _fake(x, dim, dtype)
     _require(x, dim, dtype)
     launch = row_launch(formula, inputs, dim, dtype)
-    if is_plain and launch.plan.kernel != "row_in_two_launches":  # each of its calls needs a workspace
+    if is_plain and launch.plan.kernel != "row_in_two_launches":  # whose calls each need their own workspace
         if len(_MET) >= _MOST_MET:
             _MET.clear()
         _MET[key] = _with_arguments(runner(launch), launch.arguments[3:])
@@ -85,13 +85,14 @@ class _Forward:
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: torch.Tensor) -> None:
         ctx.dim, ctx.dtype = inputs[1], inputs[0].dtype
+        ctx.set_materialize_grads(False)  # no gradient is not a gradient of 0, to an optimiser
         save(ctx, output)
 
 
 class Softmax(_Forward):
     @staticmethod
-    def backward(ctx: Any, g: torch.Tensor) -> Any:
-        return softmax_backward(g, *ctx.saved_tensors, ctx.dim, ctx.dtype), None, None
+    def backward(ctx: Any, g: torch.Tensor | None) -> Any:
+        return None if g is None else softmax_backward(g, *ctx.saved_tensors, ctx.dim, ctx.dtype), None, None
 
     @forward_rule
     def jvp(ctx: Any, saved: Any, tangent: torch.Tensor, *_: None) -> Any:
@@ -103,8 +104,12 @@ class Softmax(_Forward):
 
 class LogSoftmax(_Forward):
     @staticmethod
-    def backward(ctx: Any, g: torch.Tensor) -> Any:
-        return log_softmax_backward(g, *ctx.saved_tensors, ctx.dim, ctx.dtype), None, None
+    def backward(ctx: Any, g: torch.Tensor | None) -> Any:
+        return (
+            None if g is None else log_softmax_backward(g, *ctx.saved_tensors, ctx.dim, ctx.dtype),
+            None,
+            None,
+        )
 
     @forward_rule
     def jvp(ctx: Any, saved: Any, tangent: torch.Tensor, *_: None) -> Any:
