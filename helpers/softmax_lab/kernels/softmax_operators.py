@@ -92,7 +92,8 @@ class _Forward:
 class Softmax(_Forward):
     @staticmethod
     def backward(ctx: Any, g: torch.Tensor | None) -> Any:
-        return None if g is None else softmax_backward(g, *ctx.saved_tensors, ctx.dim, ctx.dtype), None, None
+        dx = None if g is None else softmax_backward(g, *ctx.saved_tensors, ctx.dim, ctx.dtype)
+        return dx, None, None
 
     @forward_rule
     def jvp(ctx: Any, saved: Any, tangent: torch.Tensor, *_: None) -> Any:
@@ -105,11 +106,8 @@ class Softmax(_Forward):
 class LogSoftmax(_Forward):
     @staticmethod
     def backward(ctx: Any, g: torch.Tensor | None) -> Any:
-        return (
-            None if g is None else log_softmax_backward(g, *ctx.saved_tensors, ctx.dim, ctx.dtype),
-            None,
-            None,
-        )
+        dx = None if g is None else log_softmax_backward(g, *ctx.saved_tensors, ctx.dim, ctx.dtype)
+        return dx, None, None
 
     @forward_rule
     def jvp(ctx: Any, saved: Any, tangent: torch.Tensor, *_: None) -> Any:

@@ -114,9 +114,8 @@ def entry_point(compiled: Any) -> Any:
     """
     from tilelang.jit.adapter.tvm_ffi import TVMFFIKernelAdapter
 
-    adapter = getattr(
-        compiled, "adapter", None
-    )  # `simulate` stands in with none; other backends have their own
+    # Other backends have adapters of their own, and `simulate`'s stand-in has none.
+    adapter = getattr(compiled, "adapter", None)
     if isinstance(adapter, TVMFFIKernelAdapter):
         return adapter.get_exportable_executable()["main"]
     return compiled
