@@ -61,10 +61,6 @@ def reuses_global_memory(program: ir.Program) -> bool:
     return False
 
 
-def _stored_to(program: ir.Program) -> set[ir.Allocation]:
-    return {node.buffer.allocation for node in ir.walk(program.body) if isinstance(node, ir.Store)}
-
-
 def needs_a_look(program: ir.Program) -> bool:
     """Lowering takes about a second, and tells nothing new of a kernel whose threads share no memory."""
     own = declared_bytes(program, "fragment") + declared_bytes(program, "thread")
@@ -72,7 +68,8 @@ def needs_a_look(program: ir.Program) -> bool:
         bool(declared_bytes(program, "shared"))
         or reuses_global_memory(program)
         or own > _LARGE_FRAGMENT_BYTES
-        or any(bit_width(numpy_type(each.dtype)) < 8 for each in _stored_to(program))  # two may share a byte
+        # Two such elements may share a byte.
+        or any(bit_width(numpy_type(each.dtype)) < 8 for each in ir.stored_to(program.body))
     )
 
 

@@ -1,6 +1,7 @@
 """Arguments that share memory, as in `add(x, y, x)`. The simulator would give each its own copy."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,21 +25,27 @@ def _share_a_byte(one: torch.Tensor, other: torch.Tensor) -> bool:
     return bool(marks_of(other).any())
 
 
-def overlaps(args: tuple[Any, ...]) -> list[tuple[int, int, bool]]:
+def _pairs(args: Sequence[Any]) -> list[tuple[int, int]]:
+    tensors = [at for at, each in enumerate(args) if isinstance(each, torch.Tensor) and each.numel()]
+    return list(itertools.combinations(tensors, 2))
+
+
+def same_views(args: Sequence[Any]) -> list[tuple[int, int]]:
+    """The positions of two tensors that are the same view. Unlike `overlaps`, it looks at no bytes."""
+    return [(a, b) for a, b in _pairs(args) if args[a].dtype == args[b].dtype and args[a].is_set_to(args[b])]
+
+
+def overlaps(args: Sequence[Any]) -> list[tuple[int, int, bool]]:
     """The positions of two tensors that share a byte, and whether they are the same view."""
-    tensors = [(at, each) for at, each in enumerate(args) if isinstance(each, torch.Tensor) and each.numel()]
+    same = same_views(args)
     return [
-        (first, second, is_same)
-        for (first, a), (second, b) in itertools.combinations(tensors, 2)
-        if ((is_same := a.dtype == b.dtype and a.is_set_to(b)) or _share_a_byte(a, b))
+        (a, b, (a, b) in same) for a, b in _pairs(args) if (a, b) in same or _share_a_byte(args[a], args[b])
     ]
 
 
 def with_aliases_merged(program: ir.Program, args: tuple[Any, ...]) -> tuple[ir.Program, list[int]]:
     """A program that takes a tensor once if it stores to it, and the positions of the arguments that it takes."""
-    stored: set[Any] = {
-        each.buffer.allocation for each in ir.walk(program.body) if isinstance(each, ir.Store)
-    }
+    stored: set[Any] = ir.stored_to(program.body)
     pairs = [(program.inputs[first], program.inputs[second], same) for first, second, same in overlaps(args)]
     # Of three names for one view, two may be only read, and must still see the store.
     stored |= {each for *pair, is_same in pairs if is_same and stored & set(pair) for each in pair}

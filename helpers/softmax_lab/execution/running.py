@@ -17,7 +17,7 @@ from .calling import Receiver, in_worker, on_device, takes_a_kernel, trace_aloud
 from .generated_code import add_missing_barriers, simulate_with_barriers
 from .launching import SIMULATOR_SECONDS, launch_on_gpu, moved, target_arch
 from .layout_advice import advising
-from .overlaps import overlaps, with_aliases_merged
+from .overlaps import same_views, with_aliases_merged
 from .writing_back import Written, differs, write_back
 
 NO_CUDA = "// Skipped: TileLang's build for this platform cannot generate CUDA. Its Linux build can."
@@ -88,9 +88,8 @@ def _beside(result: Any, call: KernelCall) -> Any:
 
 
 def _run(call: KernelCall) -> Any:
-    on_cpu, shared = on_device(call, "cpu"), overlaps(tuple(call.tensors))
-    result, written = in_worker(_run_kernel, on_cpu, [(a, b) for a, b, is_same in shared if is_same])
-    write_back(call.tensors, written, {place for *pair, is_same in shared if not is_same for place in pair})
+    result, written = in_worker(_run_kernel, on_device(call, "cpu"), same_views(call.tensors))
+    write_back(call.tensors, written)
     return _beside(result, call)
 
 

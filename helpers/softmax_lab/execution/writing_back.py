@@ -1,11 +1,11 @@
 """A kernel in the worker writes into copies. This brings what it wrote to the caller's own tensors."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import torch
 
 from ..errors import CannotRun
+from .overlaps import overlaps
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,10 @@ def differs(before: torch.Tensor, after: torch.Tensor) -> bool:
     return bool(before.numel()) and not torch.equal(_bytes(before), _bytes(after))
 
 
-def write_back(tensors: list[torch.Tensor], written: list[Written], overlapping: Collection[int]) -> None:
-    """`overlapping` are the places of the tensors that share memory with another, and are not the same view."""
+def write_back(tensors: list[torch.Tensor], written: list[Written]) -> None:
+    if not written:
+        return
+    overlapping = {place for *pair, is_same in overlaps(tensors) if not is_same for place in pair}
     for each in written:
         tensor = tensors[each.place]
         if any(size > 1 and not stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True)):

@@ -391,6 +391,10 @@ def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
     return node
 
 
+def stored_to(node: Any) -> set[Allocation]:
+    return {each.buffer.allocation for each in walk(node) if isinstance(each, Store)}
+
+
 def free_variables(nodes: list[Any]) -> set[Var]:
     """Of those that `walk` gave, the variables that none of the statements defines."""
     inner = {node.var for node in nodes if isinstance(node, Let | Serial)}
