@@ -16,7 +16,7 @@ from .training import GROUPS
 DRAWN_RECORDING = Path(__file__).parent / "recordings" / "drawn.json"
 SEED = 2026  # once a plan has been tuned on these shapes, record with another
 _TENSOR_BYTES = 384 * 2**20
-_MULTIPLES = (1, 8, 64)  # a size is rounded up to one of these, in turn
+_MULTIPLES = (1, 8, 64) * 3  # each group has a shape for each, whose size is rounded up to it
 
 
 def _size(chance: random.Random, least: int, most: int, multiple: int) -> int:
@@ -40,16 +40,15 @@ def _draw(like: Problem, multiple: int, chance: random.Random) -> Problem:
     return Problem(max(scores // (columns * inner), 1), columns, precision, like.operation, inner, pitch)
 
 
-def drawn(seed: int = SEED, each: int = 9) -> dict[str, list[Problem]]:
-    """So many problems for each of the training benchmark's groups."""
-    chance = random.Random(seed)
+def _draw_groups(chance: random.Random) -> dict[str, list[Problem]]:
     return {
-        group: [_draw(problems[0], _MULTIPLES[n % len(_MULTIPLES)], chance) for n in range(each)]
+        group: [_draw(problems[0], multiple, chance) for multiple in _MULTIPLES]
         for group, (_, problems) in GROUPS.items()
     }
 
 
-DRAWN = tuple(problem for problems in drawn().values() for problem in problems)
+_BY_GROUP = _draw_groups(random.Random(SEED))
+DRAWN = tuple(problem for problems in _BY_GROUP.values() for problem in problems)
 
 
 def recorded_drawn() -> BenchmarkResults:
@@ -67,7 +66,7 @@ def drawn_table(results: BenchmarkResults) -> Table:
     """A shape without a time counts as a miss."""
     ratios = {entry.problem: entry.ratio(OURS) for entry in results.per_shape}
     rows = [["work", "target", "met on", "median", "worst", "on"]]
-    for group, problems in drawn().items():
+    for group, problems in _BY_GROUP.items():
         limit, own = GROUPS[group][0], {each: ratios.get(each) or math.inf for each in problems}
         worst = max(own, key=own.__getitem__)
         met = f"{sum(ratio <= limit for ratio in own.values())} of {len(own)}"
