@@ -535,7 +535,7 @@ bars(menu, {"our gradient": ours[0], "PyTorch's": x.grad[0]})
 #
 # A library's loss has two more jobs than your kernel. It rejects a target outside $0$ to $M - 1$. And it skips
 # rows that are only **padding**. Texts differ in length, so the short ones in a batch are filled up to the
-# longest. PyTorch marks each added row with the special target −100, and such a row must change nothing.
+# longest. Each added row gets the target −100, which in PyTorch means "skip", and must change nothing.
 #
 # `softmax_lab.cross_entropy` does both jobs. It is an **operator**: a function registered with PyTorch, so that
 # autograd and `torch.compile` can work with it. So are `softmax_lab.softmax` and `softmax_lab.log_softmax`. All
